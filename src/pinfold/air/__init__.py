@@ -1,0 +1,25 @@
+"""AIR: a typed stack IR with locals, labels and described intrinsics."""
+
+from pinfold.air.flow import Block, blocks_of
+from pinfold.air.ir import (
+    Branch,
+    Call,
+    Drop,
+    Function,
+    Instruction,
+    Jump,
+    Label,
+    Load,
+    Local,
+    Push,
+    Return,
+    Store,
+    Switch,
+    Unreachable,
+)
+from pinfold.air.verifier import verify
+
+__all__ = [
+    "Block", "Branch", "Call", "Drop", "Function", "Instruction", "Jump", "Label", "Load", "Local", "Push", "Return",
+    "Store", "Switch", "Unreachable", "blocks_of", "verify",
+]  # fmt: skip

@@ -1,0 +1,145 @@
+"""The error classes. Refused, trapped, exhausted and our own bug are distinct."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple, Self, cast
+
+from pinfold.diagnostics import Diagnostic, Span, located
+
+MOST_DIAGNOSTICS = 100
+
+
+class Error(Exception):
+    """The base of everything pinfold raises."""
+
+    python_class: type[Exception] | None = None
+
+    @classmethod
+    def of(cls, python_class: type[Exception] | None, message: str) -> Self:
+        """An error that is also an instance of the class that Python would raise."""
+        return cast(Self, (cls if python_class is None else _combined(cls, python_class))(message))  # type: ignore[arg-type]
+
+    def __str__(self) -> str:
+        return str(self.args[0]) if self.args else ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        base = type(self).__bases__[0] if self.python_class else type(self)
+        return _restored, (base, self.python_class, self.args), self.__dict__
+
+
+@cache
+def _combined(base: Any, python_class: Any) -> Any:
+    return type(base.__name__, (base, python_class), {"python_class": python_class, "__module__": "pinfold"})
+
+
+def _restored(base: Any, python_class: Any, args: tuple[Any, ...]) -> Error:
+    cls = base if python_class is None else _combined(base, python_class)
+    error: Error = cls.__new__(cls)
+    error.args = args
+    return error
+
+
+class CompileError(Error):
+    """A formula, program or dialect was refused. Holds every problem that was found."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        super().__init__()
+        self.diagnostics = list(diagnostics)
+
+    @classmethod
+    def single(cls, code: str, message: str, span: Span | None = None) -> CompileError:
+        return cls([Diagnostic(code, message, span)])
+
+    def __str__(self) -> str:
+        shown = [str(diagnostic) for diagnostic in self.diagnostics[:MOST_DIAGNOSTICS]]
+        if len(self.diagnostics) > MOST_DIAGNOSTICS:
+            shown.append(f"...and {len(self.diagnostics) - MOST_DIAGNOSTICS} more")
+        return "\n".join(shown)
+
+
+class InputError(Error):
+    """The host passed an argument, an option, a table or a file that cannot be used."""
+
+
+class DescriptorError(Error, ValueError):
+    """A descriptor contradicts itself or another."""
+
+
+class InternalError(Error):
+    """A bug in pinfold, or in a descriptor that the host trusts."""
+
+
+class Trap(Error):
+    """A failure while running. On columns, `row` is the first bad row."""
+
+    span: Span | None = None
+    row: int | None = None
+
+    @property
+    def message(self) -> str:
+        return super().__str__()
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    @property
+    def column(self) -> int | None:
+        return self.span.column if self.span else None
+
+    def __str__(self) -> str:
+        kind = f"{self.python_class.__name__}: " if self.python_class else ""
+        where = "" if self.row is None else f" (row {self.row})"
+        return located(f"{kind}{self.message}{where}", self.span)
+
+
+class LimitExceeded(Trap):
+    """A limit stopped the call. `on_error` never swallows this."""
+
+
+class Exit(BaseException):
+    """A program asked to end the host's call. It never leaves pinfold."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+class Fault(NamedTuple):
+    """A kind of trap, stated once for every back end. The message may show up to three integers."""
+
+    python_class: type[Exception] | None
+    message: str
+
+    def trap(self, *values: int) -> Trap:
+        return Trap.of(self.python_class, self.message.format(*values) if values else self.message)
+
+
+UNREACHABLE = Fault(None, "reached code that is marked unreachable")
+UNDECIDED = Fault(OverflowError, "a value is beyond the range that native code handles")
+"""A column kernel gives up on a row with this, and the row is run again in Python."""
+
+_PYTHON_FAILURES = (ArithmeticError, ValueError, TypeError, LookupError, AttributeError, NameError)
+
+
+def as_trap(error: Exception, span: Span | None) -> Exception:
+    """What a back end raises when an evaluator raised `error` at `span`."""
+    if isinstance(error, Trap):
+        trap = error
+    elif isinstance(error, RecursionError):
+        trap = LimitExceeded("the stack limit was reached")
+    elif isinstance(error, MemoryError):
+        trap = LimitExceeded("the process is out of memory")
+    elif isinstance(error, _PYTHON_FAILURES) and not isinstance(error, Error):
+        # Unicode errors need five arguments, and the decimal module's hold a list of classes.
+        python_class = ValueError if isinstance(error, UnicodeError) else type(error)
+        message = python_class.__name__ if error.args and isinstance(error.args[0], list) else str(error)
+        if isinstance(error, KeyError) and error.args:
+            message = str(error.args[0])
+        trap = Trap.of(python_class, message[:500])
+    else:
+        return error
+    if trap.span is None:
+        trap.span = span
+    return trap

@@ -1,0 +1,88 @@
+"""The options of `formula`, `rules`, `program` and `load`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from pinfold.diagnostics import suggestion
+from pinfold.errors import CompileError, InputError
+from pinfold.options.dialect import BACKENDS, POLICIES, Dialect
+from pinfold.options.limits import Limits
+
+CHOICES = {
+    "backend": ("auto", *BACKENDS),
+    "ssa": POLICIES,
+    "nulls": ("error", "propagate"),
+    "missing": ("error", "none"),
+    "math": ("exact", "fast"),
+}
+_CLASSES: dict[str, type] = {
+    "optimize": bool,
+    "allow_unsafe": bool,
+    "limits": Limits,
+    "dialect": Dialect,
+    "functions": Mapping,
+    "trusted": Collection,
+    "packs": Sequence,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    backend: str = "auto"
+    ssa: str = "prefer"
+    optimize: bool = True
+    limits: Limits = field(default_factory=Limits)
+    functions: Mapping[str, Any] = field(default_factory=dict)
+    trusted: Collection[str] = ()
+    packs: Sequence[Any] = ()
+    dialect: Dialect = field(default_factory=Dialect)
+    allow_unsafe: bool = False
+    nulls: str = "error"
+    missing: str = "error"
+    math: str = "exact"
+
+    @staticmethod
+    def of(given: Mapping[str, Any]) -> Options:
+        """Check keyword arguments, alone and against the dialect."""
+        if not given:
+            return _DEFAULTS
+        chosen = {name: value for name, value in given.items() if value is not None}
+        for name, value in chosen.items():
+            if name in CHOICES:
+                require_choice(name, value, CHOICES[name])
+            elif name not in _CLASSES:
+                known = [option.name for option in fields(Options)]
+                raise InputError.of(TypeError, f"there is no option `{name}`{suggestion(name, known)}")
+            elif not isinstance(value, _CLASSES[name]) or isinstance(value, str):
+                wanted = _CLASSES[name].__name__
+                raise InputError.of(TypeError, f"`{name}` must be a {wanted}, not {type(value).__name__}")
+        for name, frozen in (("functions", dict), ("trusted", frozenset), ("packs", tuple)):
+            if name in chosen:
+                chosen[name] = frozen(chosen[name])
+        dialect = chosen.get("dialect", _DEFAULTS.dialect)
+        if dialect.policy and chosen.setdefault("ssa", dialect.policy) != dialect.policy:
+            raise CompileError([dialect.refusal("policy", f"ssa={chosen['ssa']!r} is refused", "ssa", None, None)])
+        options = Options(**chosen)
+        if options.backend not in ("auto", *dialect.backends):
+            what = f"the {options.backend} back end is refused"
+            raise CompileError([dialect.refusal("backend", what, "backend", None, None)])
+        if not options.backends:
+            raise CompileError.single("route.policy", "the native back end takes only SSA, so ssa='off' is refused")
+        return options
+
+    @property
+    def backends(self) -> tuple[str, ...]:
+        """The back ends that may be used, fastest first."""
+        wanted = self.dialect.backends if self.backend == "auto" else (self.backend,)
+        return tuple(name for name in BACKENDS if name in wanted and (name, self.ssa) != ("native", "off"))
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError.of(ValueError, f"`{name}` must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+_DEFAULTS = Options()

@@ -1,0 +1,115 @@
+"""A dialect narrows what a tenant may write, and where it may run."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from pinfold.diagnostics import Diagnostic, Source, Span, suggestion
+from pinfold.errors import CompileError
+from pinfold.options.reading import clean_text, read_text
+
+FEATURES = (
+    "arithmetic", "bitwise", "comparison", "conditionals", "math", "strings", "collections",
+    "comprehensions", "dates", "decimals", "host", "loops", "calls", "memory", "output", "unsafe",
+)  # fmt: skip
+BACKENDS = ("native", "python", "interpreter")
+POLICIES = ("off", "prefer", "require", "debug")
+
+_DIRECTIVES = {
+    "dialect": None,
+    "use": FEATURES,
+    "exclude": FEATURES,
+    "forbid": None,
+    "backend": BACKENDS,
+    "ssa": POLICIES,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    """For each directive, the words that follow it and the line of each."""
+
+    words: dict[str, dict[str, Span]] = field(default_factory=dict)
+    text: str = ""
+
+    @classmethod
+    def parse(cls, text: str, name: str = "<dialect>") -> Dialect:
+        source = Source(clean_text(text, "a dialect"), name)
+        words: dict[str, dict[str, Span]] = {}
+        problems = []
+        start = 0
+        for line in source.text.split("\n"):
+            content = line.partition("#")[0].rstrip()
+            span = Span(source, start + len(content) - len(content.lstrip()), start + len(content))
+            start += len(line) + 1
+            if parts := content.replace(",", " ").split():
+                problems += [Diagnostic(*found, span) for found in _add(words, parts[0].lower(), parts[1:], span)]
+        if problems:
+            raise CompileError(problems)
+        return cls(words, source.text)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Dialect:
+        return cls.parse(read_text(path), os.fspath(path))
+
+    @property
+    def name(self) -> str | None:
+        return next(iter(self.words.get("dialect", ())), None)
+
+    @property
+    def policy(self) -> str | None:
+        return next(iter(self.words.get("ssa", ())), None)
+
+    @property
+    def backends(self) -> tuple[str, ...]:
+        return tuple(self.words.get("backend", BACKENDS))
+
+    def refuse_feature(self, feature: str, span: Span | None) -> Diagnostic | None:
+        if feature in self.words.get("exclude", ()):
+            return self.refusal("feature", f"{feature} cannot be used", "exclude", feature, span)
+        if "use" in self.words and feature not in self.words["use"]:
+            return self.refusal("feature", f"{feature} cannot be used", "use", None, span)
+        return None
+
+    def refuse_function(self, name: str, span: Span | None) -> Diagnostic | None:
+        if name in self.words.get("forbid", ()):
+            return self.refusal("forbidden", f"`{name}` is forbidden", "forbid", name, span)
+        return None
+
+    def refusal(self, code: str, what: str, directive: str, word: str | None, span: Span | None) -> Diagnostic:
+        """A diagnostic that names the dialect's line."""
+        lines = self.words[directive]
+        line = lines[word or next(iter(lines))]
+        dialect = f"dialect `{self.name}`" if self.name else "the dialect"
+        return Diagnostic(f"dialect.{code}", f"{what}: line {line.line} of {dialect} says `{line.text}`", span)
+
+
+def _add(words: dict[str, dict[str, Span]], directive: str, given: list[str], span: Span) -> list[tuple[str, str]]:
+    """Record one line, and return the code and message of each problem with it."""
+    if directive not in _DIRECTIVES:
+        return [("dialect.directive", f"unknown directive `{directive}`{suggestion(directive, _DIRECTIVES)}")]
+    single = directive in ("dialect", "ssa")
+    if not given or (single and len(given) > 1):
+        return [("dialect.syntax", f"`{directive}` takes {'one word' if single else 'a list of names'}")]
+    problems = []
+    allowed = _DIRECTIVES[directive]
+    for word in given if allowed is None else map(str.lower, given):
+        if allowed is not None and word not in allowed:
+            hint = suggestion(word, allowed) or f"; choose from {', '.join(allowed)}"
+            problems.append(("dialect.word", f"`{directive}` does not know `{word}`{hint}"))
+        elif earlier := _contradicted(words, directive, word):
+            problems.append(("dialect.contradiction", f"this contradicts line {earlier.line}, `{earlier.text}`"))
+        else:
+            words.setdefault(directive, {}).setdefault(word, span)
+    if not problems and words.keys() >= {"ssa", "backend"} and directive in ("ssa", "backend"):  # noqa: SIM102
+        if "off" in words["ssa"] and list(words["backend"]) == ["native"]:
+            problems.append(("dialect.contradiction", "`ssa off` leaves `backend native` nothing to compile"))
+    return problems
+
+
+def _contradicted(words: dict[str, dict[str, Span]], directive: str, word: str) -> Span | None:
+    if directive in ("dialect", "ssa"):
+        return next((span for other, span in words.get(directive, {}).items() if other != word), None)
+    opposite = {"use": "exclude", "exclude": "use"}.get(directive, "")
+    return words.get(opposite, {}).get(word)

@@ -1,0 +1,54 @@
+"""How much one call may use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+from pinfold.errors import InputError, LimitExceeded
+
+UNLIMITED = 1 << 62
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Each limit holds for one call, or on columns for one batch of rows. `None` lifts it."""
+
+    seconds: float | None = 10.0
+    memory: int | None = 256 << 20
+    """Bytes that the call allocates, with the program's statics."""
+    fuel: int | None = None
+    """Steps, of about one instruction each."""
+    stack: int | None = 8 << 20
+    """Bytes of stack. Native code also stays inside the thread's real stack."""
+    output: int | None = 16 << 20
+    """Bytes that the call prints."""
+    instructions: int | None = 1_000_000
+    """The size of a module that may be compiled."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            kinds = (int, float) if field.name == "seconds" else (int,)
+            if value is not None and (type(value) not in kinds or not value >= 0):
+                kind = "number" if field.name == "seconds" else "whole number"
+                raise InputError.of(
+                    ValueError, f"the {field.name} limit must be None or a {kind} from 0, not {value!r}"
+                )
+
+    def amount(self, name: str) -> int:
+        """A limit as an integer that fits a machine word. Time is in nanoseconds."""
+        value = getattr(self, name)
+        return UNLIMITED if value is None else int(min(value * 1e9 if name == "seconds" else value, UNLIMITED))
+
+    @property
+    def python_frames(self) -> int:
+        """How deep calls may go where Python runs them."""
+        return min(self.amount("stack"), 64 << 20) // 64
+
+    def exceeded(self, name: str) -> LimitExceeded:
+        value = getattr(self, name)
+        if value is None or name == "stack":
+            return LimitExceeded(f"the {'time' if name == 'seconds' else name} limit was reached")
+        if name == "seconds":
+            return LimitExceeded(f"the time limit of {value:g} seconds was reached")
+        return LimitExceeded(f"the {name} limit of {value:,} {'steps' if name == 'fuel' else 'bytes'} was reached")

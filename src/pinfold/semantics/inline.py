@@ -1,0 +1,37 @@
+"""Evaluators that are one Python expression, so that the python back end can paste them in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+OPERANDS = "abcdefgh"
+
+
+class Inline:
+    """An expression over the operands `a`, `b`, `c`..., the call's attributes, and the names given here.
+
+    `t` is free for `:=`. The text is a pack's own, never a user's.
+    """
+
+    def __init__(self, expression: str, /, **names: Any) -> None:
+        self.expression = expression
+        self.names = names
+        self._functions: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+    @cached_property
+    def tree(self) -> Any:
+        import ast
+
+        return ast.parse(self.expression, mode="eval").body
+
+    def function(self, operands: int, *attributes: str) -> Callable[..., Any]:
+        shape = (operands, *attributes)
+        if shape not in self._functions:
+            parameters = ", ".join([*OPERANDS[:operands], *attributes])
+            self._functions[shape] = eval(f"lambda {parameters}: {self.expression}", dict(self.names))
+        return self._functions[shape]
+
+    def __call__(self, *operands: Any, **attributes: Any) -> Any:
+        return self.function(len(operands), *attributes)(*operands, **attributes)

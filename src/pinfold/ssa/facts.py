@@ -1,0 +1,22 @@
+"""Facts about values. They only optimise: no check depends on one."""
+
+from __future__ import annotations
+
+import enum
+
+from pinfold.semantics import Constant
+
+
+class Unknown(enum.Enum):
+    VARIES = enum.auto()
+
+
+Fact = Constant | Unknown
+"""A value with no fact yet is one that no execution has been found to reach."""
+
+
+def meet(known: Fact | None, found: Fact) -> Fact:
+    if known is None:
+        return found
+    same = isinstance(known, Constant) and isinstance(found, Constant) and known.key == found.key
+    return known if same else Unknown.VARIES
