@@ -1,0 +1,257 @@
+"""Memory as the interpreter and the python back end hold it.
+
+A pointer is (region, offset), and a slice is (region, offset, length). Every access checks bounds, slots, writability
+and liveness again, although the verifier has proved them. A failure here is therefore a hole in the verifier.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pinfold.errors import Fault, InternalError
+from pinfold.execution import Execution
+from pinfold.packs.bools import BOOL
+from pinfold.packs.floats import F32, F64
+from pinfold.packs.memory.layouts import Layout, Slot, Target, repeated, same, slot_at, window
+from pinfold.packs.memory.types import Slice
+from pinfold.packs.words import W8, W16, W32, W64
+from pinfold.semantics import Refusal, Type
+
+OUT_OF_BOUNDS = Fault(IndexError, "index out of bounds: index {0}, length {1}")
+BAD_RANGE = Fault(IndexError, "range out of bounds: {0}..{1}, length {2}")
+NEGATIVE_LENGTH = Fault(ValueError, "cannot allocate a negative number of elements: {0}")
+UNSET = Fault(None, "a pointer was loaded before it was set")
+
+CODES: dict[Type, str] = {BOOL: "?", W8: "b", W16: "h", W32: "i", W64: "q", F32: "f", F64: "d"}
+_FORMATS = {type: struct.Struct(f"={code}") for type, code in CODES.items()}
+# What Python spends on a region and on a filled slot, beyond their bytes.
+_REGION_BYTES, _SLOT_BYTES = 256, 128
+_STRIP = 1 << 20
+
+
+class Unsound(InternalError):
+    """Verified code made an access that the verifier should have refused."""
+
+
+class Region:
+    """One allocation. `layout` is None if it has no slots."""
+
+    __slots__ = ("charged", "data", "layout", "size", "slots", "writable")
+
+    def __init__(self, data: Any, writable: bool, layout: Layout | None = None, charged: int = 0) -> None:
+        self.data = data
+        self.size = len(data)
+        self.writable = writable
+        self.layout = layout
+        self.slots: dict[int, Any] = {}
+        self.charged = charged
+
+    def free(self) -> None:
+        self.data, self.size, self.slots = None, -1, {}
+
+    def check(self, offset: int, size: int, writing: bool) -> Layout | None:
+        """The slots among these bytes, if there are any."""
+        if offset < 0 or offset + size > self.size:
+            raise Unsound(f"access to {size} bytes at {offset} of {'a freed region' if self.size < 0 else self.size}")
+        if writing and not self.writable:
+            raise Unsound("write to a read-only region")
+        if self.layout is None:
+            return None
+        try:
+            seen = window(self.layout, offset, size)
+        except Refusal as refusal:
+            raise Unsound(refusal.message) from None
+        return seen if seen.parts else None
+
+    def check_slot(self, offset: int, type: Slot, writing: bool) -> None:
+        self.check(offset, type.size, writing)
+        if self.layout is None or slot_at(self.layout, offset) is not type:
+            raise Unsound(f"offset {offset} is not a slot of type {type}")
+
+
+Pointer = tuple[Region, int]
+SliceValue = tuple[Region, int, int]
+_NOTHING = Region(b"", writable=True)
+
+
+@dataclass(eq=False)
+class Data:
+    """Read-only data, or a static. Bytes past `content` are zero. Neither holds slots."""
+
+    name: str
+    size: int
+    content: bytes = field(repr=False)
+    writable: bool
+
+    @cached_property
+    def region(self) -> Region:
+        data = bytearray(self.size)
+        data[: len(self.content)] = self.content
+        return Region(data, self.writable)
+
+
+class Arena:
+    """The regions of one host call. Frames die on return; the heap lasts until a function that may free it returns."""
+
+    def __init__(self, execution: Execution) -> None:
+        self.execution = execution
+        self.frames: list[Region] = []
+        self.heap: list[Region] = []
+        self.exposed: dict[Region, int] = {}
+
+    def new(self, element: Layout, count: int, pool: list[Region]) -> Region:
+        size = element.size * count
+        charged = size + _REGION_BYTES + _SLOT_BYTES * element.slots * count
+        self.execution.allocate(charged)
+        self.execution.charge(size >> 6)
+        layout = repeated(element, count) if element.parts else None
+        # Large regions come from calloc, whose pages are zeroed only as they are used.
+        data = bytearray(size) if size < _STRIP else _zeroed(size)
+        pool.append(Region(data, True, layout, charged))
+        return pool[-1]
+
+    def mark(self) -> tuple[int, int]:
+        return len(self.frames), len(self.heap)
+
+    def release(self, mark: tuple[int, int], heap_too: bool) -> None:
+        for pool, kept in ((self.frames, mark[0]), (self.heap, mark[1] if heap_too else len(self.heap))):
+            while len(pool) > kept:
+                region = pool.pop()
+                self.execution.memory += region.charged
+                self.exposed.pop(region, None)
+                region.free()
+
+
+def _zeroed(size: int) -> memoryview:
+    import numpy
+
+    return numpy.zeros(size, numpy.uint8).data
+
+
+def reserve(arena: Arena, layout: Target, alignment: int) -> Pointer:
+    return arena.new(layout.layout, 1, arena.frames), 0
+
+
+def allocate(arena: Arena, layout: Target) -> Pointer:
+    return arena.new(layout.layout, 1, arena.heap), 0
+
+
+def allocate_slice(arena: Arena, count: int, layout: Target) -> SliceValue:
+    if count < 0:
+        raise NEGATIVE_LENGTH.trap(count)
+    return arena.new(layout.layout, count, arena.heap), 0, count
+
+
+def load(base: Pointer, type: Type, offset: int) -> Any:
+    region, at = base
+    at += offset
+    if format := _FORMATS.get(type):
+        if region.check(at, format.size, False):
+            raise Unsound("a slot was read as plain bytes")
+        return format.unpack_from(region.data, at)[0]
+    assert isinstance(type, Slot)
+    region.check_slot(at, type, False)
+    value = region.slots.get(at)
+    if value is None and not isinstance(type, Slice):
+        raise UNSET.trap()
+    return (_NOTHING, 0, 0) if value is None else value
+
+
+def store(value: Any, base: Pointer, type: Type, offset: int) -> None:
+    region, at = base
+    at += offset
+    if format := _FORMATS.get(type):
+        if region.check(at, format.size, True):
+            raise Unsound("a slot was written as plain bytes")
+        format.pack_into(region.data, at, value)
+    else:
+        assert isinstance(type, Slot)
+        region.check_slot(at, type, True)
+        region.slots[at] = value
+
+
+def is_set(base: Pointer, offset: int) -> bool:
+    region, at = base
+    if region.check(at + offset, 8, False) is None:
+        raise Unsound("plain bytes were tested as a slot")
+    return region.slots.get(at + offset) is not None
+
+
+def _copy(execution: Execution, to: Pointer, source: Pointer | None, size: int) -> None:
+    """In strips, so that the clock is seen. With no source, it writes zeros."""
+    (region, at), (origin, start) = to, source or (_NOTHING, 0)
+    slots = region.check(at, size, True)
+    if source:
+        found = origin.check(start, size, False)
+        if not (same(slots, found) if slots and found else slots is found):
+            raise Unsound("bytes were copied between different layouts")
+    strips = range(0, size, _STRIP)
+    for done in reversed(strips) if size > _STRIP and source and address(to) > address(source) else strips:
+        count = min(_STRIP, size - done)
+        execution.charge(count >> 6)
+        piece = bytes(origin.data[start + done : start + done + count]) if source else bytes(count)
+        region.data[at + done : at + done + count] = piece
+    moved = {}
+    for offset, _ in slots.each_slot() if slots else ():
+        execution.charge(4)
+        moved[at + offset] = origin.slots.get(start + offset)
+    region.slots.update(moved)
+
+
+def clear(execution: Execution, base: Pointer, size: int) -> None:
+    _copy(execution, base, None, size)
+
+
+def blit(execution: Execution, to: Pointer, source: Pointer, size: int) -> None:
+    _copy(execution, to, source, size)
+
+
+def element(base: Pointer, index: int, length: int, stride: int) -> Pointer:
+    if not 0 <= index < length:
+        raise OUT_OF_BOUNDS.trap(index, length)
+    return base[0], base[1] + index * stride
+
+
+def index(sequence: SliceValue, position: int, stride: int) -> Pointer:
+    return element(sequence[:2], position, sequence[2], stride)
+
+
+def subslice(sequence: SliceValue, start: int, end: int, stride: int) -> SliceValue:
+    region, at, length = sequence
+    if not 0 <= start <= end <= length:
+        raise BAD_RANGE.trap(start, end, length)
+    return region, at + start * stride, end - start
+
+
+def contents(reference: Pointer | SliceValue, size: int) -> bytes:
+    """A copy of what a pointer to `size` plain bytes, or a slice of such elements, refers to."""
+    region, at, *length = reference
+    size *= length[0] if length else 1
+    if region.check(at, size, False):
+        raise Unsound("slots were copied out")
+    return bytes(region.data[at : at + size])
+
+
+def address(base: Pointer) -> int:
+    import numpy
+
+    region, at = base
+    region.check(0, 0, False)
+    return int(numpy.frombuffer(region.data, numpy.uint8).ctypes.data) + at
+
+
+def expose(arena: Arena, base: Pointer) -> int:
+    arena.exposed[base[0]] = address(base) - base[1]
+    return arena.exposed[base[0]] + base[1]
+
+
+def forge(arena: Arena, number: int) -> Pointer:
+    """A pointer into the region that the number came from, or else into the host's own memory."""
+    for region, start in arena.exposed.items():
+        if start <= number < start + region.size:
+            return region, number - start
+    return Region(memoryview((ctypes.c_char * (1 << 47)).from_address(number)).cast("B"), writable=True), 0

@@ -1,0 +1,143 @@
+"""Python's operators on a `float`, and its rounding."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+from pinfold.errors import Fault
+from pinfold.packs import floats
+from pinfold.packs.bools import AND, BOOL, NOT, OR, XOR
+from pinfold.packs.control import guard, unless
+from pinfold.packs.declare import spell
+from pinfold.packs.floats import COPYSIGN, F64, FLOOR, FMA, LIBM, ROUND, TO_SIGNED, F
+from pinfold.packs.numbers import integers as integers  # Its overloads must be tried first.
+from pinfold.packs.numbers.common import (
+    PACK,
+    RANGE,
+    choose,
+    every,
+    is_finite,
+    is_infinite,
+    is_nan,
+    is_number,
+    python,
+    slow_path,
+    some,
+)
+from pinfold.packs.words import W64, W, checked
+from pinfold.semantics import Effect, Inline, Operand, Term
+
+BY_ZERO = Fault(ZeroDivisionError, "float division by zero")
+ZERO_TO_NEGATIVE = Fault(ZeroDivisionError, "0.0 cannot be raised to a negative power")
+COMPLEX = Fault(ValueError, "a negative number to a fractional power is complex")
+_ONE, _TWO = [F64], [F64, F64]
+
+for _spelling, _descriptor in {"+": F.add, "-": F.sub, "*": F.mul, "-x": F.neg, "abs": F.abs}.items():
+    spell(PACK, _spelling, _descriptor)
+spell(PACK, "float", python("+x", _ONE, F64, "a", lambda a: a, Effect.PURE))
+python("bool", _ONE, BOOL, "a != 0.0", lambda a: F.ne(a, 0.0), Effect.PURE)
+DIVIDE = python("/", _TWO, F64, "a / b", lambda a, b: guard(F.eq(b, 0.0), F.div(a, b), BY_ZERO))
+
+
+def truncated_remainder(a: Any, b: Any) -> Term:
+    """C's `fmod`. The rounded quotient is at most one too large, and a fused step makes the rest exact."""
+    top, bottom = F.abs(a), F.abs(b)
+    quotient = FLOOR(F.div(top, bottom))
+    rest = FMA(F.neg(quotient), bottom, top)
+    rest = choose(F.lt(rest, 0.0), FMA(F.sub(1.0, quotient), bottom, top), rest)
+    return unless(OR(F.ge(quotient, 2.0**52), F.eq(bottom, math.inf)), COPYSIGN(rest, a), LIBM["fmod"], a, b)
+
+
+def _remainder_and_carry(a: Operand, b: Operand) -> tuple[Term, Term]:
+    rest = truncated_remainder(a, guard(F.eq(b, 0.0), b, BY_ZERO))
+    return rest, AND(F.ne(rest, 0.0), XOR(F.lt(b, 0.0), F.lt(rest, 0.0)))
+
+
+def _modulo(a: Operand, b: Operand) -> Term:
+    rest, carry = _remainder_and_carry(a, b)
+    return choose(F.eq(rest, 0.0), COPYSIGN(0.0, b), choose(carry, F.add(rest, b), rest))
+
+
+def _floor_divide(a: Operand, b: Operand) -> Term:
+    rest, carry = _remainder_and_carry(a, b)
+    near = F.div(F.sub(a, rest), b)
+    near = choose(carry, F.sub(near, 1.0), near)
+    whole = FLOOR(near)
+    whole = choose(F.gt(F.sub(near, whole), 0.5), F.add(whole, 1.0), whole)
+    return choose(F.eq(near, 0.0), COPYSIGN(0.0, F.div(a, b)), whole)
+
+
+python("%", _TWO, F64, "a % b", _modulo)
+python("//", _TWO, F64, "a // b", _floor_divide)
+
+
+def _has_tight_pow() -> bool:
+    """Since 2.28, glibc's `pow` errs by under 0.515 ULP for results between 2**-100 and 2**100."""
+    known = "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", ())
+    library, _, version = ((known and os.confstr("CS_GNU_LIBC_VERSION")) or "").partition(" ")
+    return library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 28)
+
+
+def library_power(a: Operand, b: Operand) -> Term:
+    """C's `pow`. That is not always `a * a` for a square, but it is unless the product lies close to a tie."""
+    if b.constant != 2.0 or not _has_tight_pow():
+        return LIBM["pow"](a, b)
+    square = F.mul(a, a)
+    nudged = FMA(FMA(a, a, F.neg(square)), 32 / 31, square)
+    doubt = some(F.gt(F.abs(F.sub(nudged, square)), 0.0), F.gt(square, 2.0**100))
+    return unless(OR(doubt, AND(F.lt(square, 2.0**-100), F.ne(a, 0.0))), square, LIBM["pow"], a, b)
+
+
+def power_with_errors(
+    raw: Callable[[Operand, Operand], Term], zero_to_negative: Fault, complex: Fault
+) -> Callable[[Operand, Operand], Term]:
+    def expand(a: Operand, b: Operand) -> Term:
+        power = raw(a, b)
+        checked = guard(every(F.eq(a, 0.0), F.lt(b, 0.0), is_finite(b)), power, zero_to_negative)
+        if b.constant is None or not b.constant.is_integer():
+            checked = guard(every(is_nan(power), is_number(a), is_number(b)), checked, complex)
+        return guard(every(is_infinite(checked), is_finite(a), is_finite(b)), checked, RANGE)
+
+    return expand
+
+
+def _power_of_negative(a: float, b: float) -> float:
+    if math.isfinite(a) and math.isfinite(b) and not b.is_integer():
+        raise COMPLEX.trap()
+    return a**b  # type: ignore[no-any-return]
+
+
+_EVALUATE_POWER = Inline("of_negative(a, b) if a < 0.0 else a ** b", of_negative=_power_of_negative)
+POWER = python("**", _TWO, F64, _EVALUATE_POWER, power_with_errors(library_power, ZERO_TO_NEGATIVE, COMPLEX))
+
+spell(PACK, "trunc", python("int", _ONE, W64, checked("int(a)"), TO_SIGNED))
+python("round", _ONE, W64, checked("round(a)"), lambda a: TO_SIGNED(ROUND(a)))
+python("floor", _ONE, W64, checked("floor(a)", floor=math.floor), lambda a: TO_SIGNED(FLOOR(a)))
+python("ceil", _ONE, W64, checked("ceil(a)", ceil=math.ceil), lambda a: TO_SIGNED(floats.CEIL(a)))
+
+_EXACT_ROUND = slow_path("round_float", [F64, W64], F64, round)
+
+
+def _round_to_digits(a: Operand, digits: Operand) -> Term:
+    """Scale, round and unscale, with the scaling's own error deciding ties. Powers of ten are exact to 10**22."""
+    scale: Any = 1.0
+    if digits.constant is not None:
+        scale = float(10 ** min(max(digits.constant, 0), 22))
+    else:
+        for weight in (1, 2, 4, 8, 16):
+            scale = F.mul(scale, choose(W.ne(W.and_(digits, weight), 0), float(10**weight), 1.0))
+    scaled = F.mul(a, scale)
+    error = FMA(a, scale, F.neg(scaled))
+    nearest = ROUND(scaled)
+    gap = F.sub(scaled, nearest)
+    past_the_tie = AND(F.eq(F.abs(gap), 0.5), F.gt(F.mul(gap, error), 0.0))
+    nearest = choose(past_the_tie, F.add(scaled, gap), nearest)
+    whole = F.ge(F.abs(a), 2.0**52)
+    inexact = OR(W.ugt(digits, 22), AND(NOT(whole), F.ge(F.abs(scaled), 2.0**52)))
+    return unless(inexact, choose(whole, a, F.div(nearest, scale)), _EXACT_ROUND, a, digits)
+
+
+python("round", [F64, W64], F64, "round(a, b)", _round_to_digits)

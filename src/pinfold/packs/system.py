@@ -1,0 +1,73 @@
+"""What a program may ask of the world: to write output, and to end the host's call."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any, NoReturn
+
+from pinfold.errors import Exit
+from pinfold.execution import Execution, Provider
+from pinfold.packs.declare import TRAPS, builtin
+from pinfold.packs.floats import F32, F64, narrow
+from pinfold.packs.memory.regions import contents
+from pinfold.packs.memory.types import ELEMENTS, slice_of
+from pinfold.packs.words import W8, W64
+from pinfold.semantics import Descriptor, Effect, Pack, Type
+
+PACK = Pack("system")
+BYTES = slice_of(ELEMENTS[W8], writable=False)
+
+
+class Output:
+    def __init__(self, execution: Execution) -> None:
+        self.execution = execution
+        self.left = execution.limits.amount("output")
+
+    def write(self, data: bytes) -> None:
+        self.left -= len(data)
+        if self.left < 0:
+            raise self.execution.limits.exceeded("output")
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.flush()
+            sys.stdout.buffer.write(data)
+        else:
+            sys.stdout.write(data.decode(errors="replace"))
+        self.execution.look_at_clock()
+
+
+OUTPUT = Provider("output", Output)
+
+
+def float_text(value: float, single: bool = False) -> str:
+    """Python's spelling, from the fewest correctly rounded digits that read back as the value."""
+    if not math.isfinite(value):
+        return repr(value)
+    candidates = (f"{value:.{digits}e}" for digits in range(17))
+    text = next(text for text in candidates if (narrow(float(text)) if single else float(text)) == value)
+    mantissa, exponent = text.split("e")
+    if not -4 <= int(exponent) < 16:
+        return text
+    return f"{float(text):.{max(len(mantissa.partition('.')[2]) - int(exponent), 1)}f}"
+
+
+def _writer(name: str, type: Type, encode: Any) -> Descriptor:
+    return builtin(
+        PACK, name, [type], None, lambda output, value: output.write(encode(value)), name, Effect.EXTERNAL | TRAPS,
+        capability="output", providers=(OUTPUT,), feature="output", spelling="print",
+    )  # fmt: skip
+
+
+# Machine code hands over a copy of the bytes, and Python code the slice itself.
+WRITE = _writer("write", BYTES, lambda value: value if isinstance(value, bytes) else contents(value, 1))
+WRITE_SIGNED = _writer("write_signed", W64, lambda value: b"%d" % value)
+WRITE_UNSIGNED = _writer("write_unsigned", W64, lambda value: b"%d" % (value % 2**64))
+WRITE_F64 = _writer("write_f64", F64, lambda value: float_text(value).encode())
+WRITE_F32 = _writer("write_f32", F32, lambda value: float_text(value, single=True).encode())
+
+
+def _exit(status: int) -> NoReturn:
+    raise Exit(status)
+
+
+EXIT = builtin(PACK, "exit", [W64], None, _exit, "exit", Effect.CONTROL, spelling="exit")
