@@ -1,0 +1,175 @@
+"""Rewrites a module until a back end can run each call directly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from pinfold import air, ssa
+from pinfold.diagnostics import Diagnostic, Span
+from pinfold.errors import CompileError
+from pinfold.lowering.planner import Planner
+from pinfold.semantics import Constant, Descriptor, Expansion, Intrinsic, Module, Operand, Refusal, Type
+from pinfold.semantics.terms import instantiate
+
+MOST_NESTED_EXPANSIONS = 16
+
+
+class _Expander:
+    """Emits one call, and whatever that expands to, through an IR's own two emitters."""
+
+    def __init__(
+        self,
+        planner: Planner,
+        constant: Callable[[Constant], Operand],
+        direct: Callable[[Descriptor, list[Operand], Mapping[str, Any]], Operand],
+    ) -> None:
+        self.planner = planner
+        self.constant = constant
+        self.direct = direct
+        self.depth = 0
+
+    def call(self, callee: Descriptor, operands: list[Operand], attributes: Mapping[str, Any]) -> Operand:
+        target = self.planner.plan(callee)
+        if not isinstance(target, Intrinsic | Expansion):
+            return self.direct(callee, operands, attributes)
+        if self.depth >= MOST_NESTED_EXPANSIONS:
+            raise Refusal("ssa.to-air.call-lowering.cycle", f"`{callee}` expands without end")
+        self.depth += 1
+        try:
+            if isinstance(target, Expansion):
+                wrapped = [operand._replace(value=operand) for operand in operands]
+                return instantiate(target.build(*wrapped, **attributes), self.constant, self.call)
+            intrinsic = self.planner.semantics.get(target.id)
+            assert intrinsic
+            return self.call(intrinsic, operands, attributes)
+        finally:
+            self.depth -= 1
+
+
+class _Problems(list[Diagnostic]):
+    """One diagnostic for each distinct refusal."""
+
+    def add(self, refusal: Refusal, span: Span | None) -> None:
+        if len(self) < 100 and all(refusal.message != known.message for known in self):
+            self.append(Diagnostic(refusal.code, refusal.message, span))
+
+
+def _require_held(planner: Planner, types: Sequence[Type]) -> None:
+    for type in types:
+        if not planner.backend.holds(type):
+            message = f"the {planner.backend.name} back end cannot hold a value of type {type}"
+            raise Refusal("ssa.to-air.call-lowering.unsupported-target", message)
+
+
+def _require_result(callee: Descriptor, declared: Type, found: Operand) -> None:
+    if declared.refuses(found.type):
+        raise Refusal(
+            "ssa.to-air.expansion.shape", f"`{callee}` gives {declared}, but its expansion gives {found.type}"
+        )
+
+
+def legalize_ssa(module: Module[ssa.Function], planner: Planner) -> Module[ssa.Function]:
+    """A new module. Raises `CompileError` with each callable that has no route."""
+    problems = _Problems()
+    result = module.map(ssa.Function.copy)
+    for function in result.functions.values():
+        _legalize_ssa_function(result, function, planner, problems)
+    if problems:
+        raise CompileError(problems)
+    return result
+
+
+def _legalize_ssa_function(
+    module: Module[ssa.Function], function: ssa.Function, planner: Planner, problems: _Problems
+) -> None:
+    known = {value: const.value for value, const in function.constants().items()}
+    replacements: dict[ssa.Value, ssa.Value] = {}
+    builder = ssa.Builder(module, function, function.blocks[0])
+
+    def direct(callee: Descriptor, operands: list[Operand], attributes: Mapping[str, Any]) -> Any:
+        value = builder.perform(callee, [operand.value for operand in operands], attributes)
+        return value and Operand(value, value.type)
+
+    expander = _Expander(planner, lambda c: Operand(builder.constant(c), c.type, c.value), direct)
+    for block in function.blocks:
+        builder.block = block
+        instructions, block.instructions = block.instructions, []
+        for each in instructions:
+            try:
+                if type(each) is ssa.Call and isinstance(planner.plan(each.callee), Intrinsic | Expansion):
+                    builder.span = each.span
+                    operands = [Operand(value, value.type, known.get(value)) for value in each.arguments]
+                    outcome = expander.call(each.callee, operands, each.attributes)
+                    if each.result:
+                        _require_result(each.callee, each.result.type, outcome)
+                        replacements[each.result] = outcome.value
+                else:
+                    _require_held(planner, [each.result.type] if each.result else [])
+                    block.instructions.append(each)
+            except Refusal as refusal:
+                problems.add(refusal, each.span)
+        try:
+            _require_held(planner, [value.type for value in block.parameters])
+        except Refusal as refusal:
+            problems.add(refusal, function.span)
+    function.replace_uses(replacements)
+
+
+def legalize_air(module: Module[air.Function], planner: Planner) -> Module[air.Function]:
+    """The same module if nothing needs expanding. Raises `CompileError` with each callable that has no route."""
+    problems = _Problems()
+    expanding = set()
+    for function in module.functions.values():
+        for call in function.calls():
+            try:
+                if isinstance(planner.plan(call.callee), Intrinsic | Expansion):
+                    expanding.add(call)
+            except Refusal as refusal:
+                problems.add(refusal, call.span)
+    if expanding:
+        original = module
+
+        def expand(function: air.Function) -> air.Function:
+            code: list[air.Instruction] = []
+            for each in function.code:
+                try:
+                    if isinstance(each, air.Call) and each in expanding:
+                        _expand_air_call(each, code, original, planner)
+                    else:
+                        code.append(each)
+                except Refusal as refusal:
+                    problems.add(refusal, each.span)
+            return air.Function(function.name, function.parameters, function.results, code, function.span)
+
+        module = module.map(expand)
+    if problems:
+        raise CompileError(problems)
+    return module
+
+
+def _expand_air_call(call: air.Call, code: list[air.Instruction], module: Module[Any], planner: Planner) -> None:
+    """Each operand and each step of the expansion gets a local."""
+
+    def keep(type: Type, constant: Any = None) -> Operand:
+        local = air.Local(type)
+        code.append(air.Store(local))
+        return Operand(local, type, constant)
+
+    def constant(value: Constant) -> Operand:
+        code.append(air.Push(value.type, value.value))
+        return keep(value.type, value.value)
+
+    def direct(callee: Descriptor, operands: list[Operand], attributes: Mapping[str, Any]) -> Any:
+        result = callee.result_of(tuple(operand.type for operand in operands), attributes, module, False)
+        code.extend(air.Load(operand.value) for operand in operands)
+        code.append(air.Call(callee, len(operands), result, attributes, call.span))
+        return result and keep(result)
+
+    if call.callee.signature is None:
+        raise Refusal("ssa.to-air.expansion.shape", f"`{call.callee}` needs a signature to be expanded on a stack")
+    operands = [keep(type) for type in reversed(call.callee.signature.parameters)][::-1]
+    outcome = _Expander(planner, constant, direct).call(call.callee, operands, call.attributes)
+    if call.result:
+        _require_result(call.callee, call.result, outcome)
+        code.append(air.Load(outcome.value))

@@ -1,0 +1,95 @@
+"""Takes a front end's module along the route that the policy asks for, and records what happened."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from pinfold import air, ssa
+from pinfold.diagnostics import Diagnostic
+from pinfold.errors import CompileError, InternalError
+from pinfold.lowering.emit import emit
+from pinfold.lowering.legalize import legalize_air, legalize_ssa
+from pinfold.lowering.lift import lift
+from pinfold.lowering.planner import Capabilities, Planner
+from pinfold.options import Options
+from pinfold.passes import pipeline
+from pinfold.semantics import Module, Semantics
+
+
+class Route:
+    """The stages of one module, each made on first need. Making a route verifies the module, whatever the policy."""
+
+    def __init__(self, source: Module[Any], semantics: Semantics, options: Options) -> None:
+        self.source = source
+        self.semantics = semantics
+        self.options = options
+        self.from_ssa = any(isinstance(function, ssa.Function) for function in source.functions.values())
+        self.changes: dict[str, int] = {}
+        self.trace: list[tuple[str, Module[ssa.Function]]] = []
+        self.fallback: Diagnostic | None = None
+        self.size = sum(function.size() for function in source.functions.values())
+        if self.size > options.limits.amount("instructions"):
+            message = f"{self.size:,} instructions pass the compile size limit of {options.limits.instructions:,}"
+            raise CompileError.single("limit.instructions", message)
+        if self.from_ssa and options.ssa == "off":
+            raise CompileError.single("route.policy", "IL is already SSA, so ssa='off' is refused")
+        if problems := (ssa.verify if self.from_ssa else air.verify)(source, semantics):
+            raise CompileError(problems)
+
+    @cached_property
+    def lifted(self) -> Module[ssa.Function]:
+        return self.source if self.from_ssa else self._verified(lift(self.source), "lifting")
+
+    @cached_property
+    def optimized(self) -> Module[ssa.Function]:
+        if not self.options.optimize:
+            return self.lifted
+        debug = self.options.ssa == "debug"
+        module = self._run_passes(checking=debug)
+        if not debug and ssa.verify(module, self.semantics):
+            self._run_passes(checking=True)  # Raises, naming the pass.
+            raise InternalError("the passes broke the IR, and did not do so again when they were watched")
+        return module
+
+    def _run_passes(self, checking: bool) -> Module[ssa.Function]:
+        module = self.lifted.map(ssa.Function.copy)
+        changes, trace = {}, []
+        for name, run in pipeline.PIPELINE:
+            try:
+                changes[name] = sum(run(function) for function in module.functions.values())
+            except Exception as error:
+                if not checking:
+                    return self._run_passes(checking=True)
+                raise InternalError(f"the pass `{name}` failed: {error!r}") from error
+            if checking:
+                trace.append((name, self._verified(module, f"the pass `{name}`").map(ssa.Function.copy)))
+        self.changes, self.trace = changes, trace
+        return module
+
+    def _verified(self, module: Module[ssa.Function], culprit: str) -> Module[ssa.Function]:
+        if problems := ssa.verify(module, self.semantics):
+            raise InternalError(f"{culprit} broke the IR:\n{CompileError(problems)}")
+        return module
+
+    def as_ssa(self, planner: Planner) -> Module[ssa.Function]:
+        """Legal for the planner's back end, which must verify it once more."""
+        return legalize_ssa(self.optimized, planner)
+
+    def as_air(self, backend: Capabilities, at_once: bool = False) -> tuple[Module[air.Function], Planner]:
+        """`at_once` lets the SSA route wait, where the policy only prefers it."""
+        direct, policy = Planner(self.semantics, backend, through_ssa=False), self.options.ssa
+        if not self.from_ssa and (policy == "off" or (policy == "prefer" and at_once)):
+            return legalize_air(self.source, direct), direct
+        planner, optimized = Planner(self.semantics, backend), self.optimized
+        try:
+            module = self._verified(legalize_ssa(optimized, planner), "expansion")
+        except CompileError as error:
+            if self.from_ssa or policy != "prefer":
+                raise
+            self.fallback = error.diagnostics[0]
+            return legalize_air(self.source, direct), direct
+        emitted = emit(module)
+        if policy == "debug" and (problems := air.verify(emitted, self.semantics)):
+            raise InternalError(f"emission broke the IR:\n{CompileError(problems)}")
+        return emitted, planner

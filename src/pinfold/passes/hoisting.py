@@ -1,0 +1,95 @@
+"""Moves pure calls whose operands do not change out of innermost loops.
+
+  @loop(%i)                          br.slt w64 0 %n @first @join(0.0)
+    br.slt w64 %i %n @body @done   @first
+  @body                       =>     call f64 %r $rate(%t); jmp @join(%r)
+    call f64 %r $rate(%t)          @join(f64 %rate)
+    ...                              jmp @loop(0)
+
+A call moves only from the loop's first block, or from the block that its test leads to; then a copy of the test stands
+before it. So a loop that never runs calls nothing.
+"""
+
+from __future__ import annotations
+
+from pinfold.ssa import Block, Branch, Call, Const, Edge, Function, Instruction, Jump, Value
+from pinfold.ssa.loops import Loop, find_loops
+
+
+def hoist_invariants(function: Function) -> int:
+    return sum(_hoist(function, loop) for loop in find_loops(function) if not loop.inner)
+
+
+def _take_invariants(block: Block, varying: set[Value]) -> list[Instruction]:
+    """Remove and return them, and note that their results no longer vary."""
+    taken: list[Instruction] = []
+    kept: list[Instruction] = []
+    for each in block.instructions:
+        movable = isinstance(each, Const) or (
+            each.callee.removable and each.callee.repeatable and varying.isdisjoint(each.arguments)
+        )
+        if movable and each.result and each.result.type.holds(each.result.type.zero):
+            varying.remove(each.result)
+            taken.append(each)
+        else:
+            kept.append(each)
+    block.instructions = kept
+    return taken
+
+
+def _hoist(function: Function, loop: Loop) -> int:
+    varying = loop.definitions()
+    header = loop.header
+    always = _take_invariants(header, varying)
+    body = _body_behind_test(loop)
+    behind_test = _take_invariants(body, varying) if body else []
+    calls = [each for each in behind_test if isinstance(each, Call)]
+    always += [each for each in behind_test if isinstance(each, Const)]
+    if not always and not calls:
+        return 0
+    preheader = loop.add_preheader(function)
+    preheader.instructions = always
+    if calls:
+        _guard(function, preheader, loop, calls)
+    return sum(isinstance(each, Call) for each in always) + len(calls)
+
+
+def _body_behind_test(loop: Loop) -> Block | None:
+    header, end = loop.header, loop.header.terminator
+    copyable = all(isinstance(each, Const) or each.callee.repeatable for each in header.instructions)
+    if not (copyable and isinstance(end, Branch)):
+        return None
+    inside = [target for target in header.successors() if target in loop.blocks]
+    return inside[0] if len(inside) == 1 and inside[0] is not header else None
+
+
+def _guard(function: Function, preheader: Block, loop: Loop, calls: list[Call]) -> None:
+    header = loop.header
+    first_time = dict(zip(header.parameters, preheader.parameters, strict=True))
+
+    def copy(call: Call, into: Block) -> None:
+        operands = [first_time.get(value, value) for value in call.arguments]
+        result = None
+        if call.result:
+            result = first_time[call.result] = function.new_value(call.result.type)
+        into.instructions.append(Call(result, call.callee, operands, call.attributes, call.span))
+
+    for each in header.instructions:
+        if isinstance(each, Call):
+            copy(each, preheader)
+        else:
+            first_time[each.result] = function.new_value(each.result.type)
+            preheader.instructions.append(Const(first_time[each.result], each.value))
+    first, join = function.new_block(), function.new_block()
+    results = [call.result for call in calls if call.result]
+    unused = [Const(function.new_value(result.type), result.type.zero) for result in results]
+    for call in calls:
+        copy(call, first)
+    preheader.instructions += unused
+    join.parameters, join.terminator = results, preheader.terminator
+    first.terminator = Jump([], [Edge(join, [first_time[result] for result in results])])
+    enter, skip = Edge(first), Edge(join, [const.result for const in unused])
+    (test,) = header.terminator.arguments
+    edges = [enter, skip] if header.successors()[0] in loop.blocks else [skip, enter]
+    preheader.terminator = Branch([first_time.get(test, test)], edges)
+    function.blocks += [first, join]
