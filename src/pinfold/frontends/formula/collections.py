@@ -1,0 +1,185 @@
+"""Displays, comprehensions, subscripts and fields."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING, Any
+
+from pinfold import air
+from pinfold.diagnostics import Span
+from pinfold.execution import Execution
+from pinfold.frontends.formula.pieces import NEVER, NOTHING, Code, Piece, after, call, constant, converted, kept
+from pinfold.packs.bools import BOOL
+from pinfold.packs.optionals import NONE, payload_of
+from pinfold.packs.values import containers
+from pinfold.packs.values.containers import APPEND, CLOSE, FIELD, IS_DONE, ITERATE, NEW_LIST, NEW_TUPLE, NEXT, UNPACK
+from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, STR, TUPLE, admit
+from pinfold.packs.vocabulary import Dispatcher
+from pinfold.packs.words import W64
+from pinfold.semantics import Type
+
+if TYPE_CHECKING:
+    from pinfold.frontends.formula.walker import Steps, Walker
+
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_BUILT: dict[type, Type] = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE}
+
+
+def build(type: Type, items: list[Piece], span: Span) -> Piece:
+    """For a dict, keys and values alternate."""
+    if type is TUPLE and all(OBJECT.holds(item.literal) for item in items):
+        return constant(TUPLE, tuple(item.literal for item in items))
+    made = call(NEW_TUPLE if type is TUPLE else NEW_LIST, [converted(item, OBJECT) for item in items], span)
+    return made if type in (TUPLE, LIST) else call(CLOSE[type], [made], span)
+
+
+def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Steps:
+    span = walker.span(node)
+    walker.operations.require("collections", span)
+    elements = (
+        [each for pair in zip(node.keys, node.values, strict=True) for each in pair]
+        if isinstance(node, ast.Dict)
+        else node.elts
+    )
+    items = []
+    for element in elements:
+        items.append(
+            (yield element)
+            if element
+            else walker.operations.refuse("syntax", "a formula cannot use `**` to unpack", span)
+        )
+    return build(_BUILT.get(type(node), LIST), items, span)
+
+
+def _loops(
+    walker: Walker, node: _Comprehension, body: Callable[[], Generator[ast.expr, Piece, Code]]
+) -> Generator[ast.expr, Piece, Code]:
+    """The code of the `for` and `if` clauses around that of `body`."""
+    operations, outer_scope, outer_known = walker.operations, walker.scope, walker.not_none
+    operations.require("comprehensions", walker.span(node))
+    code: Code = []
+    closing: Code = []
+    for clause in node.generators:
+        span = walker.span(clause.iter)
+        if clause.is_async:
+            operations.refuse("syntax", "a formula cannot use `async`", span)
+        iterable = yield clause.iter
+        if payload_of(iterable.type) not in (OBJECT, LIST, TUPLE, DICT, SET, STR, NONE, NEVER):
+            message = f"a value of type {operations.vocabulary.name_of(iterable.type)} cannot be iterated"
+            iterable = operations.type_error(message, [iterable], span)
+        iterator = kept(call(ITERATE, [converted(iterable, OBJECT)], span), code)
+        again, onward, done = air.Label(), air.Label(), air.Label()
+        code.append(again)
+        item = kept(call(NEXT, [iterator], span), code)
+        code += [*call(IS_DONE, [item], span).code, air.Branch(done, onward), onward]
+        walker.scope = dict(walker.scope)
+        _bind(walker, clause.target, item, code)
+        for condition in clause.ifs:
+            passed = air.Label()
+            code += [*operations.truth((yield condition), span).code, air.Branch(passed, again, span), passed]
+        closing = [air.Jump(again, span), done, *closing]
+    code += yield from body()
+    walker.scope, walker.not_none = outer_scope, outer_known
+    return code + closing
+
+
+def _bind(walker: Walker, target: ast.expr, item: Piece, code: Code) -> None:
+    span = walker.span(target)
+    if isinstance(target, ast.Name):
+        walker.scope[target.id] = Piece(item.type, item.code, name=target.id)
+    elif isinstance(target, ast.Tuple | ast.List) and len(walker.scope) < 100:
+        parts = kept(call(UNPACK, [item], span, {"count": len(target.elts)}), code)
+        for index, element in enumerate(target.elts):
+            _bind(
+                walker, element, kept(walker.operations.resolve("[]", [parts, constant(W64, index)], span), code), code
+            )
+    else:
+        walker.operations.refuse("syntax", "a comprehension can bind only a few plain names", span)
+
+
+def comprehension(walker: Walker, node: _Comprehension) -> Steps:
+    span, setup = walker.span(node), Code()
+    items = kept(call(NEW_LIST, [], span), setup)
+
+    def body() -> Generator[ast.expr, Piece, Code]:
+        code: Code = []
+        for element in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
+            code += call(APPEND, [items, converted((yield element), OBJECT)], span).code
+        return code
+
+    setup += yield from _loops(walker, node, body)
+    return after(setup, call(CLOSE[_BUILT.get(type(node), LIST)], [items], span))
+
+
+def search(walker: Walker, node: ast.GeneratorExp, decisive: bool) -> Steps:
+    """`any` or `all`, which stop at the first item that settles the answer."""
+    span, found, onward, done = walker.span(node), air.Label(), air.Label(), air.Label()
+
+    def body() -> Generator[ast.expr, Piece, Code]:
+        test = walker.operations.truth((yield node.elt), span)
+        return [*test.code, air.Branch(found, onward) if decisive else air.Branch(onward, found), onward]
+
+    code = yield from _loops(walker, node, body)
+    return Piece(BOOL, [*code, air.Push(BOOL, not decisive), air.Jump(done), found, air.Push(BOOL, decisive), done])
+
+
+class _Reader:
+    """The slow path of a field: any case but a plain value under that key of a plain dict."""
+
+    __slots__ = ("absent_is_none", "attribute", "key")
+
+    def __init__(self, key: str, attribute: Dispatcher | None, absent_is_none: bool) -> None:
+        self.key = key
+        self.attribute = attribute
+        self.absent_is_none = absent_is_none
+
+    def __call__(self, execution: Execution, value: Any) -> Any:
+        if type(value) is dict:
+            if self.key in value or self.absent_is_none:
+                return admit(value.get(self.key))
+            return containers.lookup(execution, value, self.key)
+        if self.attribute is None:
+            raise TypeError(f"a {type(value).__name__} has no field `{self.key}`")
+        return self.attribute[type(value),](execution, value)
+
+    def __repr__(self) -> str:
+        return "lookup"
+
+
+def _field(walker: Walker, holder: Piece, key: str, is_attribute: bool, span: Span) -> Piece:
+    operations, lenient = walker.operations, walker.options.missing == "none"
+    spelling = f"@{key}"
+    has_attribute = is_attribute and spelling in operations.vocabulary.spellings
+
+    def read(values: list[Piece]) -> Piece:
+        if values[0].type not in (OBJECT, DICT):
+            return operations.resolve(
+                *((spelling, values) if is_attribute else ("[]", [*values, constant(STR, key)])), span
+            )
+        reader = _Reader(key, operations.vocabulary.dispatcher(spelling) if has_attribute else None, lenient)
+        return call(FIELD, [converted(values[0], OBJECT)], span, {"key": key, "otherwise": reader})
+
+    piece = (
+        walker.unless_absent(holder, lambda value: read([value]))
+        if lenient
+        else operations.without_none([holder], span, read)
+    )
+    return Piece(piece.type, piece.code, name=span.text if len(span.text) < 100 else key)
+
+
+def attribute(walker: Walker, node: ast.Attribute) -> Steps:
+    return _field(walker, (yield node.value), node.attr, True, walker.span(node))
+
+
+def subscript(walker: Walker, node: ast.Subscript) -> Steps:
+    span, index = walker.span(node), node.slice
+    operands = [(yield node.value)]
+    if isinstance(index, ast.Constant) and isinstance(index.value, str):
+        return _field(walker, operands[0], index.value, False, span)
+    walker.operations.require("strings" if operands[0].type is STR else "collections", span)
+    if not isinstance(index, ast.Slice):
+        return walker.operations.apply("[]", [*operands, (yield index)], span)
+    for bound in (index.lower, index.upper, index.step):
+        operands.append((yield bound) if bound else NOTHING)
+    return walker.operations.apply("[:]", operands, span)

@@ -1,0 +1,125 @@
+"""Comparisons, chained or not, and membership."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Any
+
+from pinfold.diagnostics import Span
+from pinfold.frontends.formula.operations import Operations
+from pinfold.frontends.formula.pieces import (
+    FALSE,
+    NOT_LITERAL,
+    TRUE,
+    Code,
+    Piece,
+    after,
+    as_decimal,
+    call,
+    converted,
+    either,
+    is_none,
+    kept,
+    present,
+)
+from pinfold.packs.bools import BOOL, NOT
+from pinfold.packs.floats import F64
+from pinfold.packs.numbers.comparisons import MEMBER
+from pinfold.packs.optionals import NONE, Optional
+from pinfold.packs.values import text
+from pinfold.packs.values.containers import AMONG
+from pinfold.packs.values.types import DATE, DATETIME, OBJECT, SET, STR, TUPLE
+from pinfold.packs.words import W64
+
+if TYPE_CHECKING:
+    from pinfold.frontends.formula.walker import Steps, Walker
+
+_SPELLINGS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_MOST_UNROLLED = 16
+
+
+def compare(walker: Walker, node: ast.Compare) -> Steps:
+    operations, span = walker.operations, walker.span(node)
+    operations.require("comparison", span)
+    left = yield node.left
+    links: list[tuple[Code, Piece]] = []
+    for index, (operator, operand) in enumerate(zip(node.ops, node.comparators, strict=True)):
+        setup: Code = []
+        last = index == len(node.ops) - 1
+        if last and isinstance(operator, ast.In | ast.NotIn) and isinstance(operand, ast.List | ast.Tuple | ast.Set):
+            members = []
+            for element in operand.elts:
+                members.append((yield element))
+            test = _among(walker, left, members, isinstance(operand, ast.Set), span)
+        else:
+            right = yield operand
+            if not last:
+                left, right = kept(left, setup), kept(right, setup)
+            test = _link(operations, operator, left, right, span)
+            left = right
+        if isinstance(operator, ast.NotIn):
+            test = operations.without_none([test], span, lambda found: call(NOT, found, span))
+        links.append((setup, test))
+    result = after(*links.pop())
+    for setup, test in reversed(links):
+        result = after(setup, operations.lazily(True, test, result, span))
+    return result
+
+
+def _link(operations: Operations, operator: ast.cmpop, left: Piece, right: Piece, span: Span) -> Piece:
+    if isinstance(operator, ast.Is | ast.IsNot):
+        return _identity(operations, isinstance(operator, ast.Is), left, right, span)
+    if isinstance(operator, ast.Eq | ast.NotEq):
+        return operations.equal(left, right, span, _SPELLINGS[type(operator)])
+    if not isinstance(operator, ast.In | ast.NotIn):
+        return operations.apply(_SPELLINGS[type(operator)], [left, right], span)
+
+    def contains(values: list[Piece]) -> Piece:
+        if values[1].type is STR and isinstance(left.literal, str) and len(left.literal) <= text.MOST_LITERAL:
+            return call(text.CONTAINS_LITERAL, values[::-1], span)
+        return operations.resolve("in", values, span)
+
+    in_text = (right.type.payload if isinstance(right.type, Optional) else right.type) is STR
+    return operations.without_none([left, right], span, contains, [not in_text, False])
+
+
+def _identity(operations: Operations, same: bool, left: Piece, right: Piece, span: Span) -> Piece:
+    if left.literal is None:
+        left, right = right, left
+    if right.literal is not None:
+        return operations.refuse("syntax", "`is` compares only with None; write `==`", span)
+    test = is_none(left) if same else call(NOT, [is_none(left)], span)
+    known = frozenset([left.name] if left.name else ())
+    return Piece(test.type, test.code, if_false=known) if same else Piece(test.type, test.code, if_true=known)
+
+
+def _among(walker: Walker, value: Piece, members: list[Piece], hashed: bool, span: Span) -> Piece:
+    """Membership in a display, without building it where that can be avoided."""
+    operations, setup = walker.operations, Code()
+    literals = [member.literal for member in members]
+    if any(literal is NOT_LITERAL or isinstance(literal, tuple) for literal in literals):
+        if hashed or len(members) > _MOST_UNROLLED or OBJECT in [each.type for each in (value, *members)]:
+            return operations.resolve("in", [value, walker.display(SET if hashed else TUPLE, members, span)], span)
+        value, *members = [kept(each, setup) for each in (value, *members)]
+        found = FALSE
+        for member in reversed(members):
+            found = either(operations.equal(value, member, span), TRUE, found)
+        return after(setup, found)
+    if isinstance(value.type, Optional) or value.type is NONE:
+        value = kept(value, setup)
+        inner = _among(walker, present(value), members, hashed, span)
+        return after(setup, either(is_none(value), TRUE if None in literals else FALSE, inner))
+    if value.type in (BOOL, W64, F64):
+        type = F64 if value.type is F64 else W64
+        cls: Any = float if type is F64 else int
+        numbers = [each for each in literals if isinstance(each, int | float) and (type is F64 or abs(each) <= 2**63)]
+        values = frozenset(cls(each) for each in numbers if cls(each) == each and type.holds(cls(each)))
+        return call(MEMBER[type], [converted(value, type)], span, {"values": values})
+    if value.type is STR:
+        values = frozenset(each for each in literals if isinstance(each, str))
+        return call(text.FEW if len(values) <= text.MOST_COMPARED else text.MANY, [value], span, {"values": values})
+    if value.type in (DATE, DATETIME) and any(isinstance(each, str) for each in literals):
+        return operations.equal(value, next(each for each in members if each.type is STR), span)
+    decimals = frozenset(as_decimal(member).literal for member in members)
+    table = frozenset(literals)
+    return call(AMONG, [converted(value, OBJECT)], span, {"values": table, "decimals": decimals, "hashed": hashed})

@@ -1,0 +1,90 @@
+"""One formula, or a set of rules in dependency order, as one AIR function."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pinfold import air
+from pinfold.diagnostics import Span, suggestion
+from pinfold.errors import CompileError
+from pinfold.frontends.formula.operations import Operations
+from pinfold.frontends.formula.parsing import Parsed
+from pinfold.frontends.formula.pieces import NEVER, Code, Piece, constant, kept
+from pinfold.frontends.formula.walker import Walker
+from pinfold.options import Options
+from pinfold.packs.floats import F64
+from pinfold.packs.host import HostFunction
+from pinfold.packs.numbers.functions import CONSTANTS
+from pinfold.packs.optionals import NONE
+from pinfold.packs.values.types import OBJECT
+from pinfold.packs.vocabulary import Vocabulary
+from pinfold.semantics import Module, Type
+
+FUNCTION = "formula"
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    options: Options
+    vocabulary: Vocabulary
+    host_functions: Mapping[str, HostFunction] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Compiled:
+    inputs: dict[str, air.Local]
+    """The names that are read, in the order of the types, or else of the text."""
+    results: tuple[Type, ...]
+    code: Code
+    shadowable: tuple[str, ...]
+    """Without types: the inputs that mean a constant such as `pi`, unless the data has that name."""
+
+    def module(self, parameters: Sequence[air.Local]) -> Module[air.Function]:
+        return Module({FUNCTION: air.Function(FUNCTION, list(parameters), self.results, self.code)})
+
+
+def compile_rules(
+    rules: Mapping[str, Parsed],
+    outputs: Sequence[str],
+    types: Mapping[str, Type] | None,
+    setting: Setting,
+    declared: bool = True,
+) -> Compiled:
+    """Each rule may read those before it. With no `types`, every other name is an input that may hold anything."""
+    operations = Operations(setting.vocabulary, setting.options, declared)
+    values: dict[str, Piece] = {}
+    inputs: dict[str, air.Local] = {}
+    first_read: dict[str, tuple[int, int]] = {}
+    shadowable: dict[str, bool] = {}
+
+    def read(name: str, span: Span, quoted: bool) -> Piece:
+        if name in values:
+            return values[name]
+        if types is not None and name not in types:
+            if name in CONSTANTS and not quoted:
+                return constant(F64, CONSTANTS[name])
+            hint = suggestion(name, [*types, *values, *CONSTANTS])
+            return operations.refuse("name", f"there is no name `{name}`{hint}", span)
+        if name not in inputs:
+            inputs[name] = air.Local(OBJECT if types is None else types[name], name)
+        first_read[name] = min(first_read.get(name, (len(values), span.start)), (len(values), span.start))
+        shadowable[name] = shadowable.get(name, types is None) and name in CONSTANTS and not quoted
+        return Piece(inputs[name].type, [air.Load(inputs[name])], name=name)
+
+    code: Code = []
+    for name, parsed in rules.items():
+        piece = Walker(parsed, setting, operations, read).walk()
+        value = piece if len(rules) == 1 else kept(piece, code)
+        values[name] = Piece(value.type, value.code, name=name)
+    if operations.problems:
+        problems = dict.fromkeys(operations.problems)
+        raise CompileError(
+            sorted(problems, key=lambda each: (each.span.source.name, each.span.start) if each.span else ())
+        )
+    for name in outputs:
+        code += values[name].code
+    code.append(air.Return())
+    order = sorted(inputs, key=first_read.__getitem__) if types is None else [name for name in types if name in inputs]
+    results = tuple(NONE if values[name].type is NEVER else values[name].type for name in outputs)
+    return Compiled({name: inputs[name] for name in order}, results, code, tuple(filter(shadowable.get, order)))

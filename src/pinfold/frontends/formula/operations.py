@@ -1,0 +1,204 @@
+"""Applies operators and functions to pieces: overloads, None, and values whose type only the data knows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from pinfold.diagnostics import Diagnostic, Span
+from pinfold.errors import Fault
+from pinfold.frontends.formula.pieces import (
+    FALSE,
+    NEVER,
+    NOTHING,
+    TRUE,
+    Code,
+    Piece,
+    after,
+    as_decimal,
+    call,
+    converted,
+    either,
+    failing,
+    is_none,
+    kept,
+    present,
+)
+from pinfold.options import Options
+from pinfold.packs.bools import AND, BOOL, NOT, OR
+from pinfold.packs.floats import F64, FROM_SIGNED
+from pinfold.packs.optionals import NONE, PAYLOAD, Optional, payload_of
+from pinfold.packs.values.containers import EQUALS_TEXT, IS_DECIMAL
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, OBJECT, STR
+from pinfold.packs.vocabulary import DYNAMIC, Vocabulary, describe_mismatch
+from pinfold.semantics import Descriptor, Type, TypeTrait
+
+
+class Operations:
+    """With `declared`, a type error is refused. Otherwise it traps in the rows that reach it."""
+
+    def __init__(self, vocabulary: Vocabulary, options: Options, declared: bool) -> None:
+        self.vocabulary = vocabulary
+        self.options = options
+        self.declared = declared
+        self.problems: list[Diagnostic] = []
+
+    def refuse(self, code: str, message: str, span: Span) -> Piece:
+        self.problems.append(Diagnostic(f"formula.{code}", message, span))
+        return failing([], Fault(None, message), span)
+
+    def type_error(
+        self, message: str, operands: Sequence[Piece], span: Span, error: type[Exception] = TypeError
+    ) -> Piece:
+        return self.refuse("type", message, span) if self.declared else failing(operands, Fault(error, message), span)
+
+    def require(self, feature: str, span: Span, function: str | None = None) -> None:
+        dialect = self.options.dialect
+        if dialect.words:
+            refusal = (function and dialect.refuse_function(function, span)) or dialect.refuse_feature(feature, span)
+            if refusal:
+                self.problems.append(refusal)
+
+    def apply(self, spelling: str, operands: Sequence[Piece], span: Span) -> Piece:
+        """An operand that is None fails, or under nulls="propagate" gives None, unless the callable takes None."""
+        overloads = (
+            self.vocabulary.overloads(spelling, len(operands)) if any(each.nullable for each in operands) else []
+        )
+        takes_none = [
+            any(each.signature and TypeTrait.NULLABLE in each.signature.parameters[index].traits for each in overloads)
+            for index in range(len(operands))
+        ]
+        if self.options.nulls == "propagate" and spelling in ("str", "timedelta"):
+            takes_none = [False] * len(operands)
+        return self.without_none(operands, span, lambda values: self._with_decimals(spelling, values, span), takes_none)
+
+    def without_none(
+        self, operands: Sequence[Piece], span: Span, use: Callable[[list[Piece]], Piece], spared: Sequence[bool] = ()
+    ) -> Piece:
+        doubtful = [index for index, each in enumerate(operands) if each.nullable and not (spared and spared[index])]
+        if not doubtful:
+            return use(list(operands))
+        setup: Code = []
+        values = [kept(each, setup) for each in operands]
+        if self.options.nulls == "propagate":
+            absent = reduce(lambda a, b: call(OR, [a, b], None), [is_none(values[index]) for index in doubtful])
+            values = [present(each) if index in doubtful else each for index, each in enumerate(values)]
+            return after(setup, either(absent, NOTHING, use(values)))
+        for index in doubtful:
+            value = values[index]
+            what = f"`{value.name}` is None" if value.name else "an operand is None"
+            fault = Fault(TypeError, f'{what}; test for that, or pass nulls="propagate" to get None')
+            values[index] = (
+                failing([], fault, span) if value.type is NONE else call(PAYLOAD, [value], span, {"fault": fault})
+            )
+        return after(setup, use(values))
+
+    def _with_decimals(self, spelling: str, operands: list[Piece], span: Span) -> Piece:
+        setup: Code = []
+        if len(operands) == 2 and not spelling[0].isalpha() and spelling[0] not in ".[":
+            operands = list(self.meeting(operands[0], operands[1], setup))
+        return after(setup, self.resolve(spelling, operands, span))
+
+    def meeting(self, left: Piece, right: Piece, setup: Code) -> tuple[Piece, Piece]:
+        """A float literal that meets a Decimal is read as a decimal."""
+        if left.type is DECIMAL or right.type is DECIMAL:
+            return as_decimal(left), as_decimal(right)
+        if left.type is OBJECT and right.written:
+            left = kept(left, setup)
+            return left, kept(_as_needed_by(left, right), setup)
+        if right.type is OBJECT and left.written:
+            left, right = kept(left, setup), kept(right, setup)
+            return kept(_as_needed_by(right, left), setup), right
+        return left, right
+
+    def resolve(self, spelling: str, operands: Sequence[Piece], span: Span) -> Piece:
+        types = tuple([each.type for each in operands])
+        if NEVER in types:
+            return Piece(NEVER, [instruction for each in operands for instruction in each.code])
+        vocabulary = self.vocabulary
+        choice = vocabulary.choose(spelling, types)
+        if OBJECT in types or (choice is None and any(isinstance(type, Optional) for type in types)):
+            possible = [
+                each for each in vocabulary.overloads(spelling, len(types)) if self._may_fit(spelling, each, types)
+            ]
+            if possible and not (choice and (len(possible) == 1 or spelling in ("==", "!=", "bool", "str"))):
+                return self._dynamic(spelling, operands, possible, span)
+        if choice is None:
+            message = describe_mismatch(spelling, [vocabulary.name_of(type) for type in types])
+            missing = spelling[0] in ".@" and not vocabulary.dispatcher(spelling).receives(types[0])
+            return self.type_error(message, operands, span, AttributeError if missing else TypeError)
+        arguments = []
+        for operand, steps in zip(operands, choice.conversions, strict=True):
+            if steps and steps[-1] is FROM_SIGNED:
+                operand = converted(operand, F64)  # A literal stays a constant, which expansions can see.
+            else:
+                for step in steps:
+                    operand = call(step, [operand], span)
+            arguments.append(operand)
+        return call(choice.callee, arguments, span)
+
+    def _may_fit(self, spelling: str, overload: Descriptor, types: tuple[Type, ...]) -> bool:
+        assert overload.signature
+        pairs = zip(types, overload.signature.parameters, strict=True)
+        guess = tuple(wanted if type in (OBJECT, NONE) else payload_of(type) for type, wanted in pairs)
+        return self.vocabulary.fit(spelling, overload, guess) is not None
+
+    def _dynamic(self, spelling: str, operands: Sequence[Piece], possible: list[Descriptor], span: Span) -> Piece:
+        results = {each.signature.results[0] for each in possible if each.signature}
+        callee = DYNAMIC[min(len(operands), 8), all(each.repeatable for each in possible)]
+        # A number stays an object, so that whether it widens in a branch depends only on types that are known.
+        gives = results.pop() if len(results) == 1 and results <= {BOOL, STR} else OBJECT
+        attributes = {"table": self.vocabulary.dispatcher(spelling), "gives": gives}
+        return call(callee, [converted(each, OBJECT) for each in operands], span, attributes)
+
+    def truth(self, piece: Piece, span: Span) -> Piece:
+        if piece.truth or piece.type is BOOL:
+            return piece.truth or piece
+        if piece.type is NONE:
+            return call(NOT, [is_none(piece)], span)
+        if isinstance(piece.type, Optional):
+            setup: Code = []
+            value = kept(piece, setup)
+            return after(setup, either(is_none(value), FALSE, self.truth(present(value), span)))
+        return self.resolve("bool", [piece], span)
+
+    def equal(self, left: Piece, right: Piece, span: Span, spelling: str = "==") -> Piece:
+        """None equals only None, whatever `nulls` says."""
+        types = {payload_of(left.type), payload_of(right.type)}
+        if STR in types and types & {DATE, DATETIME} and not (left.nullable or right.nullable):
+            return self.type_error("a date never equals a string; write date(year, month, day)", [left, right], span)
+        if (left.type, right.type) == (OBJECT, STR):
+            same = call(EQUALS_TEXT, [left, right], span)
+        elif OBJECT in types or not (left.nullable or right.nullable):
+            return self._with_decimals(spelling, [left, right], span)
+        else:
+            setup: Code = []
+            left, right = kept(left, setup), kept(right, setup)
+            absent = [is_none(left), is_none(right)]
+            values = self.equal(present(left), present(right), span)
+            same = after(setup, either(call(OR, absent, None), call(AND, absent, None), values))
+        return same if spelling == "==" else call(NOT, [same], span)
+
+    def lazily(self, is_and: bool, left: Piece, right: Piece, span: Span) -> Piece:
+        """`and` or `or`, which give one of their operands."""
+        first, second = self.truth(left, span), self.truth(right, span)
+        result = truth = either(first, second, FALSE) if is_and else either(first, TRUE, second)
+        if not (left.type is BOOL and right.type is BOOL):
+            setup: Code = []
+            value = kept(left, setup)
+            test = self.truth(value, span)
+            result = after(setup, either(test, right, value) if is_and else either(test, present(value), right))
+            result = Piece(result.type, result.code, truth=truth)
+        if is_and:
+            result.if_true = left.if_true | right.if_true
+        else:
+            result.if_false = left.if_false | right.if_false
+        return result
+
+
+def _as_needed_by(other: Piece, number: Piece) -> Piece:
+    setup: Code = []
+    number = kept(number, setup)
+    return after(
+        setup, either(call(IS_DECIMAL, [other], None), converted(as_decimal(number), OBJECT), converted(number, OBJECT))
+    )

@@ -1,0 +1,328 @@
+"""Lists, tuples, dicts and sets: reading them, building them, and reducing them."""
+
+from __future__ import annotations
+
+import decimal
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from pinfold.diagnostics import suggestion
+from pinfold.execution import EXECUTION, Execution
+from pinfold.packs.bools import BOOL
+from pinfold.packs.declare import TRAPS, builtin
+from pinfold.packs.floats import F64
+from pinfold.packs.values import decimals, text, times  # noqa: F401  (Their overloads must be tried first.)
+from pinfold.packs.values.types import (
+    ATOMS,
+    DICT,
+    LIST,
+    OBJECT,
+    PACK,
+    READY,
+    SET,
+    STR,
+    TUPLE,
+    Done,
+    admit,
+    value_callable,
+)
+from pinfold.packs.values.walks import ORDERINGS, as_key, cleaned, equal, ordered, refuse
+from pinfold.packs.words import W64
+from pinfold.semantics import Descriptor, Effect, Inline, Refusal, Site, Type
+
+_ITERABLE = (LIST, TUPLE, STR, DICT, SET)
+_ITERABLE_CLASSES = (list, tuple, str, dict, set, frozenset)
+_ITEM_BYTES = 128
+"""An item's place in a container, and a small value of its own."""
+
+_charged = partial(value_callable, charged=True)
+
+
+def _plumbing(
+    id: str, parameters: list[Type] | None, result: Type | None, evaluator: Any, effects: Effect, **more: Any
+) -> Descriptor:
+    """A callable that the front end emits for syntax, and that no name leads to."""
+    return builtin(PACK, f"py.{id}", parameters, result, evaluator, None, effects, **more)
+
+
+def _check_box(site: Site) -> Type:
+    if len(site.arguments) != 1:
+        raise Refusal("type.arity", "it takes one argument")
+    return OBJECT
+
+
+def _objects_to(result: Type) -> Callable[[Site], Type]:
+    def check(site: Site) -> Type:
+        if any(type is not OBJECT for type in site.arguments):
+            raise Refusal("type.mismatch", "every argument must be an object")
+        return result
+
+    return check
+
+
+BOX = _plumbing("box", None, None, "a", Effect.PURE, hook=_check_box)
+IS_DECIMAL = _plumbing("is_decimal", [OBJECT], BOOL, Inline("type(a) is Decimal", Decimal=Decimal), Effect.PURE)
+_TRUTH = Inline("a is True or (bool(a) if type(a) in listed else refuse(a))", listed=READY | {int}, refuse=refuse)
+value_callable("bool", [OBJECT], BOOL, _TRUTH)
+
+_charged("==", [OBJECT, OBJECT], BOOL, equal)
+_charged("!=", [OBJECT, OBJECT], BOOL, lambda execution, left, right: not equal(execution, left, right))
+EQUALS_TEXT = _plumbing(
+    "equals_text", [OBJECT, STR], BOOL, Inline("b == c if type(b) is str else equal(a, b, c)", equal=equal), TRAPS,
+    providers=(EXECUTION,),
+)  # fmt: skip
+
+
+def _concatenate(execution: Execution, first: Any, second: Any) -> Any:
+    execution.afford((len(first) + len(second)) * 10, (len(first) + len(second)) * 8)
+    return first + second
+
+
+def _repeat(execution: Execution, first: Any, second: Any) -> Any:
+    items, count = (second, first) if type(first) in (int, bool) else (first, second)
+    execution.afford(len(items) * max(count, 0) * 10, len(items) * max(count, 0) * 8)
+    return items * count
+
+
+def _positions(execution: Execution, items: Any, wanted: Any) -> Any:
+    for index, item in enumerate(items):
+        execution.charge(12)
+        if equal(execution, item, wanted, 1):
+            yield index
+
+
+def _position(execution: Execution, items: Any, wanted: Any) -> Any:
+    for index in _positions(execution, items, wanted):
+        return index
+    raise ValueError("the value is not in the list")
+
+
+def _among(execution: Execution, wanted: Any, items: Any) -> bool:
+    return next(_positions(execution, items, wanted), None) is not None
+
+
+def _has_key(execution: Execution, key: Any, table: Any) -> bool:
+    return as_key(execution, key, len(table)) in table and equal(execution, key, key)
+
+
+def _among_literals(
+    execution: Execution, value: Any, values: frozenset[Any], decimals: frozenset[Any], hashed: bool
+) -> bool:
+    """`decimals` are the same literals, with each float read as a decimal."""
+    if type(value) in ATOMS:
+        return value in (decimals if type(value) is Decimal else values)
+    return hashed and as_key(execution, value, len(values)) in values
+
+
+AMONG = _plumbing(
+    "among", [OBJECT], BOOL, _among_literals, TRAPS,
+    required={"values": frozenset, "decimals": frozenset, "hashed": bool}, providers=(EXECUTION,),
+)  # fmt: skip
+
+
+def _sliced(execution: Execution, items: Any, *bounds: Any) -> Any:
+    for bound in bounds:
+        if type(bound) not in (int, bool, type(None)):
+            raise TypeError("slice indices must be integers or None")
+    size = len(range(len(items))[slice(*bounds)]) * (text.width(items) if type(items) is str else 8)
+    execution.afford(size * 2, size)
+    return items[slice(*bounds)]
+
+
+_ITEM = Inline("t if type(t := a[b]) in ready else admit(t)", ready=READY, admit=admit)
+for _type in (LIST, TUPLE):
+    _charged("+", [_type, _type], _type, _concatenate)
+    _charged("*", [_type, W64], _type, _repeat)
+    _charged("*", [W64, _type], _type, _repeat)
+    _charged("in", [OBJECT, _type], BOOL, _among)
+    _charged(".index", [_type, OBJECT], W64, _position)
+    _charged(".count", [_type, OBJECT], W64, lambda *operands: sum(1 for _ in _positions(*operands)))
+    value_callable("[]", [_type, W64], OBJECT, _ITEM)
+    for _operator, _compare in ORDERINGS.items():
+        _charged(_operator, [_type, _type], BOOL, partial(ordered, _compare))
+for _type in (LIST, TUPLE, STR):
+    _charged("[:]", [_type, OBJECT, OBJECT, OBJECT], _type, _sliced)
+for _type in (LIST, TUPLE, DICT, SET):
+    value_callable("len", [_type], W64, "len(a)", effects=Effect.PURE)
+for _type in (DICT, SET):
+    _charged("in", [OBJECT, _type], BOOL, _has_key)
+value_callable("[]", [STR, W64], STR, "a[b]")
+
+
+def lookup(execution: Execution, table: dict[Any, Any], key: Any) -> Any:
+    key = as_key(execution, key, len(table))
+    if key not in table:
+        shown = key[:100] if type(key) is str else key if type(key) in ATOMS else "..."
+        near = [each for each in table if type(each) is str] if type(key) is str and len(table) < 200 else []
+        raise KeyError(f"there is no key {shown!r}{suggestion(shown, near) if near else ''}")
+    return admit(table[key])
+
+
+def _get(execution: Execution, table: dict[Any, Any], key: Any, default: Any = None) -> Any:
+    return admit(table.get(as_key(execution, key, len(table)), default))
+
+
+def _view(name: str, execution: Execution, table: dict[Any, Any]) -> list[Any]:
+    execution.afford(len(table) * 80, len(table) * 72)
+    return list(getattr(table, name)())
+
+
+_charged("[]", [DICT, OBJECT], OBJECT, lookup)
+_charged(".get", [DICT, OBJECT], OBJECT, _get)
+_charged(".get", [DICT, OBJECT, OBJECT], OBJECT, _get)
+for _name in ("keys", "values", "items"):
+    _charged(f".{_name}", [DICT], LIST, partial(_view, _name))
+
+# `otherwise` takes every case but a plain value under that key of a plain dict.
+FIELD = _plumbing(
+    "field", [OBJECT], OBJECT,
+    Inline("t if type(b) is dict and type(t := b.get(key, 0)) in ready else otherwise(a, b)", ready=READY), TRAPS,
+    required={"key": str, "otherwise": object}, providers=(EXECUTION,),
+)  # fmt: skip
+
+
+def _items(execution: Execution, iterable: Any) -> tuple[list[Any], int]:
+    """The items, which CPython may now safely compare and add, and a bound on the size of the largest."""
+    execution.afford(len(iterable) * 40, len(iterable) * (_ITEM_BYTES if type(iterable) is str else 8))
+    items = list(iterable)
+    classes = set(map(type, items))
+    if classes <= {float, bool, Decimal} or (classes == {int} and W64.low <= min(items) and max(items) <= W64.high):
+        return items, 16
+    pairs = [cleaned(execution, item) for item in items]
+    return [item for item, _ in pairs], max(weight for _, weight in pairs)
+
+
+def _sum(execution: Execution, iterable: Any, start: Any = 0) -> Any:
+    items, _ = _items(execution, iterable)
+    start = cleaned(execution, start)[0] if type(start) is not int else start
+    if type(start) in (list, tuple):
+        size = len(start) + sum(len(item) for item in items if type(item) is type(start))
+        execution.afford(size * len(items) * 5, size * 16)
+    execution.afford(len(items) * 150)
+    with decimal.localcontext(decimals.CONTEXT):
+        return admit(sum(items, start))
+
+
+def _product(execution: Execution, iterable: Any, start: Any = 1) -> Any:
+    total = start
+    with decimal.localcontext(decimals.CONTEXT):
+        for item in [1, *_items(execution, iterable)[0]]:
+            if not {type(item), type(total)} <= {bool, int, float, Decimal}:
+                raise TypeError("prod() takes numbers")
+            execution.charge(8)
+            total = admit(total * item)
+    return total
+
+
+def _extreme(choose: Callable[..., Any], execution: Execution, iterable: Any, *default: Any) -> Any:
+    items, weight = _items(execution, iterable)
+    execution.afford(len(items) * (60 + weight))
+    return default[0] if default and not items else choose(items)
+
+
+def _sorted(execution: Execution, iterable: Any, reverse: int = 0) -> list[Any]:
+    items, weight = _items(execution, iterable)
+    execution.afford(len(items) * len(items).bit_length() * (40 + weight), len(items) * 8)
+    return sorted(items, reverse=bool(reverse))
+
+
+def _truth_of_all(decisive: bool, execution: Execution, iterable: Any) -> Any:
+    for item in iterable:
+        execution.charge(12)
+        if _TRUTH(admit(item)) is decisive:
+            return decisive
+    return not decisive
+
+
+def _on_numbers(function: Callable[..., float], execution: Execution, *iterables: Any) -> float:
+    lists = [_items(execution, iterable)[0] for iterable in iterables]
+    execution.afford(len(lists[0]) * 600)
+    return function(*lists)
+
+
+for _type in _ITERABLE:
+    for _more in ([], [OBJECT]):
+        _charged("sum", [_type, *_more], OBJECT, _sum)
+        _charged("prod", [_type, *_more], OBJECT, _product)
+        _charged("min", [_type, *_more], OBJECT, partial(_extreme, min))
+        _charged("max", [_type, *_more], OBJECT, partial(_extreme, max))
+    _charged("sorted", [_type], LIST, _sorted)
+    _charged("sorted", [_type, W64], LIST, _sorted)
+    _charged("any", [_type], BOOL, partial(_truth_of_all, True))
+    _charged("all", [_type], BOOL, partial(_truth_of_all, False))
+    _charged("fsum", [_type], F64, partial(_on_numbers, math.fsum))
+for _type in (LIST, TUPLE):
+    for _other in (LIST, TUPLE):
+        _charged("dist", [_type, _other], F64, partial(_on_numbers, math.dist))
+value_callable("frexp", [F64], TUPLE, math.frexp)
+value_callable("modf", [F64], TUPLE, math.modf)
+value_callable(".is_integer", [F64], BOOL, "a.is_integer()")
+value_callable(".bit_length", [W64], W64, "a.bit_length()")
+
+
+def _iterate(iterable: Any) -> Any:
+    if type(iterable) not in _ITERABLE_CLASSES:
+        raise TypeError(f"a value of type {type(iterable).__name__} cannot be iterated")
+    return iter(iterable)
+
+
+def _unpack(execution: Execution, iterable: Any, count: int) -> tuple[Any, ...]:
+    iterator = _iterate(iterable)
+    if len(iterable) != count:
+        raise ValueError(f"expected {count} values to unpack, found {len(iterable)}")
+    return tuple(iterator)
+
+
+def _append(execution: Execution, items: list[Any], item: Any) -> None:
+    execution.allocate(_ITEM_BYTES)
+    items.append(item)
+
+
+def _build(cls: type, execution: Execution, *items: Any) -> Any:
+    execution.afford(len(items) * 20, 64 + len(items) * _ITEM_BYTES)
+    return cls(items)
+
+
+def _table(execution: Execution, flat: list[Any]) -> dict[Any, Any]:
+    table: dict[Any, Any] = {}
+    for key, value in zip(flat[::2], flat[1::2], strict=True):
+        execution.charge(4)
+        table[as_key(execution, key, len(table))] = value
+    return table
+
+
+def _set(execution: Execution, items: list[Any]) -> set[Any]:
+    members: set[Any] = set()
+    for item in items:
+        execution.charge(4)
+        members.add(as_key(execution, item, len(members)))
+    return members
+
+
+_STATE = Effect.WRITES_STATE | TRAPS
+_PAYING: dict[str, Any] = {"providers": (EXECUTION,)}
+ITERATE = _plumbing("iterate", [OBJECT], OBJECT, _iterate, Effect.ALLOCATES | TRAPS)
+NEXT = _plumbing(
+    "next",
+    [OBJECT],
+    OBJECT,
+    Inline("t if type(t := next(a, done)) in ready else admit(t)", done=Done(), ready=READY, admit=admit),
+    _STATE,
+)
+IS_DONE = _plumbing("is_done", [OBJECT], BOOL, Inline("type(a) is Done", Done=Done), Effect.PURE)
+UNPACK = _plumbing("unpack", [OBJECT], TUPLE, _unpack, TRAPS, required={"count": int}, **_PAYING)
+NEW_LIST = _plumbing(
+    "list", None, None, partial(_build, list), Effect.ALLOCATES | TRAPS, hook=_objects_to(LIST), **_PAYING
+)
+NEW_TUPLE = _plumbing("tuple", None, None, partial(_build, tuple), TRAPS, hook=_objects_to(TUPLE), **_PAYING)
+APPEND = _plumbing("append", [LIST, OBJECT], None, _append, _STATE, **_PAYING)
+# A list is written only until one of these closes it, which is why reading one is repeatable.
+CLOSE = {
+    LIST: _plumbing("close_list", [LIST], LIST, "a", _STATE),
+    DICT: _plumbing("close_dict", [LIST], DICT, _table, _STATE, **_PAYING),
+    SET: _plumbing("close_set", [LIST], SET, _set, _STATE, **_PAYING),
+}
+JOIN = _plumbing("join", None, None, lambda x, *texts: text.join(x, "", texts), TRAPS, hook=_objects_to(STR), **_PAYING)

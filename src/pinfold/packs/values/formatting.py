@@ -1,0 +1,80 @@
+"""Values as text: `str`, f-strings, `%` and `strftime`. `str.format` reads attributes, so it is not offered."""
+
+from __future__ import annotations
+
+import decimal
+import re
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from pinfold.execution import Execution
+from pinfold.packs.values.decimals import CONTEXT
+from pinfold.packs.values.text import width
+from pinfold.packs.values.types import DATE, DATETIME, OBJECT, STR, value_callable
+from pinfold.packs.values.walks import cleaned
+from pinfold.packs.words import overflow
+
+_NUMBER = re.compile(r"\d+")
+_FLOAT_DIGITS = 450
+"""In the longest float, with separators."""
+
+
+def _widths(execution: Execution, specification: str) -> int:
+    """A bound on the padding and precision that a format asks for."""
+    execution.afford(len(specification) * 200)
+    return sum(int(digits[:19]) if len(digits) < 19 else 2**62 for digits in _NUMBER.findall(specification))
+
+
+def _convert(conversion: Callable[[Any], str], execution: Execution, value: Any) -> str:
+    if type(value) is str and conversion is str:
+        return value
+    value, size = cleaned(execution, value)
+    execution.afford(size * 4, size)
+    if type(value) in (bool, int, float):
+        return conversion(value)
+    with decimal.localcontext(CONTEXT):
+        return conversion(value)
+
+
+def _format(execution: Execution, value: Any, specification: str) -> str:
+    if not specification:
+        return _convert(str, execution, value)
+    value, size = cleaned(execution, value)
+    if type(value) in (date, datetime):
+        size += len(specification) * 1024  # CPython gives `strftime` up to 256 characters for each.
+    else:
+        size += _widths(execution, specification) * 2 * width(specification) + _FLOAT_DIGITS
+    if type(value) is not Decimal:
+        execution.afford(size * 4, size)
+        return format(value, specification)
+    size += 2 * abs(value.adjusted())
+    execution.afford(size * 4, size * 2)
+    with decimal.localcontext(CONTEXT):
+        return format(value, specification)
+
+
+def _interpolate(execution: Execution, template: str, operands: Any) -> Any:
+    operands, size = cleaned(execution, operands)
+    each = operands if type(operands) is tuple else operands.values() if type(operands) is dict else [operands]
+    if any(type(value) is Decimal and value.adjusted() > _FLOAT_DIGITS for value in each):
+        overflow()
+    size = (size + _FLOAT_DIGITS) * template.count("%") + len(template) + _widths(execution, template)
+    if "*" in template:
+        size += sum(abs(value) for value in each if type(value) is int)
+    execution.afford(size * 8, size * 4)
+    with decimal.localcontext(CONTEXT):
+        return template % operands
+
+
+value_callable("str", [STR], STR, "a")
+CONVERSIONS = {
+    letter: value_callable(spelling, [OBJECT], STR, partial(_convert, conversion), charged=True)
+    for letter, spelling, conversion in (("s", "str", str), ("r", "!r", repr), ("a", "!a", ascii))
+}
+FORMAT = value_callable("!format", [OBJECT, STR], STR, _format, charged=True)
+value_callable("%", [STR, OBJECT], STR, _interpolate, charged=True)
+for _type in (DATE, DATETIME):
+    value_callable(".strftime", [_type, STR], STR, lambda x, day, form: form and _format(x, day, form), charged=True)

@@ -1,0 +1,125 @@
+"""The managed types, and the gate through which the host's data comes in."""
+
+from __future__ import annotations
+
+import numbers
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from pinfold.execution import EXECUTION
+from pinfold.packs.declare import TRAPS, builtin
+from pinfold.packs.words import W64
+from pinfold.semantics import Descriptor, Effect, Pack, Type, TypeTrait
+
+EPOCH = datetime(1970, 1, 1)
+MICROSECOND = timedelta(microseconds=1)
+_MANAGED = TypeTrait.MANAGED | TypeTrait.IMMUTABLE
+
+
+def _exactly(cls: type, also: Callable[[Any], bool] = lambda value: True) -> Callable[[Any], bool]:
+    return lambda value: type(value) is cls and also(value)
+
+
+STR = Type("str", _MANAGED, _exactly(str), zero="")
+DECIMAL = Type("Decimal", _MANAGED, _exactly(Decimal), zero=Decimal(0))
+# Machine code holds a date in days, and a time or a duration in microseconds, from the start of 1970.
+DATE = Type("date", _MANAGED, _exactly(date), EPOCH.date(), W64, lambda day: (day - EPOCH.date()).days)
+DATETIME = Type(
+    "datetime", _MANAGED, _exactly(datetime, lambda time: time.tzinfo is None), EPOCH, W64,
+    lambda time: (time - EPOCH) // MICROSECOND,
+)  # fmt: skip
+TIMEDELTA = Type(
+    "timedelta", _MANAGED, _exactly(timedelta, lambda span: abs(span.days) < 10**7), timedelta(), W64,
+    lambda span: span // MICROSECOND,
+)  # fmt: skip
+TIME_RANGES = {
+    DATE: (DATE.encode(date.min), DATE.encode(date.max)),
+    DATETIME: (DATETIME.encode(datetime.min), DATETIME.encode(datetime.max)),
+    TIMEDELTA: (-(2**61), 2**61),
+}
+LIST, DICT = Type("list", TypeTrait.MANAGED), Type("dict", TypeTrait.MANAGED)
+TUPLE, SET = Type("tuple", _MANAGED, _exactly(tuple)), Type("set", _MANAGED, _exactly(frozenset))
+
+ATOMS = frozenset({type(None), bool, int, float, str, Decimal, date, datetime, timedelta})
+OBJECT = Type("object", TypeTrait.MANAGED | TypeTrait.NULLABLE, lambda value: type(value) in ATOMS)
+"""Any of the others, or a number, or None: which, only the value says."""
+
+PACK = Pack(
+    "values",
+    [OBJECT, STR, DECIMAL, DATE, DATETIME, TIMEDELTA, LIST, TUPLE, DICT, SET],
+    classes={
+        str: STR, Decimal: DECIMAL, date: DATE, datetime: DATETIME, timedelta: TIMEDELTA,
+        list: LIST, tuple: TUPLE, dict: DICT, frozenset: SET, set: SET,
+    },
+)  # fmt: skip
+
+
+class Done:
+    """What an iterator gives at its end."""
+
+
+READY = frozenset({*ATOMS, *PACK.classes, Done}) - {int}
+"""The classes whose instances `admit` leaves as they are."""
+
+
+def admit(value: Any) -> Any:
+    """The value as one of the listed classes, if it stands for one. Any other object stays opaque."""
+    cls = type(value)
+    if cls in READY:
+        return value
+    if cls is not int:
+        value = _converted(value)
+    if type(value) is int and not W64.low <= value <= W64.high:
+        raise OverflowError("the integer does not fit in 64 bits")
+    return value
+
+
+_BASES: dict[Any, Any] = {float: float, Decimal: Decimal, Mapping: dict, list: list, tuple: tuple}
+
+
+def _converted(value: Any) -> Any:
+    numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return None
+    if numpy and isinstance(value, numpy.generic | numpy.ndarray):
+        if value is numpy.ma.masked:
+            return None
+        if value.dtype.kind in "mM" and numpy.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as"):
+            value = value.astype(f"{value.dtype.kind}8[us]")
+        return float(value) if isinstance(value, numpy.floating) else value.tolist()
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, datetime):
+        return datetime.combine(datetime.date(value), datetime.timetz(value))
+    if isinstance(value, date):
+        return date(value.year, value.month, value.day)
+    if isinstance(value, timedelta):
+        return timedelta(value.days, value.seconds, value.microseconds)
+    for base, listed in _BASES.items():
+        if isinstance(value, base):
+            return listed(value)
+    return value
+
+
+def value_callable(
+    spelling: str,
+    parameters: Sequence[Type],
+    result: Type,
+    evaluator: Any,
+    native: object = None,
+    charged: bool = False,
+    effects: Effect = TRAPS,
+    **more: Any,
+) -> Descriptor:
+    """An overload of a formula's operator, function, `.method` or `@attribute`.
+
+    The evaluator of a `charged` one takes the call's execution first.
+    """
+    id = ".".join(["py", spelling.replace(" ", "_"), *map(str, parameters)])
+    providers = (EXECUTION,) if charged else ()
+    return builtin(PACK, id, parameters, result, evaluator, native, effects, spelling, providers=providers, **more)

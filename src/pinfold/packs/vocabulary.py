@@ -1,0 +1,232 @@
+"""What formulas may say: the overloads behind each spelling, chosen by static types or, failing those, by values."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import types
+import typing
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from pinfold.errors import InputError
+from pinfold.execution import EXECUTION, Execution
+from pinfold.packs import bools, control, floats, optionals, values, words
+from pinfold.packs import numbers as python_numbers
+from pinfold.packs.bools import BOOL
+from pinfold.packs.declare import TRAPS, builtin
+from pinfold.packs.floats import F64, FROM_SIGNED
+from pinfold.packs.optionals import NONE, Optional, optional
+from pinfold.packs.values.containers import BOX
+from pinfold.packs.values.decimals import TO_FLOAT
+from pinfold.packs.values.types import DECIMAL, OBJECT
+from pinfold.packs.words import W64, ZERO_EXTEND
+from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Site, Type
+
+Conversion = tuple[Descriptor, ...]
+_PROMOTIONS: dict[tuple[Type, Type], Conversion] = {
+    (BOOL, W64): (ZERO_EXTEND[BOOL],),
+    (BOOL, F64): (ZERO_EXTEND[BOOL], FROM_SIGNED),
+    (W64, F64): (FROM_SIGNED,),
+}
+
+
+def promotion(given: Type, wanted: Type) -> Conversion | None:
+    """The calls that turn one type into the other without a word from the user."""
+    if given is wanted:
+        return ()
+    if wanted is OBJECT:
+        return (BOX,)
+    if isinstance(wanted, Optional) and (inner := promotion(given, wanted.payload)) is not None:
+        return (*inner, optionals.SOME)
+    return _PROMOTIONS.get((given, wanted))
+
+
+class Choice(NamedTuple):
+    callee: Descriptor
+    conversions: tuple[Conversion, ...]
+
+
+class Vocabulary:
+    """Later packs add to earlier ones, and `overriding` packs replace a spelling's overloads."""
+
+    def __init__(self, packs: Sequence[Pack], base: Vocabulary | None = None, overriding: Sequence[Pack] = ()) -> None:
+        self.semantics: Semantics = Semantics([*packs, *overriding], base.semantics if base else None)
+        self.classes: dict[type, Type] = dict(base.classes) if base else {}
+        self.spellings: dict[str, list[Descriptor]] = dict(base.spellings) if base else {}
+        self.own: set[str] = set()
+        """Names whose meaning the host has replaced."""
+        for pack in (*packs, *overriding):
+            self.classes |= pack.classes
+            for spelling, descriptors in pack.spellings.items():
+                replaces = pack in overriding and spelling.isidentifier()
+                self.spellings[spelling] = (
+                    [*descriptors] if replaces else [*self.spellings.get(spelling, ()), *descriptors]
+                )
+                if replaces:
+                    self.own.add(spelling)
+        self._choices: dict[tuple[str, tuple[Type, ...]], Choice | None] = {}
+        self._dispatchers: dict[str, Dispatcher] = {}
+
+    def choose(self, spelling: str, given: tuple[Type, ...]) -> Choice | None:
+        """The overload that needs the fewest conversions, and among those the first."""
+        key = spelling, given
+        if key not in self._choices:
+            fitting = [
+                choice for each in self.overloads(spelling, len(given)) if (choice := self.fit(spelling, each, given))
+            ]
+            self._choices[key] = min(fitting, key=_cost, default=None)
+        return self._choices[key]
+
+    def overloads(self, spelling: str, arity: int) -> list[Descriptor]:
+        found = self.spellings.get(spelling, ())
+        return [each for each in found if each.signature and len(each.signature.parameters) == arity]
+
+    def fit(self, spelling: str, callee: Descriptor, given: tuple[Type, ...]) -> Choice | None:
+        assert callee.signature
+        conversions = []
+        for type, wanted in zip(given, callee.signature.parameters, strict=True):
+            conversion = promotion(type, wanted)
+            if (type, wanted) == (DECIMAL, F64) and hasattr(math, spelling) and spelling not in self.own:
+                conversion = (TO_FLOAT,)
+            if conversion is None:
+                return None
+            conversions.append(conversion)
+        return Choice(callee, tuple(conversions))
+
+    def dispatcher(self, spelling: str) -> Dispatcher:
+        if spelling not in self._dispatchers:
+            self._dispatchers[spelling] = Dispatcher(self, spelling)
+        return self._dispatchers[spelling]
+
+    def type_of(self, annotation: Any, what: str) -> Type:
+        """The type that a Python annotation stands for."""
+        origin = typing.get_origin(annotation)
+        if origin in (typing.Union, types.UnionType):
+            members = {self.type_of(member, what) for member in typing.get_args(annotation)}
+            rest = members - {NONE}
+            return optional(*rest) if len(rest) == 1 and NONE in members else OBJECT
+        cls = types.NoneType if annotation is None else origin or annotation
+        if cls is object or cls is Any:
+            return OBJECT
+        if isinstance(cls, type):
+            for base in cls.__mro__:
+                if base in self.classes:
+                    return self.classes[base]
+            if issubclass(cls, numbers.Real):
+                return W64 if issubclass(cls, numbers.Integral) else F64
+        raise InputError.of(TypeError, f"{what} has the type {annotation!r}, which formulas do not have")
+
+    def class_of(self, type: Type) -> Any:
+        """The Python annotation for a type."""
+        if isinstance(type, Optional):
+            return self.class_of(type.payload) | None
+        return next((cls for cls, each in self.classes.items() if each is type), object)
+
+    def name_of(self, type: Type) -> str:
+        cls = self.class_of(type)
+        return "None" if type is NONE else cls.__name__ if hasattr(cls, "__name__") else str(cls)
+
+
+def _cost(choice: Choice) -> int:
+    return sum(10 if step is BOX else 3 if step is TO_FLOAT else 1 for steps in choice.conversions for step in steps)
+
+
+def describe_mismatch(spelling: str, names: Sequence[str]) -> str:
+    if spelling[0] == "@":
+        return f"a {names[0]} has no attribute `{spelling[1:]}`"
+    if spelling[0] == ".":
+        return f"a {names[0]} has no method `{spelling[1:]}({', '.join(names[1:])})`"
+    shown = {"[]": "indexing", "[:]": "slicing"}.get(
+        spelling, f"`{spelling if spelling[0].isalpha() else spelling.rstrip('x')}`"
+    )
+    return f"{shown} cannot be used on {' and '.join(names[:1] if spelling == '[:]' else names) or 'nothing'}"
+
+
+class Dispatcher(dict[tuple[type, ...], Callable[..., Any]]):
+    """From the classes of the operands to a function of the execution and the operands."""
+
+    def __init__(self, vocabulary: Vocabulary, spelling: str) -> None:
+        self.vocabulary = vocabulary
+        self.spelling = spelling
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return id(self)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __repr__(self) -> str:
+        return repr(self.spelling)
+
+    def __missing__(self, classes: tuple[type, ...]) -> Callable[..., Any]:
+        known = self.vocabulary.classes
+        given = tuple(next((known[base] for base in cls.__mro__ if base in known), OBJECT) for cls in classes)
+        choice = self.vocabulary.choose(self.spelling, given)
+        if choice is None:
+            error = AttributeError if self.spelling[0] in ".@" and not self.receives(given[0]) else TypeError
+            raise error(describe_mismatch(self.spelling, [cls.__name__ for cls in classes]))
+        self[classes] = function = _runner(choice)
+        return function
+
+    def receives(self, type: Type) -> bool:
+        return any(
+            each.signature and each.signature.parameters[0] is type
+            for each in self.vocabulary.spellings.get(self.spelling, ())
+        )
+
+
+def _runner(choice: Choice) -> Callable[..., Any]:
+    callee, conversions = choice
+    function = next((target.function for target in callee.targets if isinstance(target, Managed)), callee.evaluator)
+    if function is None:
+        raise TypeError(f"`{callee}` needs the types of its operands to be known")
+    if isinstance(function, Inline):
+        function = function.function(len(callee.providers) + len(conversions))
+    steps = [[each.evaluator for each in steps if each is not BOX] for steps in conversions]
+    if not any(steps) and callee.providers in ((), (EXECUTION,)):
+        return function if callee.providers else lambda execution, *operands: function(*operands)
+
+    def run(execution: Execution, *operands: Any) -> Any:
+        converted = list(operands)
+        for index, evaluators in enumerate(steps):
+            for evaluator in evaluators:
+                converted[index] = evaluator(converted[index])  # type: ignore[misc]
+        return function(*map(execution.provide, callee.providers), *converted)
+
+    return run
+
+
+DYNAMIC_PACK = Pack("dynamic")
+
+
+def _check_dynamic(site: Site) -> Type:
+    return site.attributes["gives"]  # type: ignore[no-any-return]
+
+
+@cache
+def _dynamic_evaluator(arity: int) -> Any:
+    if arity > 7:
+        return lambda x, *operands, table, gives: table[tuple(map(type, operands))](x, *operands)
+    letters = "bcdefgh"[:arity]
+    return Inline(f"table[{''.join(f'type({letter}), ' for letter in letters)}](a, {', '.join(letters)})")
+
+
+def _dynamic(arity: int, effects: Effect) -> Descriptor:
+    return builtin(
+        DYNAMIC_PACK, f"py.dynamic.{arity}.{'quiet' if effects is TRAPS else 'effectful'}", None, None,
+        _dynamic_evaluator(arity), None, effects, hook=_check_dynamic, required={"table": Dispatcher, "gives": Type},
+        providers=(EXECUTION,), determinism=Determinism.DETERMINISTIC if effects is TRAPS else Determinism.UNKNOWN,
+    )  # fmt: skip
+
+
+DYNAMIC = {
+    (arity, quiet): _dynamic(arity, TRAPS if quiet else Effect.UNKNOWN)
+    for arity in range(1, 9)
+    for quiet in (True, False)
+}
+"""By the number of operands, up to eight or more, and by whether every overload is repeatable."""
+
+SCALAR_PACKS = [bools.PACK, words.PACK, floats.PACK, control.PACK, optionals.PACK, python_numbers.PACK]
+STANDARD = Vocabulary([*SCALAR_PACKS, values.PACK, DYNAMIC_PACK])
