@@ -1,0 +1,1 @@
+"""Verified SSA to machine code, through LLVM. llvmlite is imported only when something is compiled."""

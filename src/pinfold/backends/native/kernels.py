@@ -1,0 +1,292 @@
+"""Column kernels: one fused pass over any number of columns.
+
+A block of rows first runs in wide form, which has no branch to a trap and so vectorises. That leaves a flag for each
+row that may have failed or be inexact. Only those rows run again, in order, in the exact form.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from pinfold import ssa
+from pinfold.backends.native import arrays, boxing, calls, readers, runtime
+from pinfold.backends.native.calls import OTHERWISE
+from pinfold.backends.native.functions import FunctionWriter, invoke
+from pinfold.backends.native.module import ModuleWriter
+from pinfold.backends.native.shapes import Parts, parts_of
+from pinfold.backends.native.text import RARELY, Body, Val, Variable
+from pinfold.backends.native.unit import Context, Field, Site, Status, Unit
+from pinfold.backends.storage import Storage
+from pinfold.errors import UNDECIDED, CompileError
+from pinfold.execution import Budget
+from pinfold.lowering.routes import Route
+from pinfold.options import Limits
+from pinfold.packs.optionals import NONE, payload_of
+from pinfold.semantics import Opcode, Type
+
+_BLOCK = 1024
+_NANOSECONDS_WITH_GIL = 5000
+_WIDE = '"prefer-vector-width"="512" "min-legal-vector-width"="512"'
+_WEIGHTS = {"libm": 6000, "text": 1500, "div": 500, "rem": 500, "sqrt": 700, "member": 400}
+_DTYPES = {"i1": "?", "i64": "i8", "double": "f8"}
+
+
+class Shortcut(NamedTuple):
+    """Asks for a builtin that does a whole call by itself, on a dict of plain arrays, if that is quick enough."""
+
+    names: Sequence[str]
+    without: Sequence[str]
+    most_picoseconds: int
+    otherwise: Callable[..., Any]
+
+
+class Kernel(NamedTuple):
+    """`sweep(words, start, stop, failed)` gives None, or the first bad row and its exception.
+
+    `words` are those of each column, then for each result the address of its mask, if it is optional, and of its
+    items. Where `failed` is an address, a row that traps gets a 1 there and the sweep goes on.
+    """
+
+    sweep: Callable[[bytes, int, int, int], tuple[int, BaseException | None] | None]
+    shortcut: Callable[..., Any] | None
+    vectorised: bool
+    calls_python: bool
+    """On every row, so that it must run on one thread and in order."""
+    picoseconds: int
+    """A guess at the time that one row takes."""
+
+
+def require_outputs(types: Sequence[Type]) -> None:
+    for type in types:
+        if len(parts_of(payload_of(type))) > 1:
+            message = f"the native back end cannot give a value of type {type}"
+            raise CompileError.single("ssa.to-air.call-lowering.unsupported-target", message)
+
+
+def compile_kernel(
+    route: Route, budget: Budget, name: str, storages: Sequence[Storage], shortcut: Shortcut | None
+) -> Kernel:
+    unit = Unit(hosted=True)
+    writer = _KernelWriter(ModuleWriter(unit, route), budget, name, storages)
+    module, exports = writer.module, ["general"]
+    writer.write_general()
+    if shortcut and writer.suits_shortcut() and arrays.recognise_arrays():
+        writer.write_shortcut(shortcut)
+        exports.append("shortcut")
+    code = unit.load(exports, module.level)
+    quick = "shortcut" in exports and boxing.builtin(unit, code, "shortcut", boxing.FASTCALL_WITH_KEYWORDS, "columns")
+    return Kernel(
+        boxing.builtin(unit, code, "general", boxing.VARARGS, "sweep"),
+        quick or None,
+        writer.wide,
+        module.calls_python,
+        writer.picoseconds,
+    )
+
+
+def _row_and_failure(sites: list[Site], limits: Limits, *reported: Any) -> tuple[int, BaseException | None]:
+    """No exception means that the row was given up."""
+    _, status, site, *_, row = reported
+    if status == Status.FAULT and sites[site].fault is UNDECIDED:
+        return row, None
+    return row, boxing.failure(sites, limits, *reported)
+
+
+class _KernelWriter:
+    def __init__(self, module: ModuleWriter, budget: Budget, name: str, storages: Sequence[Storage]) -> None:
+        self.module = module
+        self.unit = module.unit
+        self.budget = budget
+        self.name = name
+        self.storages = storages
+        function = module.module.functions[name]
+        self.signature = function.signature
+        require_outputs(self.signature.results)
+        self.inputs = sum(storage.words for storage in storages)
+        self.outputs = parts_of(*self.signature.results)
+        self.undecided = self.unit.site(None, UNDECIDED)
+        self.wide = module.straight and not module.metered
+        self.doubts = 0
+        self.picoseconds = 80 * (self.inputs + len(self.outputs)) + sum(map(self.weigh, function.calls()))
+        module.write()
+        if self.wide:
+            wide = FunctionWriter(module, function, "wide", wide=True)
+            wide.write()
+            self.doubts = wide.doubts
+            self.write_block()
+        self.write_row()
+        self.write_sweep()
+
+    def weigh(self, call: ssa.Call) -> int:
+        target = self.module.planner.plan(call.callee)
+        operation = target.operation if isinstance(target, Opcode) else None
+        if not isinstance(operation, str):
+            return 100_000
+        return next((weight for part, weight in _WEIGHTS.items() if part in operation), 25)
+
+    def read(self, words: list[Val], row: Val, give_up_if: Callable[[Val], None]) -> list[Parts]:
+        operands = []
+        for storage, type in zip(self.storages, self.signature.parameters, strict=True):
+            own, words = words[: storage.words], words[storage.words :]
+            operands.append(readers.read(storage, own, row, type, give_up_if))
+        return operands
+
+    def store(self, outputs: Sequence[Val], row: Val, results: list[Parts]) -> None:
+        for base, part in zip(outputs, (part for parts in results for part in parts), strict=True):
+            item = part.cast("zext", "i8") if part.type == "i1" else part
+            row.body.value("ptr", f"getelementptr {item.type}, {base}, {row}").store(item)
+
+    def load_words(self, words: Val) -> tuple[list[Val], list[Val]]:
+        inputs = [(words + 8 * index).load("i64") for index in range(self.inputs)]
+        return inputs, [(words + 8 * (self.inputs + index)).load("ptr") for index in range(len(self.outputs))]
+
+    def write_block(self) -> None:
+        parameters = ["ptr", "i64", "i64", *["ptr noalias"] * (1 + len(self.outputs))]
+        body = self.unit.function("block", "void", parameters, "internal", f"noinline {_WIDE}")
+        words, start, count, flags, *outputs = body.parameters
+        inputs, _ = self.load_words(words)
+        with body.count(0, count) as offset:
+            unreadable: list[Val] = []
+            operands = self.read(inputs, start + offset, unreadable.append)
+            fuel, results = invoke("wide", self.signature, Context(body.constant("ptr", 0)), body.word(0), operands)
+            self.store(outputs, start + offset, results)
+            self.doubts += len(unreadable)
+            if self.doubts:
+                doubt = fuel < 0
+                for test in unreadable:
+                    doubt |= test
+                (flags + offset).store(doubt.cast("sext", "i8"))
+        body.give()
+
+    def write_row(self) -> None:
+        hint = "noinline" if self.wide else "alwaysinline"
+        body = self.unit.function("row", "i64", ["ptr noalias", "i64", "ptr", "i64"], "internal", hint)
+        address, fuel, words, row = body.parameters
+        context, (inputs, outputs) = Context(address), self.load_words(words)
+
+        def give_up_if(test: Val) -> None:
+            with body.when(test, RARELY):
+                context[Field.SITE] = self.undecided
+                body.give(-1)
+
+        fuel, results = self.module.invoke(self.name, context, fuel, self.read(inputs, row, give_up_if))
+        self.store(outputs, row, results)
+        body.give(fuel)
+
+    def write_sweep(self) -> None:
+        """Gives the builtin's result. Python must see a row that raised, hit a limit or was given up."""
+        unit, module = self.unit, self.module
+        body = unit.function("sweep", "ptr", ["ptr", "i64", "i64", "ptr"], "internal", f"noinline {_WIDE}")
+        words, start, stop, failed = body.parameters
+        context, first_fuel = module.new_context(body, self.budget)
+        fuel, result = Variable(first_fuel), Variable(body.constant("ptr", 0))
+        context[Field.ROW] = start
+        body.leave_if(first_fuel < 0, "stopped")
+
+        def run_exactly(row: Val) -> None:
+            left = body.call("i64", "row", context.address, fuel.get(), words, row)
+            with body.when(left < 0, RARELY):
+                context[Field.ROW] = row
+                special = context[Field.STATUS].ne(Status.FAULT) | failed.eq(0)
+                for index, site in enumerate(unit.sites):
+                    special = special | context[Field.SITE].eq(index) if site.fault is UNDECIDED else special
+                body.leave_if(special, "stopped")
+                (failed + row).store(body.constant("i8", 1))
+            fuel.set((left < 0).select(fuel.get() >> 1, left))  # A trap does not say what it used.
+            if module.metered:
+                for field in (Field.TOP, Field.END):
+                    runtime.rewind(context, field, body.word(0))
+
+        with body.count(start, stop, _BLOCK) as first:
+            count = (stop - first).min(_BLOCK)
+            if not module.calls_python:
+                with body.when(stop - start > _NANOSECONDS_WITH_GIL * 1000 // self.picoseconds):
+                    runtime.release_gil(body, context)
+            if self.wide:
+                self.run_block(words, first, count, run_exactly)
+            else:
+                with body.count(first, first + count) as row:
+                    run_exactly(row)
+        runtime.hold_gil(body, context)
+        result.set(boxing.box(unit, body, NONE, ()))
+        body.jump("finish")
+        body.place("stopped")
+        runtime.hold_gil(body, context)
+        explain = unit.object(body, partial(_row_and_failure, unit.sites, self.budget.limits))
+        result.set(boxing.report(unit, body, context.address, explain))
+        body.place("finish")
+        runtime.close_context(unit, body, context)
+        body.give(result.get())
+
+    def run_block(self, words: Val, first: Val, count: Val, run_exactly: Callable[[Val], None]) -> None:
+        body = words.body
+        flags = body.reserve(f"[{_BLOCK} x i8]", 64)
+        body.call("void", "block", words, first, count, flags, *self.load_words(words)[1])
+        if self.doubts:
+            with body.count(0, count, 64) as offset:
+                signs = (flags + offset).load("<64 x i8>").frozen()
+                set_flags = body.value("<64 x i1>", f"icmp slt {signs}, zeroinitializer").cast("bitcast", "i64")
+                live = body.word(-1) >> body.word(64) - (count - offset).min(64)
+                with body.each_bit(set_flags & live) as lane:
+                    run_exactly(first + offset + lane)
+
+    def write_general(self) -> None:
+        body = self.unit.function("general", "ptr", ["ptr", "ptr"])
+        words, *numbers = [body.reserve("i64") for _ in range(4)]
+        format = self.unit.string(body, "SLLL")
+        parsed = body.external("i32", "PyArg_ParseTuple", body.parameters[1], format, words, *numbers, fixed=2)
+        with body.when(parsed.eq(0)):
+            body.give(0)
+        start, stop, failed = numbers
+        data = body.external("ptr", "PyBytes_AsString", words.load("ptr"))
+        body.give(body.call("ptr", "sweep", data, start.load("i64"), stop.load("i64"), failed.load("ptr")))
+
+    def suits_shortcut(self) -> bool:
+        plain = all(storage == Storage("dense", storage.dtype) for storage in self.storages)
+        types = (*self.signature.parameters, *self.signature.results)
+        return (
+            self.wide
+            and plain
+            and len(self.signature.results) == 1
+            and 0 < self.inputs <= 64
+            and set(types) <= boxing.SCALARS
+        )
+
+    def write_shortcut(self, shortcut: Shortcut) -> None:
+        """If any row fails, Python starts again and says why. A wide kernel has no effects, so that does no harm."""
+        import numpy
+
+        unit = self.unit
+        body = unit.function("shortcut", "ptr", calls.FASTCALL_PARAMETERS)
+        columns = calls.fields_of(unit, body, shortcut.names, shortcut.without, absent_is_none=False)
+        words, lengths = body.reserve(f"[{self.inputs + 1} x i64]"), []
+        for index, (column, storage) in enumerate(zip(columns, self.storages, strict=True)):
+            data, length = arrays.read_array(column, storage.dtype, False, OTHERWISE)
+            (words + 8 * index).store(data)
+            lengths.append(length)
+            body.leave_if(
+                length.ne(lengths[0]) if index else length > shortcut.most_picoseconds // self.picoseconds, OTHERWISE
+            )
+        _each(body, "Py_IncRef", columns)
+        empty, dtype = unit.object(body, numpy.empty), unit.object(body, numpy.dtype(_DTYPES[self.outputs[0]]))
+        output = body.external(
+            "ptr", "PyObject_CallFunction", empty, unit.string(body, "LO"), lengths[0], dtype, fixed=2
+        )
+        outcome = Variable(body.constant("ptr", 0))
+        with body.when(output.ne(0)):
+            (words + 8 * self.inputs).store(arrays.data_of(output))
+            outcome.set(body.call("ptr", "sweep", words, 0, lengths[0], body.constant("ptr", 0)))
+        _each(body, "Py_DecRef", [*columns, outcome.get()])
+        with body.when(outcome.get().eq(unit.object(body, None))):
+            body.give(output)
+        _each(body, "Py_DecRef", [output])
+        with body.when(outcome.get().eq(0)):
+            body.give(0)
+        calls.hand_on(unit, body, shortcut.otherwise)
+
+
+def _each(body: Body, function: str, objects: Sequence[Val]) -> None:
+    for each in objects:
+        body.external("void", function, each)

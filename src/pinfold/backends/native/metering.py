@@ -1,0 +1,151 @@
+"""Adds the calls that charge fuel: on entering a function that is called, and on each edge that does not go forward.
+
+A check inside a loop would stop LLVM from vectorising it. So an innermost loop that counts by one and calls nothing
+runs in strips, and pays for a whole strip as it leaves it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import accumulate
+
+from pinfold import ssa
+from pinfold.backends.native.runtime import PORTION
+from pinfold.packs import words
+from pinfold.packs.bools import AND
+from pinfold.packs.control import SELECT
+from pinfold.packs.words import W32, W64, WordCallables
+from pinfold.semantics import Constant, Descriptor, Module, Opcode, Pack, Signature, Trust
+from pinfold.ssa.loops import Loop, find_loops
+
+CHARGE = Descriptor("charge", Signature((W64,), ()), trust=Trust.BUILT_IN, targets=[Opcode("native", "charge")])
+PACK = Pack("metering", callables=[CHARGE])
+
+_BELOW = {compare: words.OF[word] for word in (W32, W64) for compare in (words.OF[word].slt, words.OF[word].ult)}
+
+
+def _cost(block: ssa.Block) -> int:
+    """Bulk work that is written in line is paid for here, by its size."""
+    cost = 1
+    for each in block.instructions:
+        if isinstance(each, ssa.Call):
+            layout = each.attributes.get("layout")
+            cost += 1 + (min(each.attributes.get("size") or (layout.layout.size if layout else 0), 1 << 14) >> 5)
+    return cost
+
+
+class Meter:
+    def __init__(
+        self, module: Module[ssa.Function], function: ssa.Function, is_simple: Callable[[ssa.Call], bool]
+    ) -> None:
+        self.module = module
+        self.function = function
+        self.is_simple = is_simple
+        function.blocks = function.reachable()
+        self.position = {block: index for index, block in enumerate(function.blocks)}
+        self.costs = [0, *accumulate(map(_cost, function.blocks))]
+        self.definitions = {each.result: each for block in function.blocks for each in block.instructions}
+        self.paid: set[ssa.Edge] = set()
+
+    def run(self, is_called: bool) -> bool:
+        """Whether anything is charged."""
+        function, position = self.function, self.position
+        backward = [
+            (block, edge, self.costs[position[block] + 1] - self.costs[position[edge.target]])
+            for block in function.blocks
+            for edge in block.terminator.edges
+            if position[edge.target] <= position[block]
+        ]
+        for loop in find_loops(function):
+            if not loop.inner:
+                self.strip(loop)
+        for block, edge, cost in backward:
+            if edge not in self.paid:
+                self.charge_constant(self.split(edge, block), cost)
+        if is_called:
+            self.charge_constant(self.builder(function.blocks[0], function.blocks[0]), self.costs[-1])
+        return bool(backward) or is_called
+
+    def builder(self, block: ssa.Block, like: ssa.Block) -> ssa.Builder:
+        return ssa.Builder(self.module, self.function, block, like.terminator.span or self.function.span)
+
+    def split(self, edge: ssa.Edge, source: ssa.Block) -> ssa.Builder:
+        """A new block on the edge."""
+        block = self.function.new_block()
+        block.terminator = ssa.Jump([], [ssa.Edge(edge.target, edge.arguments)])
+        edge.target, edge.arguments = block, []
+        self.function.blocks.append(block)
+        return self.builder(block, source)
+
+    def charge_constant(self, builder: ssa.Builder, cost: int) -> None:
+        builder.perform(CHARGE, [builder.constant(Constant(W64, cost))])
+
+    def constant_of(self, value: ssa.Value) -> int | None:
+        definition = self.definitions.get(value)
+        return definition.value if isinstance(definition, ssa.Const) else None
+
+    def counter_test(self, loop: Loop) -> ssa.Call | None:
+        """The loop's `counter < bound`, if the counter goes up by one and nothing else repeats."""
+        header, inside = loop.header, set(loop.blocks)
+        end = header.terminator
+        test = self.definitions.get(end.arguments[0]) if isinstance(end, ssa.Branch) else None
+        if not isinstance(test, ssa.Call) or test.callee not in _BELOW or end.edges[1].target in inside:
+            return None
+        counter, bound = test.arguments
+        if counter not in header.parameters or (bound in loop.definitions() and self.constant_of(bound) is None):
+            return None
+        index = header.parameters.index(counter)
+        for _, latch in loop.latches:
+            step = self.definitions.get(latch.arguments[index])
+            if not isinstance(step, ssa.Call) or step.callee is not _BELOW[test.callee].add:
+                return None
+            if step.arguments[0] is not counter or self.constant_of(step.arguments[1]) != 1:
+                return None
+        for block in loop.blocks:
+            repeats = [to for to in block.successors() if to in inside and self.position[to] <= self.position[block]]
+            calls = [each for each in block.instructions if isinstance(each, ssa.Call)]
+            if any(to is not header for to in repeats) or not all(map(self.is_simple, calls)):
+                return None
+        # A strip's last test runs again as the next strip's first.
+        return (
+            test if all(isinstance(each, ssa.Const) or each.callee.repeatable for each in header.instructions) else None
+        )
+
+    def strip(self, loop: Loop) -> None:
+        test = self.counter_test(loop)
+        if test is None:
+            return
+        header, inside, (counter, bound) = loop.header, set(loop.blocks), test.arguments
+        word, index = _BELOW[test.callee], header.parameters.index(counter)
+        cost, fixed_bound = sum(map(_cost, loop.blocks)), self.constant_of(bound)
+        length = max(PORTION // cost, 64)
+        self.paid.update(latch for _, latch in loop.latches)
+        starts = [self.constant_of(edge.arguments[index]) for edge in loop.entries]
+        preheader = loop.add_preheader(self.function)
+        before = self.builder(preheader, header)
+        if fixed_bound is not None and all(
+            start is not None and 0 <= start <= fixed_bound <= length for start in starts
+        ):
+            self.charge_constant(before, fixed_bound * cost)
+            return
+        first = preheader.parameters[index]
+        if fixed_bound is not None:
+            bound = before.constant(Constant(word.type, fixed_bound))
+        limit = before.call(word.add, first, before.constant(Constant(word.type, length)))
+        shorter = before.call(AND, before.call(test.callee, first, limit), before.call(test.callee, limit, bound))
+        within = self.builder(header, header).call(test.callee, counter, before.call(SELECT, shorter, limit, bound))
+        header.terminator.arguments = [within]
+        for block in loop.blocks:
+            for edge in block.terminator.edges:
+                if edge.target not in inside:
+                    leaving = self.split(edge, block)
+                    self.charge_rounds(leaving, word, leaving.call(word.sub, counter, first), cost)
+                    if block is header:
+                        again = ssa.Edge(preheader, list(header.parameters))
+                        more = leaving.call(test.callee, counter, bound)
+                        leaving.block.terminator = ssa.Branch([more], [again, *leaving.block.terminator.edges])
+
+    def charge_rounds(self, builder: ssa.Builder, word: WordCallables, rounds: ssa.Value, cost: int) -> None:
+        if word.type is not W64:
+            rounds = builder.call(words.ZERO_EXTEND[word.type], rounds)
+        builder.perform(CHARGE, [builder.call(words.W.mul, rounds, builder.constant(Constant(W64, cost)))])

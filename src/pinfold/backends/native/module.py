@@ -1,0 +1,137 @@
+"""A module's functions as LLVM functions: legalised, metered, verified once more, and only then written."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from pinfold import ssa
+from pinfold.backends.native import (
+    boxing,
+    memory_rows,
+    metering,
+    output_rows,
+    runtime,
+    scalar_rows,
+    text_rows,
+    toolchain,
+)
+from pinfold.backends.native.functions import MOST_FRAME_BYTES, FunctionWriter, invoke
+from pinfold.backends.native.shapes import Parts, parts_of, shape_of, split
+from pinfold.backends.native.text import USUALLY, Body, Val, Variable
+from pinfold.backends.native.unit import Context, Unit
+from pinfold.errors import CompileError, InternalError
+from pinfold.execution import Budget
+from pinfold.lowering.planner import Capabilities, Planner
+from pinfold.lowering.routes import Route
+from pinfold.packs.control import CALL
+from pinfold.packs.memory.callables import CALL_INDIRECT, FUNCTION_ADDRESS, functions_that_free
+from pinfold.packs.memory.types import Slice
+from pinfold.semantics import Descriptor, Managed, Module, Opcode, Semantics, Signature, Target
+
+TABLE = scalar_rows.ROWS | memory_rows.ROWS | output_rows.ROWS | text_rows.ROWS
+
+_MOST_OPTIMIZED = 20_000
+_MOST_OPTIMIZED_FUNCTION = 4_000
+"""Past these sizes LLVM's optimiser would take seconds, and its time grows faster than a function does."""
+
+
+class Linked(NamedTuple):
+    """As a native opcode: a function of another module, compiled into this one."""
+
+    route: Route
+    function: str
+
+
+def _runs(callee: Descriptor, target: Target) -> bool:
+    if isinstance(target, Opcode):
+        return target.backend == "native" and (isinstance(target.operation, Linked) or target.operation in TABLE)
+    if not isinstance(target, Managed) or callee.signature is None or callee.required or callee.allowed:
+        return False
+    parameters, results = callee.signature
+    return all(map(boxing.can_box, parameters + results)) and not any(isinstance(type, Slice) for type in results)
+
+
+HOSTED = Capabilities("native", _runs, lambda type: shape_of(type) is not None)
+STANDALONE = HOSTED._replace(runs=lambda callee, target: isinstance(target, Opcode) and _runs(callee, target))
+
+
+class ModuleWriter:
+    """Raises `CompileError` if some callable or type has no native form."""
+
+    table = TABLE
+
+    def __init__(self, unit: Unit, route: Route, is_linked: bool = False) -> None:
+        if unit.hosted and not toolchain.SUPPORTED:
+            raise CompileError.single("native.platform", "the native back end needs 64-bit Linux on x86 or Arm")
+        self.unit = unit
+        semantics = Semantics([metering.PACK], route.semantics, route.semantics.capabilities)
+        self.planner = Planner(semantics, HOSTED if unit.hosted else STANDALONE)
+        self.module: Module[ssa.Function] = route.as_ssa(self.planner)
+        functions = self.module.functions
+        calls = {name: list(function.calls()) for name, function in functions.items()}
+        everywhere = [call for name in calls for call in calls[name]]
+        called = {call.attributes["function"] for call in everywhere if call.callee in (CALL, FUNCTION_ADDRESS)}
+        self.callers = {name for name in calls if any(map(self._enters, calls[name]))}
+        self.freeing = functions_that_free(self.module)
+        self.straight = all(map(self._is_simple, everywhere))
+        """It calls nothing that takes an unknown time."""
+        self.calls_python = any(
+            isinstance(self.planner.plan(call.callee), Managed) or call.callee.capability == "output"
+            for call in everywhere
+        )
+        charged = [
+            metering.Meter(self.module, function, self._is_simple).run(is_linked or name in called)
+            for name, function in functions.items()
+        ]
+        self.metered = any(charged) or bool(self.callers) or any(call.callee.providers for call in everywhere)
+        if problems := ssa.verify(self.module, semantics):
+            raise InternalError(f"the code for LLVM does not verify:\n{CompileError(problems)}")
+        sizes = [function.size() for function in functions.values()]
+        self.level = 3 if sum(sizes) <= _MOST_OPTIMIZED and max(sizes, default=0) <= _MOST_OPTIMIZED_FUNCTION else 0
+        # Each value may be spilled, and the inliner adds one more frame's worth and a few thousand values at most.
+        self.frame_bytes = 16 * max(sizes, default=0) + min(16 * sum(sizes), 48 << 10)
+        prefix = unit.new_prefix()
+        self.symbols = {name: f"{prefix}.{index}" for index, name in enumerate(functions)}
+        self._linked: dict[Route, ModuleWriter] = {}
+        self._reserved = 0
+
+    def _enters(self, call: ssa.Call) -> bool:
+        target = self.planner.plan(call.callee)
+        return call.callee in (CALL, CALL_INDIRECT) or (
+            isinstance(target, Opcode) and isinstance(target.operation, Linked)
+        )
+
+    def _is_simple(self, call: ssa.Call) -> bool:
+        return not (self._enters(call) or call.callee.providers or isinstance(self.planner.plan(call.callee), Managed))
+
+    def write(self) -> None:
+        for name, function in self.module.functions.items():
+            writer = FunctionWriter(self, function, self.symbols[name])
+            writer.write()
+            self._reserved += writer.frame_bytes
+        self.frame_bytes += min(8 * self._reserved, 3 * MOST_FRAME_BYTES)
+
+    def link(self, linked: Any) -> tuple[str, Signature]:
+        if linked.route not in self._linked:
+            other = self._linked[linked.route] = ModuleWriter(self.unit, linked.route, is_linked=True)
+            other.write()
+            self.frame_bytes += other.frame_bytes
+            self.level = min(self.level, other.level)
+            self.calls_python |= other.calls_python
+        other = self._linked[linked.route]
+        return other.symbols[linked.function], other.module.functions[linked.function].signature
+
+    def new_context(self, body: Body, budget: Budget) -> tuple[Context, Val]:
+        """A context and its fuel. The fuel is -1 if the stack has no room for the first frame."""
+        checked = bool(self.callers) or self.frame_bytes > runtime.STACK_MARGIN // 2
+        return runtime.new_context(self.unit, body, budget, self.metered, self.frame_bytes if checked else None)
+
+    def invoke(self, name: str, context: Context, fuel: Val, operands: list[Parts]) -> tuple[Val, list[Parts]]:
+        """Call a function from outside the module, unless `fuel` is already negative."""
+        body, signature = fuel.body, self.module.functions[name].signature
+        cells = [Variable(fuel), *(Variable(body.constant(type, 0)) for type in parts_of(*signature.results))]
+        with body.when(fuel > -1, USUALLY):
+            left, results = invoke(self.symbols[name], signature, context, fuel, operands)
+            for cell, value in zip(cells, [left, *(part for parts in results for part in parts)], strict=True):
+                cell.set(value)
+        return cells[0].get(), split(signature.results, [cell.get() for cell in cells[1:]])

@@ -1,0 +1,96 @@
+"""Reads one row of a column, without a branch, as the parts of a parameter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pinfold.backends.native.shapes import Parts, parts_of
+from pinfold.backends.native.text import Val
+from pinfold.backends.native.text_rows import low_bytes
+from pinfold.backends.storage import Storage
+from pinfold.packs.optionals import NONE, payload_of
+from pinfold.packs.values.types import TIME_RANGES
+from pinfold.semantics import Type
+
+_LLVM_TYPES = {"?": "i8", "f2": "i16", "f4": "float", "f8": "double"}
+
+
+def read(storage: Storage, words: list[Val], row: Val, type: Type, give_up_if: Callable[[Val], None]) -> Parts:
+    """`give_up_if` is told of a value that the type cannot hold, unless a mask hides it."""
+    if type is NONE:
+        return ()
+    absent = row.body.constant("i1", False)
+    if storage.masked:
+        mask, *words = words
+        absent = _item(mask, row, "?").ne(0)
+    if storage.values:
+        code = absent.select(0, _item(words[0], row, storage.dtype).cast("zext", "i64"))
+        parts = read(storage.values, words[1:], code, payload_of(type), lambda test: give_up_if(test & ~absent))
+    elif storage.form == "text":
+        parts = words[0].cast("inttoptr", "ptr"), words[1], words[2]
+    elif storage.form in ("offsets", "views"):
+        parts = (_offsets if storage.form == "offsets" else _view)(storage, words, row, absent)
+    else:
+        parts = (_number(storage, words, row, payload_of(type), lambda test: give_up_if(test & ~absent)),)
+    return parts if payload_of(type) is type else (absent, *parts)
+
+
+def item_type(dtype: str) -> str:
+    return _LLVM_TYPES.get(dtype) or f"i{8 * int(dtype[1:])}"
+
+
+def _item(base: Val, row: Val, dtype: str) -> Val:
+    type = item_type(dtype)
+    return row.body.value("ptr", f"getelementptr {type}, {base.cast('inttoptr', 'ptr')}, {row}").load(type)
+
+
+def _number(storage: Storage, words: list[Val], row: Val, type: Type, give_up_if: Callable[[Val], None]) -> Val:
+    body, dtype, (wanted,) = row.body, storage.dtype, parts_of(type)
+    base = words[0].cast("inttoptr", "ptr") + row * words[1] if storage.form == "strided" else words[0]
+    item = _item(base, row if storage.form == "dense" else body.word(0), dtype).frozen()
+    if storage.swapped:
+        item = body.intrinsic("bswap", item.cast("bitcast", f"i{8 * int(dtype[1:])}")).cast("bitcast", item.type)
+    if dtype == "f2":
+        return _from_half(item)
+    if dtype[0] == "f":
+        return item.cast("fpext", "double")
+    if dtype == "?":
+        return item.ne(0).cast("uitofp" if wanted == "double" else "zext", wanted)
+    if wanted == "double":
+        return item.cast("uitofp" if dtype[0] == "u" else "sitofp", "double")
+    item = item.cast("zext" if dtype[0] == "u" else "sext", "i64")
+    if dtype == "u8":
+        give_up_if(item < 0)
+    if type in TIME_RANGES:
+        (low, high), (times, per) = TIME_RANGES[type], storage.ticks
+        if per > 1:
+            item = item.binary("sdiv", per) - (item.binary("srem", per) < 0).cast("zext", "i64")
+        give_up_if((item < -(-low // times)) | (item > high // times))
+        item *= times
+    return item
+
+
+def _from_half(bits: Val) -> Val:
+    """By hand, because on some processors LLVM would call a helper that this process does not have."""
+    wide = bits.cast("zext", "i64")
+    magnitude = ((wide & 0x7FFF) << 42).cast("bitcast", "double").binary("fmul", 2.0**1008).cast("bitcast", "i64")
+    special = (wide & 0x7C00).eq(0x7C00).select(0x7FF << 52, 0)
+    return (magnitude | special | (wide >> 15 << 63)).cast("bitcast", "double")
+
+
+def _offsets(storage: Storage, words: list[Val], row: Val, absent: Val) -> Parts:
+    offsets, data, total = words[0], words[1].cast("inttoptr", "ptr"), words[2]
+    start, end = (_item(offsets, index, storage.dtype).cast("sext", "i64") for index in (row, row + 1))
+    safe = start.min(total - 8)  # Eight bytes are read at once, and never past the end.
+    head = (data + safe).load("i64") >> ((start - safe) & 7) * 8
+    return data + start, end - start, head & low_bytes(end - start)
+
+
+def _view(storage: Storage, words: list[Val], row: Val, absent: Val) -> Parts:
+    """Twelve bytes or fewer lie in the view itself, padded with zeros. The view of a null may hold anything."""
+    first, second = (_item(words[0], row * 2 + half, "i8") for half in (0, 1))
+    size = absent.select(0, first & 0xFFFFFFFF)
+    outside = size > 12
+    buffer = _item(words[1], outside.select(second & 0xFFFFFFFF, 0), "i8")
+    data = outside.select(buffer + (second >> 32), words[0] + row * 16 + 4).cast("inttoptr", "ptr")
+    return data, size, data.load("i64")

@@ -1,0 +1,128 @@
+"""Everything that touches llvmlite: optimising, emitting, and loading code that is freed with its owner."""
+
+from __future__ import annotations
+
+import platform
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+from pinfold.errors import CompileError, InternalError
+from pinfold.locks import fork_safe_lock
+
+LOCK = fork_safe_lock()
+"""Held for all work in LLVM, so that a fork never copies LLVM, or llvmlite's own lock, in use."""
+
+SUPPORTED = sys.platform == "linux" and platform.machine() in ("x86_64", "aarch64") and sys.maxsize > 2**32
+
+MOST_LOADED = 12_000
+"""Each loaded module takes up to four memory mappings. Linux allows 65,530, and LLVM aborts when it gets no more."""
+
+
+class Machine(NamedTuple):
+    """Empty fields mean this process's own."""
+
+    triple: str = ""
+    cpu: str = ""
+    features: str = ""
+    abi: str = ""
+
+
+@cache
+def llvm() -> Any:
+    from llvmlite import binding
+
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding
+
+
+@cache
+def _target_machine(machine: Machine, level: int) -> Any:
+    if machine.triple:
+        llvm().initialize_all_targets()
+        llvm().initialize_all_asmprinters()
+    return (
+        llvm()
+        .Target.from_triple(machine.triple or llvm().get_process_triple())
+        .create_target_machine(
+            cpu=machine.cpu or llvm().get_host_cpu_name(),
+            features=machine.features if machine.cpu else llvm().get_host_cpu_features().flatten(),
+            opt=level,
+            reloc="pic",
+            codemodel="small",
+            abiname=machine.abi,
+        )
+    )
+
+
+@contextmanager
+def _optimized(text: str, machine: Machine, level: int) -> Iterator[tuple[Any, Any]]:
+    """The module lives in a context of its own, because a context keeps every constant that it has seen."""
+    with LOCK, llvm().create_context() as context:
+        target = _target_machine(machine, level)
+        header = f'target triple = "{target.triple}"\ntarget datalayout = "{target.target_data}"\n'
+        try:
+            module = llvm().parse_assembly(header + text, context)
+        except RuntimeError as error:
+            raise InternalError(f"LLVM cannot read the generated code: {error}") from None
+        with module:
+            try:
+                module.verify()
+            except RuntimeError as error:
+                raise InternalError(f"LLVM refuses the generated code: {error}") from None
+            with llvm().create_pipeline_tuning_options(speed_level=level) as tuning:
+                tuning.loop_vectorization = tuning.slp_vectorization = level > 2
+                with llvm().create_pass_builder(target, tuning) as builder:
+                    passes = builder.getModulePassManager()
+                    try:
+                        passes.run(module, builder)
+                    finally:
+                        # Its `close` finds an empty `_dispose` first, and would leak the whole pipeline.
+                        llvm().newpassmanagers.NewPassManager._dispose(passes)
+                        passes.detach()
+            yield module, target
+
+
+def object_code(text: str, level: int, machine: Machine) -> bytes:
+    with _optimized(text, machine, level) as (module, target):
+        return target.emit_object(module)  # type: ignore[no-any-return]
+
+
+def assembly(text: str, level: int, machine: Machine) -> str:
+    with _optimized(text, machine, level) as (module, target):
+        return target.emit_assembly(module)  # type: ignore[no-any-return]
+
+
+class Code:
+    """Machine code in this process. `addresses` has its exported functions."""
+
+    loaded = 0
+
+    def __init__(self, text: str, level: int, exports: list[str], imports: Mapping[str, int]) -> None:
+        self._owned: list[Any] = []
+        with LOCK:
+            if Code.loaded >= MOST_LOADED:
+                raise CompileError.single(
+                    "limit.native", f"the limit of {MOST_LOADED:,} live native modules was reached"
+                )
+            image = object_code(text, level, Machine())
+            for name, address in imports.items():
+                llvm().add_symbol(name, address)
+            context = llvm().create_context()
+            # An engine takes over its target machine. This one generates nothing, so it is cheap to make.
+            idle = llvm().Target.from_triple(llvm().get_process_triple()).create_target_machine()
+            engine = llvm().create_mcjit_compiler(llvm().parse_assembly("", context), idle)
+            self._owned = [engine, context]
+            Code.loaded += 1
+            engine.add_object_file(llvm().ObjectFileRef.from_data(image))
+            self.addresses = {name: engine.get_function_address(name) for name in exports}
+
+    def __del__(self, lock: Any = LOCK, finalizing: Any = sys.is_finalizing) -> None:
+        if self._owned and not finalizing():
+            with lock:
+                Code.loaded -= 1
+                for owned in self._owned:
+                    owned.close()

@@ -1,0 +1,252 @@
+"""The statements of one AIR function.
+
+Stack values become nested expressions. A block with one predecessor is nested inside it. Any other starts a region,
+and regions follow one another, each guarded by the variable `at` if a jump can pass over it. CPython refuses deep
+nesting, so both kinds of nesting are capped.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from itertools import accumulate
+from typing import TYPE_CHECKING, NamedTuple, assert_never
+
+from pinfold import air
+from pinfold.backends.python import nodes
+from pinfold.backends.python.nodes import NOWHERE
+from pinfold.backends.python.templates import template_of
+from pinfold.errors import UNREACHABLE
+from pinfold.execution import EXECUTION
+from pinfold.packs.declare import fail
+from pinfold.semantics import Inline, Managed, Opcode
+from pinfold.semantics.inline import OPERANDS
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from pinfold.backends.python.module import PythonModule
+
+_MOST_NESTING = 16
+_FAN_OUT = 8
+
+
+class _Item(NamedTuple):
+    """A stack value. At depth 0 it is a name or a constant, which may be read late or twice."""
+
+    node: ast.expr
+    depth: int = 0
+
+
+class Body:
+    """`finish` makes the statements that return the given results. `x` names the call's execution."""
+
+    def __init__(
+        self, owner: PythonModule, function: air.Function, finish: Callable[[list[ast.expr]], list[ast.stmt]]
+    ) -> None:
+        self.owner = owner
+        self.finish = finish
+        self.blocks = air.blocks_of(function)
+        self.names = {local: f"v{index}" for index, local in enumerate(function.parameters)}
+        self.temporaries = self.region = 0
+        self.uses_execution = False
+        self.regions = self._find_regions()
+        self.heights = {self.blocks[0]: 0}
+        self.jumps: list[tuple[int, int, list[ast.stmt]]] = []
+        self.position = {block: index for index, block in enumerate(self.blocks)}
+        self.steps_before = [0, *accumulate(len(block.steps) + 1 for block in self.blocks)]
+
+    def _find_regions(self) -> dict[air.Block, int]:
+        predecessors = Counter(successor for block in self.blocks for successor in block.successors)
+        depths: dict[air.Block, int] = {}
+        regions: dict[air.Block, int] = {}
+        for block in self.blocks:
+            if depths.get(block, _MOST_NESTING) >= _MOST_NESTING or predecessors[block] > 1:
+                regions[block], depths[block] = len(regions), 0
+            if not isinstance(block.ending, air.Switch):
+                for successor in block.successors:
+                    depths.setdefault(successor, depths[block] + 1)
+        return regions
+
+    def statements(self) -> list[ast.stmt]:
+        bodies: list[list[ast.stmt]] = []
+        for block, region in self.regions.items():
+            self.region = region
+            stack = [_Item(nodes.name(f"s{index}")) for index in range(self.heights[block])]
+            bodies.append([])
+            self.block(block, stack, bodies[-1])
+        return self._arrange(bodies) if len(bodies) > 1 else bodies[0]
+
+    def _arrange(self, bodies: list[list[ast.stmt]]) -> list[ast.stmt]:
+        looping = {source for source, target, _ in self.jumps if source == target}
+        restart = min((target for source, target, _ in self.jumps if target < source), default=len(bodies))
+        furthest = [0] * len(bodies)
+        for source, target, _ in self.jumps:
+            furthest[source] = max(furthest[source], target)
+        passed = [0, *accumulate(furthest, max)]
+        guarded = [index >= restart or index in looping or passed[index] > index for index in range(len(bodies))]
+        for source, target, code in self.jumps:
+            if source != target and (target != source + 1 or guarded[target] or source in looping):
+                code.append(nodes.assign(["at"], nodes.constant(target)))
+            if target < source and source not in looping:
+                code.append(ast.Continue(**NOWHERE))
+        for index, body in enumerate(bodies):
+            body = body or [ast.Pass(**NOWHERE)]
+            if guarded[index]:
+                test = ast.Compare(nodes.name("at"), [ast.Eq()], [nodes.constant(index)], **NOWHERE)
+                bodies[index] = [(ast.While if index in looping else ast.If)(test, body, [], **NOWHERE)]
+        result = [statement for body in bodies[:restart] for statement in body]
+        if restart < len(bodies):
+            result.append(ast.While(nodes.constant(True), _dispatch(bodies, restart, len(bodies)), [], **NOWHERE))
+        return result
+
+    def block(self, block: air.Block, stack: list[_Item], code: list[ast.stmt]) -> None:
+        stores: list[air.Local] = []
+        for step in block.steps:
+            if type(step) is air.Store and step.local not in stores and len(stores) < 8:
+                stores.append(step.local)
+                continue
+            if stores:
+                self.store(stores, stack, code)
+                stores = []
+            if type(step) is air.Load:
+                stack.append(_Item(nodes.name(self.name_of(step.local))))
+            elif type(step) is air.Push:
+                stack.append(_Item(self.owner.constant(step.value)))
+            elif type(step) is air.Call:
+                self.call(step, stack, code)
+            elif type(step) is air.Store:
+                stores.append(step.local)
+            else:
+                self.perform(stack.pop(), stack, code)
+        if stores:
+            self.store(stores, stack, code)
+        self.end(block, stack, code)
+
+    def name_of(self, local: air.Local) -> str:
+        return self.names.setdefault(local, f"v{len(self.names)}")
+
+    def spill(self, stack: list[_Item], code: list[ast.stmt], overwritten: list[str] | None = None) -> None:
+        """Evaluate now whatever a following statement could change or overtake."""
+        for index, (node, depth) in enumerate(stack):
+            if depth or (overwritten and isinstance(node, ast.Name) and node.id in overwritten):
+                self.temporaries += 1
+                code.append(nodes.assign([f"t{self.temporaries}"], node))
+                stack[index] = _Item(nodes.name(f"t{self.temporaries}"))
+
+    def store(self, locals: list[air.Local], stack: list[_Item], code: list[ast.stmt]) -> None:
+        names = [self.name_of(local) for local in reversed(locals)]
+        values = [stack.pop().node for _ in names][::-1]
+        self.spill(stack, code, names)
+        code.append(nodes.assign(names, nodes.pack(values)))
+
+    def perform(self, item: _Item, stack: list[_Item], code: list[ast.stmt]) -> None:
+        if item.depth:
+            self.spill(stack, code)
+            code.append(nodes.statement(item.node))
+
+    def call(self, call: air.Call, stack: list[_Item], code: list[ast.stmt]) -> None:
+        owner, split = self.owner, len(stack) - call.count
+        target, line = owner.planner.plan(call.callee), owner.site(call.span)
+        assert isinstance(target, Opcode | Managed)
+        evaluator = target.function if isinstance(target, Managed) else target.operation
+        provided = [_Item(self.provide(provider)) for provider in call.callee.providers]
+        template = template_of(evaluator) if isinstance(evaluator, Inline) else None
+        if template:
+            letters = OPERANDS[len(provided) :]
+            if any(item.depth and letters[index] not in template.inlinable for index, item in enumerate(stack[split:])):
+                self.spill(stack, code)
+        depth = 1 + max([item.depth for item in stack[split:]], default=0)
+        operands = [item.node for item in provided + stack[split:]]
+        del stack[split:]
+        if isinstance(evaluator, str):
+            self.uses_execution = True
+            node = owner.transfer(call, operands, line)
+        else:
+            attributes = {key: owner.constant(value) for key, value in call.attributes.items()}
+            if template:
+                owner.namespace.update(template.globals)
+                if template.shuns_literals:
+                    operands = [
+                        nodes.name(owner.named(o.value)) if isinstance(o, ast.Constant) else o for o in operands
+                    ]
+                node = template.build(dict(zip(OPERANDS, operands, strict=False)) | attributes, line)
+                depth *= not (isinstance(node, ast.Name | ast.Constant))
+            else:
+                node = nodes.call(owner.constant(evaluator), operands, line, **attributes)
+        if call.result is None:
+            self.perform(_Item(node, 1), stack, code)
+        else:
+            stack.append(_Item(node, depth))
+            if depth > _MOST_NESTING:
+                self.spill(stack, code)
+
+    def provide(self, provider: object) -> ast.expr:
+        self.uses_execution = True
+        if provider is EXECUTION:
+            return nodes.name("x")
+        method = ast.Attribute(nodes.name("x"), "provide", ast.Load(), **NOWHERE)
+        return nodes.call(method, [self.owner.constant(provider)])
+
+    def end(self, block: air.Block, stack: list[_Item], code: list[ast.stmt]) -> None:
+        ending, owner = block.ending, self.owner
+        assert ending
+        match ending:
+            case air.Return():
+                code += self.finish([item.node for item in stack])
+            case air.Unreachable():
+                self.spill(stack, code)
+                trap = nodes.call(owner.constant(fail), [owner.constant(UNREACHABLE)], owner.site(ending.span))
+                code.append(nodes.statement(trap))
+            case air.Jump():
+                self.go(block, block.successors[0], stack, code)
+            case air.Branch():
+                test = stack.pop().node
+                self.spill(stack, code)
+                arms: list[list[ast.stmt]] = [[ast.Pass(**NOWHERE)], []]
+                for successor, arm in zip(block.successors, arms, strict=True):
+                    self.go(block, successor, list(stack), arm)
+                code.append(ast.If(test, arms[0], arms[1], **NOWHERE))
+            case air.Switch():
+                selector = stack.pop().node
+                self.spill(stack, code)
+                *targets, default = [self.regions[successor] for successor in block.successors]
+                lookup = owner.constant(dict(zip(ending.cases, targets, strict=True)).get)
+                code.append(nodes.assign(["at"], nodes.call(lookup, [selector, nodes.constant(default)])))
+                self.leave(block, block.successors, stack, code)
+                self.jumps += [(self.region, target, []) for target in (*targets, default)]
+            case _:
+                assert_never(ending)
+
+    def go(self, source: air.Block, target: air.Block, stack: list[_Item], code: list[ast.stmt]) -> None:
+        if target in self.regions:
+            self.leave(source, [target], stack, code)
+            self.jumps.append((self.region, self.regions[target], code))
+        else:
+            self.block(target, stack, code)
+
+    def leave(self, source: air.Block, targets: list[air.Block], stack: list[_Item], code: list[ast.stmt]) -> None:
+        """Put the stack where a region expects it, and pay for a jump that does not go forward."""
+        for index, (node, _) in enumerate(stack):
+            if not (isinstance(node, ast.Name) and node.id == f"s{index}"):
+                code.append(nodes.assign([f"s{index}"], node))
+        self.heights.update(dict.fromkeys(targets, len(stack)))
+        first, last = min(self.position[target] for target in targets), self.position[source]
+        if first <= last:
+            assert source.ending
+            self.uses_execution = True
+            code += self.owner.charge(self.steps_before[last + 1] - self.steps_before[first], source.ending.span)
+
+
+def _dispatch(bodies: list[list[ast.stmt]], start: int, end: int) -> list[ast.stmt]:
+    """The regions in order, grouped so that a jump costs a logarithmic number of tests."""
+    if end - start <= _FAN_OUT:
+        return [statement for body in bodies[start:end] for statement in body]
+    size = -((start - end) // _FAN_OUT)
+    groups = []
+    for first in range(start, end, size):
+        last = min(first + size, end)
+        bounds = [nodes.name("at"), nodes.constant(last)]
+        test = ast.Compare(nodes.constant(first), [ast.LtE(), ast.Lt()], bounds, **NOWHERE)
+        groups.append(nodes.when(test, _dispatch(bodies, first, last), []))
+    return groups
