@@ -1,0 +1,289 @@
+"""Resolves literals, operators and casts, and fits a value to the type that its place wants."""
+
+from __future__ import annotations
+
+from pinfold.diagnostics import Span
+from pinfold.frontends.rad import core, operators, syntax, types
+from pinfold.frontends.rad.core import Expression, Value, chained
+from pinfold.frontends.rad.declarations import Declarations
+from pinfold.frontends.rad.expression_parser import COMPARISONS
+from pinfold.frontends.rad.types import BOOL, ERROR, F32, F64, I64, U8, U64, VOID, Float, Integer, Scalar, Type
+from pinfold.packs import bools, floats, words
+from pinfold.packs.memory import callables as memory
+from pinfold.semantics import Descriptor
+
+TEXT = types.slice_of(U8, mutable=False)
+_SHIFTS = ("<<", ">>")
+
+
+def loose_type(node: syntax.Node) -> Type | None:
+    """For an expression of literals alone, whose type its context may choose: the type it has if none does."""
+    if type(node) is syntax.Literal:
+        return U8 if node.is_character else {int: I64, float: F64}.get(type(node.value))
+    if type(node) is syntax.Unary and node.operator in ("-", "~"):
+        return loose_type(node.operand)
+    if type(node) is syntax.Conditional:
+        return _loosest([node.then, node.otherwise])
+    if type(node) is syntax.Binary and (operator := node.rest[0].operator) not in (*COMPARISONS, "and", "or"):
+        return (
+            loose_type(node.first)
+            if operator in _SHIFTS
+            else _loosest([node.first, *(link.operand for link in node.rest)])
+        )
+    return None
+
+
+def _loosest(nodes: list[syntax.Node]) -> Type | None:
+    found = set()
+    for node in nodes:
+        found.add(loose_type(node))
+        if None in found:
+            return None
+    return F64 if F64 in found else U8 if found == {U8} else I64
+
+
+def _needs_context(node: syntax.Node) -> bool:
+    return type(node) is syntax.Literal and (node.value is None or node.value is ...)
+
+
+def scalar(type: Scalar, span: Span, number: float) -> Expression:
+    if isinstance(type, Integer):
+        return Value(type, span, type.machine.wrap(int(number)))
+    return Value(type, span, bool(number) if type is BOOL else floats.narrow(number) if type is F32 else float(number))
+
+
+class Arithmetic(Declarations):
+    def checked(self, node: syntax.Node, wanted: Type) -> Expression:
+        return self.fit(self.expression(node, wanted), wanted)
+
+    def fit(self, value: Expression, wanted: Type) -> Expression:
+        fitted = self._fitted(value, wanted)
+        if fitted is not None:
+            return fitted
+        found, hint = value.type, ""
+        if isinstance(found, Scalar) and isinstance(wanted, Integer | Float):
+            hint = f"; convert it with `as {wanted}`"
+        elif isinstance(found, Integer) and wanted is BOOL:
+            hint = "; compare it, as in `x != 0`"
+        elif isinstance(found, types.Optional) and found.payload is wanted:
+            hint = "; it may be nil, so unwrap it with `if let`, or with `let ... else`"
+        elif isinstance(wanted, types.Reference) and (found is wanted.target or isinstance(found, types.Array)):
+            hint = f"; take its address with `{'&mut ' if wanted.mutable else '&'}`"
+        elif (
+            isinstance(wanted, types.Reference)
+            and isinstance(found, types.Reference)
+            and wanted.mutable > found.mutable
+        ):
+            hint = "; a read-only reference cannot become mutable, so make it with `&mut`"
+        elif isinstance(found, types.Pointer) and found.target is wanted:
+            hint = "; read through it with `*`"
+        shown = "no value" if found is VOID else f"`{found}`"
+        return self.refuse("type", f"expected `{wanted}`, found {shown}{hint}", value.span)
+
+    def _fitted(self, value: Expression, wanted: Type) -> Expression | None:
+        """The only implicit conversions: to read-only, from an array's pointer to a slice, and into an optional."""
+        found, span = value.type, value.span
+        if found is wanted or found is ERROR or wanted is ERROR:
+            return value
+        if isinstance(wanted, types.Optional):
+            inner = self._fitted(value, wanted.payload)
+            return inner and core.Compose(
+                wanted, span, [(0, Value(U8, span, 1))] * wanted.tagged + [(wanted.offset, inner)]
+            )
+        if not (
+            isinstance(found, types.Reference)
+            and isinstance(wanted, types.Reference)
+            and found.mutable >= wanted.mutable
+        ):
+            return None
+        if type(found) is type(wanted) and found.target is wanted.target:
+            return core.After(wanted, span, [], value)
+        is_array = isinstance(found, types.Pointer) and isinstance(found.target, types.Array)
+        if is_array and isinstance(wanted, types.Slice) and found.target.element is wanted.target:  # type: ignore[attr-defined]
+            return core.Address(wanted, span, core.Pointee(found.target, span, value))
+        return None
+
+    def alike(self, nodes: list[syntax.Node], wanted: Type | None) -> tuple[Type, list[Expression]]:
+        """Operands that must share a type. The first that has a type of its own sets it."""
+        leader = next(
+            (index for index, node in enumerate(nodes) if not _needs_context(node) and loose_type(node) is None), None
+        )
+        if leader is None:
+            loose = _loosest([node for node in nodes if not _needs_context(node)])
+            payload = wanted.payload if isinstance(wanted, types.Optional) else wanted
+            suits = isinstance(payload, Float) or (isinstance(payload, Integer) and loose is not F64)
+            type = (
+                wanted if wanted and any(map(_needs_context, nodes)) else payload if suits and payload else loose or I64
+            )
+            return type, [self.checked(node, type) for node in nodes]
+        first = self.valued(nodes[leader], wanted)
+        type = first.type
+        values = [first if index == leader else self.checked(node, type) for index, node in enumerate(nodes)]
+        return ERROR if any(value.type is ERROR for value in values) else type, values
+
+    def valued(self, node: syntax.Node, wanted: Type | None = None) -> Expression:
+        value = self.expression(node, wanted)
+        return self.refuse("type", "this gives no value", node.span) if value.type is VOID else value
+
+    def literal(self, node: syntax.Literal, wanted: Type | None) -> Expression:
+        value, span = node.value, node.span
+        if wanted is ERROR:
+            return Value(ERROR, span, 0)
+        if value is None or value is ...:
+            if wanted is None or wanted is VOID or (value is None and not isinstance(wanted, types.Optional)):
+                found = f"expected `{wanted}`, found `nil`; only an optional type such as `?{wanted}` holds it"
+                return self.refuse(
+                    "type", found if wanted and value is None else f"`{span.text}` needs a type from its context", span
+                )
+            return scalar(wanted, span, 0) if isinstance(wanted, Scalar) else core.Compose(wanted, span, [])
+        if isinstance(value, bool | bytes):
+            return Value(BOOL if isinstance(value, bool) else TEXT, span, value)
+        while isinstance(wanted, types.Optional):
+            wanted = wanted.payload
+        type = (
+            wanted
+            if isinstance(wanted, Float) or (isinstance(wanted, Integer) and isinstance(value, int))
+            else loose_type(node)
+        )
+        assert isinstance(type, Scalar)
+        low, high = (
+            (type.low, type.high) if isinstance(type, Integer) else (-1.7976931348623157e308, 1.7976931348623157e308)
+        )
+        if not low <= value <= high:
+            return self.refuse(
+                "type", f"`{span.text[:40]}` does not fit in `{type}`, which holds {low} to {high}", span
+            )
+        return scalar(type, span, value)
+
+    def operate(self, operator: str, left: Expression, right: Expression | None, span: Span) -> Expression:
+        type = left.type
+        self.require(operators.FEATURES[operator], span)
+        if type is ERROR:
+            return left
+        if operator == "%" and isinstance(type, Float) and right:
+            return self.on_doubles(floats.LIBM["fmod"], [left, right], span)
+        callees = operators.callees(operator, type)
+        if not callees:
+            hint = (
+                "; write `not`"
+                if (operator, type) == ("~x", BOOL)
+                else "; read through it with `*`" * isinstance(type, types.Pointer)
+            )
+            return self.refuse("type", f"`{operator.rstrip('x')}` cannot be used on `{type}`{hint}", span)
+        return chained(
+            BOOL if operator in COMPARISONS else type, left, span, *callees, operands=[right] if right else None
+        )
+
+    def on_doubles(self, callee: Descriptor, values: list[Expression], span: Span) -> Expression:
+        type, (first, *rest) = values[0].type, [self.converted(value, F64) for value in values]
+        assert isinstance(type, Scalar)
+        return self.converted(chained(F64, first, span, callee, operands=rest), type)
+
+    def right_operand(self, operator: str, node: syntax.Node, type: Type) -> Expression:
+        """A shift's count may have any integer type."""
+        if operator in _SHIFTS and isinstance(type, Integer):
+            return self.converted(self.integer(node, "a shift's count"), type)
+        return self.checked(node, type)
+
+    def integer(self, node: syntax.Node, what: str) -> Expression:
+        value = self.expression(node, I64 if loose_type(node) else None)
+        if isinstance(value.type, Integer) or value.type is ERROR:
+            return value
+        return self.refuse("type", f"{what} must be an integer, not `{value.type}`", node.span)
+
+    def binary(self, node: syntax.Binary, wanted: Type | None) -> Expression:
+        operator, span = node.rest[0].operator, node.span
+        nodes = [node.first, *(link.operand for link in node.rest)]
+        if operator in ("and", "or"):
+            self.require("conditionals", span)
+            return core.Logical(BOOL, span, operator == "and", [self.checked(each, BOOL) for each in nodes])
+        if operator in COMPARISONS:
+            return self.comparison(operator, nodes, span)
+        if operator in _SHIFTS:
+            type, (result,) = self.alike(nodes[:1], wanted)
+            rest = [self.right_operand(operator, each, type) for each in nodes[1:]]
+        else:
+            type, (result, *rest) = self.alike(nodes, wanted)
+        if type is ERROR:
+            return Value(ERROR, span, 0)
+        for link, value in zip(node.rest, rest, strict=True):
+            result = self.operate(link.operator, result, value, Span(span.source, span.start, link.operand.span.end))
+        return result
+
+    def comparison(self, operator: str, nodes: list[syntax.Node], span: Span) -> Expression:
+        is_equality = operator in ("==", "!=")
+        if is_equality and loose_type(nodes[0]) is None and not any(map(_needs_context, nodes)):
+            left = self.valued(nodes[0])
+            if isinstance(left.type, types.Pointer):
+                loosened = types.pointer(left.type.target, mutable=False)
+                left, right = (self.as_integer(self.fit(each, loosened)) for each in (left, self.expression(nodes[1])))
+            else:
+                right = self.checked(nodes[1], left.type)
+        else:
+            _, (left, right) = self.alike(nodes, None)
+        type = left.type
+        if ERROR in (type, right.type):
+            return Value(BOOL, span, False)
+        if is_equality and isinstance(type, types.Optional):
+            if not any(isinstance(each, syntax.Literal) and each.value is None for each in nodes):
+                return self.refuse("type", "an optional compares only with `nil`; unwrap it with `if let`", span)
+            there = self.is_present(right if _needs_context(nodes[0]) else left)
+            return there if operator == "!=" else chained(BOOL, there, span, bools.NOT)
+        if is_equality and isinstance(type, types.Union):
+            if any(type.declared.values()) and not any(isinstance(each, syntax.Path) for each in nodes):
+                return self.refuse("type", f"`{type}` has variants with fields, so compare it with `match`", span)
+            left, right = (core.Member(type.tag, each.span, each, 0) for each in (left, right))
+        return self.operate(operator, left, right, span)
+
+    def is_present(self, value: Expression) -> Expression:
+        assert isinstance(value.type, types.Optional)
+        return core.Member(BOOL, value.span, value, 0) if value.type.tagged else core.IsSet(BOOL, value.span, value)
+
+    def as_integer(self, value: Expression) -> Expression:
+        callee = memory.ADDRESS if self.options.allow_unsafe else memory.HIDDEN_ADDRESS
+        return value if value.type is ERROR else core.Chain(U64, value.span, value, [core.Step(callee, [], value.span)])
+
+    def converted(self, value: Expression, target: Scalar, span: Span | None = None) -> Expression:
+        source, span = value.type, span or value.span
+        if not isinstance(source, Scalar):
+            return value
+        if isinstance(source, Float) and isinstance(target, Integer) and target.size < 8:
+            statements: list[core.Statement] = []
+            wide = self.keep(self.converted(value, I64, span), statements)
+            excess = chained(I64, wide, span, words.W.sub, operands=[Value(I64, span, target.low)])
+            outside = chained(BOOL, excess, span, words.W.ugt, operands=[Value(I64, span, target.high - target.low)])
+            statements.append(core.If([core.Arm(outside, [core.Trap(span, floats.OUT_OF_RANGE)])], []))
+            return core.After(target, span, statements, self.converted(wide, target, span))
+        return chained(target, value, span, *operators.conversion(source, target))
+
+    def cast(self, node: syntax.Cast, wanted: Type | None) -> Expression:
+        target, span, operand = self.type(node.type), node.span, node.operand
+        large = isinstance(operand, syntax.Literal) and isinstance(operand.value, int) and operand.value >= 2**63
+        value = self.valued(operand, U64 if large else None if loose_type(operand) else target)
+        source = value.type
+        if ERROR in (source, target):
+            return Value(target, span, 0) if isinstance(target, Scalar) else Value(ERROR, span, 0)
+        if (fitted := self._fitted(value, target)) is not None:
+            return core.After(target, span, [], fitted) if core.is_place(fitted) else fitted
+        if isinstance(source, types.Union) and not any(source.declared.values()) and isinstance(target, Integer):
+            value = core.Member(source.tag, span, value, 0)
+        elif isinstance(source, types.Pointer) and isinstance(target, Integer):
+            value = self.as_integer(value)
+        elif isinstance(source, types.Pointer | Integer) and isinstance(target, types.Pointer):
+            what = "casting an integer to a pointer" if isinstance(source, Integer) else "casting between pointer types"
+            self.require_unsafe(what, span)
+            if self.is_unsafe and not self.options.allow_unsafe:
+                self.refuse(
+                    "capability.unsafe", f"{what} needs the host's grant (allow_unsafe=True, or --allow-unsafe)", span
+                )
+            number = self.converted(value, U64) if isinstance(source, Integer) else self.as_integer(value)
+            return chained(target, number, span, memory.MKPTR)
+        if isinstance(value.type, Scalar) and isinstance(target, Integer | Float):
+            return self.converted(value, target, span)
+        hint = "; compare it, as in `x != 0`" if target is BOOL and isinstance(source, Scalar) else ""
+        return self.refuse("type", f"`{source}` cannot be cast to `{target}`{hint}", span)
+
+    def require_unsafe(self, what: str, span: Span) -> None:
+        self.require("unsafe", span)
+        if not self.is_unsafe:
+            self.refuse("unsafe", f"{what} needs an `unsafe {{ }}` block or an `unsafe fn`", span)

@@ -1,0 +1,255 @@
+"""The small typed language that the resolver gives, and that the rest of the front end reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pinfold.diagnostics import Span
+from pinfold.errors import Fault
+from pinfold.frontends.rad import types
+from pinfold.frontends.rad.types import Type
+from pinfold.semantics import Descriptor
+
+
+@dataclass(slots=True, eq=False)
+class Variable:
+    name: str
+    type: Type
+    mutable: bool
+    loops: int
+    """How many loops enclose its declaration."""
+    in_memory: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Global:
+    """A static, or a constant that lies in read-only data."""
+
+    name: str
+    type: Type
+    mutable: bool
+    content: bytes
+
+
+@dataclass(slots=True, eq=False)
+class Function:
+    name: str
+    span: Span
+    type: types.Function
+    parameters: list[Variable]
+    is_public: bool
+    is_unsafe: bool
+    is_extern: bool
+    body: list[Statement] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Program:
+    functions: list[Function]
+    records: list[types.Record]
+
+
+@dataclass(slots=True, eq=False)
+class Expression:
+    type: Type
+    span: Span
+
+
+@dataclass(slots=True, eq=False)
+class Value(Expression):
+    """A scalar as the machine holds it, the bytes of a string, or a function."""
+
+    value: Any
+
+
+@dataclass(slots=True, eq=False)
+class Named(Expression):
+    """A place."""
+
+    holder: Variable | Global
+
+
+@dataclass(slots=True, eq=False)
+class Pointee(Expression):
+    """A place."""
+
+    pointer: Expression
+
+
+@dataclass(slots=True, eq=False)
+class Member(Expression):
+    """Part of an aggregate, and a place if that is."""
+
+    base: Expression
+    offset: int
+
+
+@dataclass(slots=True, eq=False)
+class Element(Expression):
+    """Of an array or a slice. The index has 64 bits."""
+
+    base: Expression
+    index: Expression
+
+
+@dataclass(slots=True, eq=False)
+class Address(Expression):
+    """A pointer to a place, or a slice of a whole array there."""
+
+    place: Expression
+
+
+@dataclass(slots=True, eq=False)
+class Subslice(Expression):
+    base: Expression
+    start: Expression
+    end: Expression | None
+
+
+class Step(NamedTuple):
+    callee: Descriptor
+    operands: list[Expression]
+    span: Span
+
+
+@dataclass(slots=True, eq=False)
+class Chain(Expression):
+    """Each step takes the value so far, then its own operands."""
+
+    first: Expression
+    steps: list[Step]
+
+
+@dataclass(slots=True, eq=False)
+class Logical(Expression):
+    is_and: bool
+    operands: list[Expression]
+
+
+@dataclass(slots=True, eq=False)
+class Choice(Expression):
+    test: Expression
+    then: Expression
+    otherwise: Expression
+
+
+@dataclass(slots=True, eq=False)
+class Call(Expression):
+    callee: Expression
+    arguments: list[Expression]
+
+
+@dataclass(slots=True, eq=False)
+class Compose(Expression):
+    """Parts at offsets. With no parts it is all zeros; otherwise the bytes between parts mean nothing."""
+
+    parts: list[tuple[int, Expression]]
+
+
+@dataclass(slots=True, eq=False)
+class Repeat(Expression):
+    item: Expression
+
+
+@dataclass(slots=True, eq=False)
+class Allocate(Expression):
+    count: Expression | None
+
+
+@dataclass(slots=True, eq=False)
+class IsSet(Expression):
+    """Whether an optional pointer is there."""
+
+    optional: Expression
+
+
+@dataclass(slots=True, eq=False)
+class After(Expression):
+    statements: list[Statement]
+    result: Expression
+
+
+@dataclass(slots=True, eq=False)
+class Let:
+    variable: Variable
+    value: Expression
+
+
+@dataclass(slots=True, eq=False)
+class Assign:
+    place: Expression
+    value: Expression
+
+
+class Arm(NamedTuple):
+    test: Expression
+    body: list[Statement]
+
+
+@dataclass(slots=True, eq=False)
+class If:
+    arms: list[Arm]
+    otherwise: list[Statement]
+
+
+@dataclass(slots=True, eq=False)
+class Loop:
+    span: Span
+    test: Expression | None
+    body: list[Statement]
+    step: list[Statement]
+
+
+@dataclass(slots=True, eq=False)
+class Switch:
+    """With no `otherwise`, the arms cover every value."""
+
+    selector: Expression
+    arms: list[tuple[list[int], list[Statement]]]
+    otherwise: list[Statement] | None
+
+
+@dataclass(slots=True, eq=False)
+class Jump:
+    span: Span
+    is_break: bool
+
+
+@dataclass(slots=True, eq=False)
+class Return:
+    span: Span
+    value: Expression | None
+
+
+@dataclass(slots=True, eq=False)
+class Trap:
+    span: Span
+    fault: Fault
+
+
+Statement = Let | Assign | If | Loop | Switch | Jump | Return | Trap | Expression
+
+
+def root_of(expression: Expression) -> Expression:
+    """What a member or an array's element is part of."""
+    while isinstance(expression, Member) or (isinstance(expression, Element) and expression.base.type.aggregate):
+        expression = expression.base
+    return expression
+
+
+def is_place(expression: Expression) -> bool:
+    return isinstance(root_of(expression), Named | Pointee | Element)
+
+
+def chained(
+    type: Type, value: Expression, span: Span, *callees: Descriptor, operands: list[Expression] | None = None
+) -> Expression:
+    """`value` passed through the callees, the first of which also takes `operands`. This may use up `value`."""
+    steps = [Step(callee, operands or [] if index == 0 else [], span) for index, callee in enumerate(callees)]
+    if type is value.type and not steps:
+        return value
+    if isinstance(value, Chain):
+        value.steps += steps
+        return Chain(type, span, value.first, value.steps)
+    return Chain(type, span, value, steps)

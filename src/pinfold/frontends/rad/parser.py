@@ -1,0 +1,256 @@
+"""Parses items and statements. After a mistake it skips to the next statement or item, and goes on."""
+
+from __future__ import annotations
+
+from pinfold.diagnostics import Source, Span, suggestion
+from pinfold.frontends.rad import syntax
+from pinfold.frontends.rad.expression_parser import ExpressionParser
+from pinfold.frontends.rad.scanner import KEYWORDS, tokens_of
+from pinfold.frontends.rad.syntax import Block, Declared, Name, Node
+from pinfold.frontends.tokens import END, Abandon, Problems
+
+MOST_DEPTH = 100
+_ITEMS = ("fn", "pub", "extern", "record", "union", "const", "static")
+_ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="})
+_OTHER_WORDS = {"struct": "record", "enum": "union", "def": "fn", "func": "fn", "var": "let mut", "elif": "else if"}
+
+
+def parse(source: Source) -> tuple[list[syntax.Item], Problems]:
+    """Raises `CompileError` unless the tree is whole. Any problems that it returns did no harm to the tree."""
+    parser = Parser(source, tokens_of(source), "rad", MOST_DEPTH)
+    items = parser.items()
+    if parser.skipped:
+        parser.problems.raise_any()
+    return items, parser.problems
+
+
+class Parser(ExpressionParser):
+    skipped = False
+
+    def items(self) -> list[syntax.Item]:
+        items = []
+        while self.token.kind is not END:
+            start = self.index
+            try:
+                items.append(self.item())
+            except Abandon:
+                self.skipped, self.depth = True, 0
+                self.seek(max(self.index, start + 1))
+                while self.token.kind is not END and not self.at_item():
+                    self.advance()
+        return items
+
+    def at_item(self) -> bool:
+        return self.token.kind in _ITEMS and (self.token.kind != "fn" or self.peek().kind == "<name>")
+
+    def end_statement(self) -> None:
+        if self.accept(";"):
+            return
+        end = self.since(0).end
+        if self.token.kind != "}" and "\n" not in self.source.text[end : self.token.start]:
+            raise self.unexpected("`;`", self.hint())
+        self.problems.report("rad.syntax", "expected `;` at the end of this statement", Span(self.source, end, end + 1))
+
+    def misspelt(self) -> str:
+        word = self.token.text
+        return f"; write `{_OTHER_WORDS[word]}`" if word in _OTHER_WORDS else suggestion(word, KEYWORDS)
+
+    def item(self) -> syntax.Item:
+        start, is_public = self.token.start, self.accept("pub")
+        if self.accept("record"):
+            name = self.name()
+            self.expect("{")
+            fields = self.listed(self.declared, "}")
+            return syntax.RecordItem(name.span, name, fields)
+        if self.accept("union"):
+            name = self.name()
+            self.expect("{")
+            return syntax.UnionItem(name.span, name, self.listed(self.variant, "}"))
+        if self.token.kind in ("const", "static"):
+            is_static = self.advance().kind == "static"
+            if is_static:
+                self.accept("mut")
+            name, type = self.name(), self.type() if self.accept(":") else None
+            self.expect("=")
+            value = self.enclosed()
+            self.end_statement()
+            return syntax.GlobalItem(name.span, name, is_static, type, value)
+        is_unsafe, is_extern = self.accept("unsafe"), self.accept("extern")
+        if not self.accept("fn"):
+            raise self.unexpected("`fn`, `record`, `union`, `const` or `static`", self.misspelt())
+        name = self.name()
+        self.expect("(")
+        parameters, result = self.listed(self.declared, ")"), self.type() if self.accept("->") else None
+        span = self.since(start)
+        if is_extern:
+            self.end_statement()
+        return syntax.FunctionItem(
+            span, name, parameters, result, None if is_extern else self.block(), is_public, is_unsafe
+        )
+
+    def declared(self) -> Declared:
+        mutable, name = self.accept("mut"), self.name()
+        if not self.accept(":"):
+            raise self.unexpected(f"`:` and the type of `{name.text}`")
+        return Declared(name, self.type(), mutable)
+
+    def variant(self) -> tuple[Name, list[Declared]]:
+        name = self.name("a variant's name")
+        if self.accept("("):
+            return name, [
+                Declared(Name(type.span, str(index)), type) for index, type in enumerate(self.listed(self.type, ")"))
+            ]
+        return name, self.listed(self.declared, "}") if self.accept("{") else []
+
+    def block(self, is_unsafe: bool = False) -> Block:
+        opening, statements = self.token, []
+        self.expect("{")
+        self.deeper()
+        depth = self.depth
+        while not self.accept("}"):
+            if self.token.kind is END or (self.at_item() and self.token.kind != "const"):
+                raise self.abandon("this `{` is never closed", self.span_of(opening))
+            start = self.index
+            try:
+                if not self.accept(";"):
+                    statements.append(self.statement())
+            except Abandon:
+                if self.token.kind is END or (self.at_item() and self.index > start):
+                    raise
+                self.skipped, self.depth = True, depth
+                self.skip_statement(start)
+        self.depth -= 1
+        return Block(self.since(opening.start), statements, is_unsafe)
+
+    def skip_statement(self, start: int) -> None:
+        failed_at, braces, brackets = self.index, 0, 0
+        self.seek(start)
+        while self.token.kind is not END and not (self.token.kind == "}" and not braces and self.index > start):
+            kind = self.advance().kind
+            braces += (kind == "{") - (kind == "}")
+            brackets += (kind == "[") - (kind == "]")
+            ended = (kind == "}" and self.token.kind not in ("else", ";", ")", ",")) or (
+                kind == ";" and (brackets <= 0 or self.token.kind == "let")
+            )
+            if ended and braces <= 0 and self.index >= failed_at:
+                return
+
+    def statement(self) -> Node:
+        start = self.token.start
+        match self.token.kind:
+            case "if":
+                return self.if_chain()
+            case "while" | "loop":
+                condition = self.condition() if self.advance().kind == "while" else None
+                return syntax.While(self.since(start), condition, self.block())
+            case "for":
+                return self.for_loop()
+            case "match":
+                return self.match()
+            case "{":
+                return self.block()
+            case "unsafe":
+                self.advance()
+                return self.block(is_unsafe=True)
+            case "let":
+                return self.let()
+            case "const":
+                raise self.abandon("a `const` stands outside functions; here, write `let`")
+            case "<name>" if self.peek().kind == "<name>" and self.misspelt():
+                raise self.unexpected("a statement", self.misspelt())
+        node = self.simple_statement()
+        self.end_statement()
+        return node
+
+    def simple_statement(self) -> Node:
+        start, kind = self.token.start, self.token.kind
+        if kind in ("return", "break", "continue"):
+            self.advance()
+            value = self.enclosed() if kind == "return" and self.token.kind not in (";", ",", "}") else None
+            return syntax.Leave(self.since(start), kind, value)
+        if kind in ("assert", "panic"):
+            return self.assertion()
+        target = self.enclosed()
+        if self.token.kind not in _ASSIGNMENTS:
+            return target
+        operator, value = self.advance().kind, self.enclosed()
+        return syntax.Assign(self.since(start), target, operator[:-1], value)
+
+    def assertion(self) -> Node:
+        start, is_panic, test, message = self.token.start, self.advance().kind == "panic", None, None
+        bracketed = self.token.kind == "(" and (is_panic or self.message_in_brackets()) and self.accept("(")
+        if not is_panic:
+            test = self.enclosed()
+        if (is_panic and self.token.kind == "<string>") or (
+            not is_panic and self.peek().kind == "<string>" and self.accept(",")
+        ):
+            message = self.quoted(self.advance())
+        if bracketed:
+            self.expect(")")
+        return syntax.Assert(self.since(start), test, message)
+
+    def message_in_brackets(self) -> bool:
+        """Whether this is `(test, "message")`."""
+        depth, index = 0, self.index
+        while (kind := self.tokens[index].kind) not in (END, ";"):
+            depth += (kind == "(") - (kind == ")")
+            if not depth:
+                return [token.kind for token in self.tokens[index - 2 : index]] == [",", "<string>"]
+            index += 1
+        return False
+
+    def let(self) -> Node:
+        start, mutable, name = self.advance().start, self.accept("mut"), self.name()
+        type = self.type() if self.accept(":") else None
+        if not self.accept("="):
+            raise self.unexpected(
+                "`=`", "; a variable needs a value, which may be `undefined`" * (self.token.kind == ";")
+            )
+        value = self.enclosed()
+        span, otherwise = self.since(start), self.block() if self.accept("else") else None
+        if otherwise is None:
+            self.end_statement()
+        return syntax.Let(span, name, mutable, type, value, otherwise)
+
+    def condition(self) -> syntax.Condition:
+        binding = self.name() if self.accept("let") else None
+        if binding:
+            self.expect("=")
+        return syntax.Condition(self.enclosed(records_allowed=False), binding)
+
+    def if_chain(self) -> Node:
+        span, arms = self.span_of(self.token), []
+        while self.accept("if"):
+            arms.append((self.condition(), self.block()))
+            if not self.accept("else"):
+                return syntax.If(span, arms, None)
+        return syntax.If(span, arms, self.block())
+
+    def for_loop(self) -> Node:
+        start, item = self.advance().start, self.name()
+        position = self.name() if self.accept(",") else None
+        self.expect("in")
+        source = self.enclosed(records_allowed=False)
+        end = self.enclosed(records_allowed=False) if self.accept("..") else None
+        return syntax.For(self.since(start), item, position, source, end, self.block())
+
+    def match(self) -> Node:
+        start, subject, arms = self.advance().start, self.enclosed(records_allowed=False), []
+        span = self.since(start)
+        self.expect("{")
+        self.deeper()
+        while not self.accept("}"):
+            if self.accept("else"):
+                patterns: list[Node] = []
+                self.expect("=>")
+            elif self.accept("case") and self.token.kind != "=>":
+                patterns = self.listed(self.enclosed, "=>")
+            else:
+                raise self.unexpected("`case` and a pattern, or `else`")
+            opens_block = self.token.kind in ("{", "if", "while", "loop", "for", "match", "unsafe")
+            body = self.statement() if opens_block else self.simple_statement()
+            arms.append(syntax.Arm(patterns, Block(body.span, [body])))
+            if not (self.accept(",") or self.accept(";") or opens_block or self.token.kind == "}"):
+                raise self.unexpected("`,`", self.hint())
+        self.depth -= 1
+        return syntax.Match(span, subject, arms)

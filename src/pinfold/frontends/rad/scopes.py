@@ -1,0 +1,85 @@
+"""The state that resolving shares: names in scope, where we are, and what has been refused."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pinfold.diagnostics import Span
+from pinfold.frontends.rad import core, syntax, types
+from pinfold.frontends.rad.types import ERROR, Type
+from pinfold.frontends.tokens import Problems
+from pinfold.options import Options
+
+
+class Scopes:
+    def __init__(self, options: Options, problems: Problems) -> None:
+        self.options = options
+        self.problems = problems
+        self.variables: dict[str, core.Variable] = {}
+        self._shadowed: list[tuple[str, core.Variable | None]] = []
+        self.loops = 0
+        self.is_unsafe = False
+
+    def refuse(self, code: str, message: str, span: Span) -> core.Expression:
+        self.problems.report(code if "." in code else f"rad.{code}", message, span)
+        return core.Value(ERROR, span, 0)
+
+    def require(self, feature: str, span: Span, function: str | None = None) -> None:
+        dialect = self.options.dialect
+        if dialect.words and (
+            refusal := (function and dialect.refuse_function(function, span)) or dialect.refuse_feature(feature, span)
+        ):
+            self.problems.report(refusal.code, refusal.message, span)
+
+    def declare(self, name: syntax.Name, type: Type, mutable: bool = False) -> core.Variable:
+        variable = core.Variable(name.text, type, mutable, self.loops, type.aggregate)
+        if name.text != "_":
+            self._shadowed.append((name.text, self.variables.get(name.text)))
+            self.variables[name.text] = variable
+        return variable
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        mark = len(self._shadowed)
+        yield
+        while len(self._shadowed) > mark:
+            name, earlier = self._shadowed.pop()
+            if earlier:
+                self.variables[name] = earlier
+            else:
+                del self.variables[name]
+
+    def keep(self, value: core.Expression, statements: list[core.Statement], mutable: bool = False) -> core.Expression:
+        """Evaluate into a variable that has no name."""
+        variable = core.Variable("", value.type, mutable, self.loops, value.type.aggregate)
+        statements.append(core.Let(variable, value))
+        return core.Named(value.type, value.span, variable)
+
+    def settled(self, value: core.Expression, statements: list[core.Statement]) -> core.Expression:
+        """A place for the same thing, which can be used many times and does no work."""
+        if isinstance(value, core.Named):
+            return value
+        if not core.is_place(value):
+            return self.keep(value, statements, mutable=True)
+        address = core.Address(types.pointer(value.type, self.why_read_only(value) is None), value.span, value)
+        return core.Pointee(value.type, value.span, self.keep(address, statements))
+
+    def why_read_only(self, place: core.Expression) -> str | None:
+        match core.root_of(place):
+            case core.Named(holder=core.Variable(name=name, mutable=False)):
+                return f"`{name}` is not mutable; declare it as `mut {name}`"
+            case core.Named(holder=core.Global(name=name, mutable=False)):
+                return f"`{name}` is a constant; a `static` can change"
+            case core.Pointee(pointer=through) | core.Element(base=through) if isinstance(
+                through.type, types.Reference
+            ):
+                wanted = f"*mut {through.type.name[1:]}"
+                return (
+                    None
+                    if through.type.mutable
+                    else f"it is behind `{through.type}`, which is read-only; that must be `{wanted}`"
+                )
+            case core.Named():
+                return None
+        return "it is a value, not a place"

@@ -1,0 +1,328 @@
+"""Lowers core expressions to AIR: as a value on the stack, as an address, or straight into a place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pinfold import air
+from pinfold.diagnostics import Span
+from pinfold.frontends.rad import core, types
+from pinfold.packs import words
+from pinfold.packs.bools import BOOL
+from pinfold.packs.control import CALL
+from pinfold.packs.memory import callables as memory
+from pinfold.packs.memory.types import WILD, Reference
+from pinfold.packs.words import W64
+from pinfold.semantics import Descriptor, Type
+from pinfold.semantics.descriptors import NO_ATTRIBUTES
+
+if TYPE_CHECKING:
+    from pinfold.frontends.rad.lowering import Unit
+
+
+class Values:
+    """`stack` follows the types on AIR's stack. A variable's local holds its value, or its address if it is in memory."""
+
+    def __init__(self, unit: Unit, span: Span) -> None:
+        self.unit = unit
+        self.machine = unit.representation.machine
+        self.target = unit.representation.target
+        self.prologue: list[air.Instruction] = []
+        self.code: list[air.Instruction] = []
+        self.stack: list[Type] = []
+        self.locals: dict[core.Variable, air.Local] = {}
+        self.span = span
+
+    def statements(self, statements: list[core.Statement]) -> None:
+        raise NotImplementedError
+
+    def push(self, type: Type, value: Any) -> None:
+        self.code.append(air.Push(type, value))
+        self.stack.append(type)
+
+    def load(self, local: air.Local) -> None:
+        self.code.append(air.Load(local))
+        self.stack.append(local.type)
+
+    def store(self, local: air.Local | None = None) -> air.Local:
+        found = self.stack.pop()
+        local = local or air.Local(found)
+        self.code.append(air.Store(local))
+        return local
+
+    def emit(self, callee: Descriptor, count: int, span: Span, **attributes: Any) -> None:
+        split, self.span = len(self.stack) - count, span
+        if callee.hook or not callee.signature:
+            result = callee.result_of(tuple(self.stack[split:]), attributes, self.unit.module, True)
+        else:
+            result = callee.signature.results[0] if callee.signature.results else None
+        self.stack[split:] = [result] if result else []
+        self.code.append(air.Call(callee, count, result, attributes or NO_ATTRIBUTES, span))
+
+    def new_place(self, type: types.Type, span: Span, in_arena: bool = False) -> air.Local:
+        """A local that holds the address of zeroed memory. A frame's memory is zeroed once, not in each round of a
+        loop.
+        """
+        if in_arena:
+            self.emit(memory.ALLOC, 0, span, layout=self.target(type))
+            return self.store()
+        code, self.code = self.code, self.prologue
+        self.emit(memory.RESERVE, 0, span, layout=self.target(type), alignment=16 if type.size > 16 else type.alignment)
+        local, self.code = self.store(), code
+        return local
+
+    def branch(self, test: core.Expression, then: air.Label, otherwise: air.Label) -> None:
+        if isinstance(test, core.Logical):
+            for operand in test.operands[:-1]:
+                onward = air.Label()
+                self.branch(operand, *((onward, otherwise) if test.is_and else (then, onward)))
+                self.code.append(onward)
+            self.branch(test.operands[-1], then, otherwise)
+        else:
+            self.value(test)
+            self.stack.pop()
+            self.code.append(air.Branch(then, otherwise, test.span))
+
+    def either(self, test: core.Expression, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
+        yes, no, done = air.Label(), air.Label(), air.Label()
+        self.branch(test, yes, no)
+        self.code.append(yes)
+        then()
+        self.code += [air.Jump(done), no]
+        otherwise()
+        self.code.append(done)
+
+    def value(self, node: core.Expression) -> None:
+        """Push a scalar or a reference, or nothing if the type has no values."""
+        _VALUES.get(type(node), Values.loaded)(self, node)
+
+    def literal(self, node: core.Value) -> None:
+        if isinstance(node.type, types.Scalar):
+            self.push(node.type.machine, node.value)
+        elif isinstance(node.value, bytes):
+            self.emit(memory.DATA_ADDRESS, 0, node.span, data=self.unit.data(node.value))
+            self.emit(memory.SLICE, 1, node.span, length=len(node.value), layout=self.target(types.U8))
+        else:
+            self.emit(memory.FUNCTION_ADDRESS, 0, node.span, function=self.unit.symbols[node.value])
+
+    def named(self, node: core.Named) -> None:
+        if isinstance(node.holder, core.Variable) and not node.holder.in_memory:
+            self.load(self.locals[node.holder])
+        else:
+            self.loaded(node)
+
+    def loaded(self, node: core.Expression) -> None:
+        offset = self.address(node)
+        self.emit(memory.LOAD, 1, node.span, type=self.machine(node.type, True), offset=offset)
+
+    def chain(self, node: core.Chain) -> None:
+        self.value(node.first)
+        for callee, operands, span in node.steps:
+            for operand in operands:
+                self.value(operand)
+            self.emit(callee, 1 + len(operands), span)
+        if self.stack and self.stack[-1] is WILD:
+            self.load(self.store(air.Local(self.machine(node.type, True))))
+
+    def logical(self, node: core.Logical) -> None:
+        self.either(
+            node, lambda: self.code.append(air.Push(BOOL, True)), lambda: self.code.append(air.Push(BOOL, False))
+        )
+        self.stack.append(BOOL)
+
+    def choice(self, node: core.Choice) -> None:
+        result, found = air.Local(BOOL), []
+
+        def arm(value: core.Expression) -> None:
+            self.value(value)
+            found.append(self.stack[-1])
+            self.store(result)
+
+        self.either(node.test, lambda: arm(node.then), lambda: arm(node.otherwise))
+        result.type = self.machine(node.type, all(not isinstance(each, Reference) or each.lasting for each in found))
+        self.load(result)
+
+    def after(self, node: core.After) -> None:
+        self.statements(node.statements)
+        self.value(node.result)
+
+    def reference(self, node: core.Address) -> None:
+        self.pointer_to(node.place)
+        array = node.place.type
+        if isinstance(node.type, types.Slice) and isinstance(array, types.Array):
+            self.emit(memory.SLICE, 1, node.span, length=array.length, layout=self.target(array.element))
+
+    def subslice(self, node: core.Subslice) -> None:
+        assert isinstance(node.type, types.Slice)
+        self.value(node.base)
+        self.load(whole := self.store())
+        self.value(node.start)
+        if node.end:
+            self.value(node.end)
+        else:
+            self.load(whole)
+            self.emit(memory.LENGTH, 1, node.span)
+        self.emit(memory.SUBSLICE, 3, node.span, stride=node.type.target.size)
+
+    def allocate(self, node: core.Allocate) -> None:
+        assert isinstance(node.type, types.Reference)
+        if node.count:
+            self.value(node.count)
+        self.emit(
+            memory.ALLOC_SLICE if node.count else memory.ALLOC,
+            int(bool(node.count)),
+            node.span,
+            layout=self.target(node.type.target),
+        )
+
+    def is_set(self, node: core.IsSet) -> None:
+        offset = self.address(node.optional)
+        self.emit(memory.IS_SET, 1, node.span, offset=offset)
+
+    def call(self, node: core.Call, push_destination: Callable[[], None] | None = None) -> None:
+        function = node.callee.value if isinstance(node.callee, core.Value) else None
+        depth = len(self.stack)
+        if function is None:
+            self.value(node.callee)
+        if push_destination:
+            push_destination()
+        for argument in node.arguments:
+            if not argument.type.aggregate:
+                self.value(argument)
+            elif isinstance(root := core.root_of(argument), core.Named) and not root.holder.mutable:
+                self.pointer_to(argument)  # It cannot change during the call, so it needs no copy.
+            else:
+                self.load(self.copied(argument))
+        count = len(self.stack) - depth
+        if function is None:
+            self.emit(memory.CALL_INDIRECT, count, node.span)
+        elif function.is_extern:
+            self.emit(self.unit.module.externs[self.unit.symbols[function]], count, node.span)
+        else:
+            self.emit(CALL, count, node.span, function=self.unit.symbols[function])
+
+    def copied(self, node: core.Expression) -> air.Local:
+        place = self.new_place(node.type, node.span)
+        self.initialize(place, 0, node)
+        return place
+
+    def address(self, node: core.Expression) -> int:
+        """Push a pointer, and give the offset from it at which the value lies. A value with no place gets one."""
+        if type(node) is core.Member:
+            return self.address(node.base) + node.offset
+        if type(node) is core.Pointee:
+            self.value(node.pointer)
+        elif type(node) is core.Element:
+            array = node.base.type
+            if isinstance(array, types.Array):
+                self.pointer_to(node.base)
+                self.value(node.index)
+                self.emit(memory.ELEM, 2, node.span, length=array.length, stride=node.type.size)
+                if not array.length:  # That always traps, but what follows must still be typed.
+                    self.code.append(air.Drop())
+                    self.stack.pop()
+                    self.load(self.new_place(node.type, node.span, in_arena=True))
+            else:
+                self.value(node.base)
+                self.value(node.index)
+                self.emit(memory.INDEX, 2, node.span, stride=node.type.size)
+        elif type(node) is not core.Named:
+            self.load(self.copied(node))
+        elif isinstance(node.holder, core.Global):
+            self.emit(memory.DATA_ADDRESS, 0, node.span, data=self.unit.data(node.holder))
+        else:
+            self.load(self.locals[node.holder])
+        return 0
+
+    def pointer_to(self, node: core.Expression) -> None:
+        self.advance(self.address(node), node.span)
+
+    def advance(self, offset: int, span: Span) -> None:
+        if offset:
+            self.emit(memory.ADD, 1, span, offset=offset)
+
+    def initialize(self, base: air.Local, offset: int, node: core.Expression, zeroed: bool = False) -> None:
+        """Write a value into memory that nothing else can reach yet."""
+        type, span = node.type, node.span
+
+        def push_destination() -> None:
+            self.load(base)
+            self.advance(offset, span)
+
+        if _is_zero(node):
+            if not zeroed:
+                push_destination()
+                self.emit(memory.CLEAR, 1, span, size=type.size)
+        elif not type.aggregate:
+            self.value(node)
+            self.load(base)
+            self.emit(memory.STORE, 2, span, type=self.machine(type, True), offset=offset)
+        elif isinstance(node, core.Compose):
+            self.unit.require_room(len(self.code), span)
+            for inner, part in node.parts:
+                self.initialize(base, offset + inner, part, zeroed)
+        elif isinstance(node, core.Repeat):
+            self.fill(push_destination, node)
+        elif isinstance(node, core.Call):
+            self.call(node, push_destination)
+        elif isinstance(node, core.Choice):
+            self.either(
+                node.test,
+                *(lambda arm=arm: self.initialize(base, offset, arm, zeroed) for arm in (node.then, node.otherwise)),
+            )
+        elif isinstance(node, core.After):
+            self.statements(node.statements)
+            self.initialize(base, offset, node.result, zeroed)
+        else:
+            push_destination()
+            self.pointer_to(node)
+            self.emit(memory.BLIT, 2, span, size=type.size)
+
+    def fill(self, push_destination: Callable[[], None], node: core.Repeat) -> None:
+        assert isinstance(node.type, types.Array)
+        span, item, length = node.span, node.item, node.type.length
+        source = core.Variable("", item.type, False, 0, in_memory=True)
+        self.locals[source] = self.copied(item)
+        if not length:
+            return
+        self.push(W64, 0)
+        index, again, body, done = self.store(), air.Label(), air.Label(), air.Label()
+        self.code.append(again)
+        self.load(index)
+        self.push(W64, length)
+        self.emit(words.W.slt, 2, span)
+        self.stack.pop()
+        self.code += [air.Branch(body, done), body]
+        push_destination()
+        self.load(index)
+        self.emit(memory.ELEM, 2, span, length=length, stride=item.type.size)
+        self.initialize(self.store(), 0, core.Named(item.type, span, source))
+        self.load(index)
+        self.push(W64, 1)
+        self.emit(words.W.add, 2, span)
+        self.store(index)
+        self.code += [air.Jump(again, span), done]
+
+
+def _is_zero(node: core.Expression) -> bool:
+    if isinstance(node, core.Repeat):
+        return _is_zero(node.item) or (
+            isinstance(node.item, core.Value) and repr(node.item.value) in ("0", "0.0", "False")
+        )
+    return isinstance(node, core.Compose) and not node.parts
+
+
+_VALUES: dict[type, Callable[[Values, Any], None]] = {
+    core.Value: Values.literal,
+    core.Named: Values.named,
+    core.Chain: Values.chain,
+    core.Logical: Values.logical,
+    core.Choice: Values.choice,
+    core.After: Values.after,
+    core.Address: Values.reference,
+    core.Subslice: Values.subslice,
+    core.Allocate: Values.allocate,
+    core.IsSet: Values.is_set,
+    core.Call: Values.call,
+}
