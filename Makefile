@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench fuzz
+
+demo: .venv/has-files
+	$(BIN)/pinfold eval "price * qty * (1 - discount)" examples/orders.csv
+
+test: .venv/has-test
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/has-test .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+fuzz: .venv/has-test
+	$(BIN)/python tests/fuzz.py --modules 100000
+
+.venv/has-%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

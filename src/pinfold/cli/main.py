@@ -1,0 +1,96 @@
+"""Reads the command line, runs a command, and turns each kind of failure into a message and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pinfold.cli.flags import UsageError, add_options
+from pinfold.errors import CompileError, Error, Trap
+
+DONE, REFUSED, USAGE, TRAPPED, INTERRUPTED = 0, 1, 2, 3, 130
+STAGES = ("air", "ssa", "opt", "llvm", "asm", "dot")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "pinfold",
+        description="Run formulas and small programs that you do not trust.",
+        epilog="Exit status: 0 done, 1 refused, 2 usage, 3 trapped.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, formulas: bool = False) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        add_options(added, formulas)
+        return added
+
+    evaluate = command("eval", "evaluate a formula once, or for each row of a CSV or Parquet file", formulas=True)
+    evaluate.add_argument("formula", metavar="FORMULA")
+    evaluate.add_argument("file", metavar="FILE", nargs="?")
+    evaluate.add_argument("-o", "--output", metavar="OUT", help="write a column `result` to this CSV or Parquet file")
+    evaluate.add_argument("--on-error", choices=("raise", "null"), default="raise", help="what a row that fails gives")
+    evaluate.add_argument("--threads", type=int, metavar="N")
+    evaluate.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark of a CSV file, . or ,"
+    )
+    evaluate.add_argument("--date-format", metavar="FORMAT", help="how a CSV file spells dates, such as %%d/%%m/%%Y")
+    evaluate.add_argument("--null", action="append", default=[], metavar="TEXT", help="a cell that counts as empty")
+
+    run = command("run", "compile a program, verify it, run it and print its result")
+    run.add_argument("file", metavar="FILE")
+    run.add_argument("arguments", metavar="ARG", nargs="*", help="numbers, true or false, text, or lists such as [1,2]")
+    run.add_argument("--entry", default="main", metavar="NAME")
+
+    check = command("check", "report every problem in programs, without running them")
+    check.add_argument("files", metavar="FILE", nargs="+")
+    check.add_argument("--json", action="store_true", help="print the diagnostics as a JSON list")
+
+    show = command("show", "print a program or a formula at one stage of compiling", formulas=True)
+    show.add_argument("file", metavar="FILE", help="a program or a formula's file, or a formula itself")
+    show.add_argument("--stage", choices=STAGES, default="opt")
+
+    build = command("build", "compile a program ahead of time")
+    build.add_argument("file", metavar="FILE")
+    build.add_argument("-o", "--output", metavar="OUT", required=True)
+    build.add_argument("--target", default="host", metavar="TRIPLE", help="host, or riscv64-linux-gnu")
+    build.add_argument("--emit", choices=("exe", "obj", "asm"), default="exe")
+    build.add_argument("--entry", default="main", metavar="NAME")
+    return parser
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    """A formula or a number may start with a minus, and flags may stand between the other words."""
+    parser = _parser()
+    commands = next(action.choices for action in parser._actions if isinstance(action.choices, dict))
+    if not words or words[0] not in commands:
+        return parser.parse_args(words)
+    flags = ("-o", "-h")
+    shielded = [
+        f" {word}" if word[:1] == "-" and word[1:2] not in ("-", "") and word not in flags else word
+        for word in words[1:]
+    ]
+    arguments: argparse.Namespace = commands[words[0]].parse_intermixed_args(shielded)
+    arguments.command = words[0]
+    return arguments
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    arguments = _parse(sys.argv[1:] if words is None else words)
+    module = {"eval": "evaluating", "show": "showing"}.get(arguments.command, "programs")
+    try:
+        status: int | None = getattr(import_module(f"pinfold.cli.{module}"), f"{arguments.command}_command")(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return DONE
+    except (Error, OSError, UnicodeError) as error:
+        sys.stdout.flush()
+        print(error if isinstance(error, Trap | CompileError) else f"pinfold: {error}", file=sys.stderr)
+        return TRAPPED if isinstance(error, Trap) else USAGE if isinstance(error, UsageError) else REFUSED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status or DONE

@@ -1,0 +1,1 @@
+"""What the host holds: formulas, rules and programs, with their tiers and their columns."""

@@ -1,0 +1,1 @@
+"""Formulas over tables. Importing this package imports NumPy."""

@@ -1,0 +1,58 @@
+"""A pickle holds source and options, and loading it compiles and verifies again."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Mapping
+from dataclasses import astuple
+from importlib import import_module
+from typing import Any
+
+from pinfold.embed.variants import remember
+from pinfold.errors import InputError
+from pinfold.options import Dialect, Limits
+
+FORMAT = 1
+_HOMES = {"formula": "formulas", "rules": "rulesets", "program": "programs"}
+_MOST_RESTORED = 64
+_restored: dict[Any, Any] = {}
+
+
+def reduced(
+    kind: str, arguments: tuple[Any, ...], options: Mapping[str, Any], shareable: bool = True
+) -> tuple[Any, ...]:
+    """Only plain data and the host's own functions go in, so that a pickle does not depend on our classes."""
+    plain = {name: value for name, value in options.items() if value is not None}
+    if "limits" in plain:
+        plain["limits"] = dict(zip(Limits.__slots__, astuple(plain["limits"]), strict=True))
+    if "dialect" in plain:
+        plain["dialect"] = plain["dialect"].text
+    objects = {name: plain.pop(name) for name in ("functions", "packs") if name in plain}
+    return restore, (FORMAT, kind, arguments, plain, objects, shareable)
+
+
+def restore(
+    format: int, kind: str, arguments: tuple[Any, ...], plain: dict[str, Any], objects: dict[str, Any], shareable: bool
+) -> Any:
+    """A worker that is sent one formula with every task compiles it once."""
+    if format != FORMAT:
+        raise InputError.of(ValueError, f"this pickle has format {format}, which needs a later pinfold")
+    functions = objects.get("functions", {})
+    key = (
+        kind,
+        pickle.dumps((arguments, plain)),
+        tuple(functions),
+        *map(id, [*functions.values(), *objects.get("packs", ())]),
+    )
+    found = _restored.get(key)
+    if found is None:
+        options = plain | objects
+        if "limits" in options:
+            options["limits"] = Limits(**options["limits"])
+        if "dialect" in options:
+            options["dialect"] = Dialect.parse(options["dialect"])
+        make: Callable[..., Any] = getattr(import_module(f"pinfold.embed.{_HOMES[kind]}"), kind)
+        found = make(*arguments, **options)
+        if shareable:
+            remember(_restored, key, found, _MOST_RESTORED)
+    return found

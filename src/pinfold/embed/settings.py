@@ -1,0 +1,84 @@
+"""From options to the words that formulas may use. Formulas that name the same functions share one vocabulary."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakValueDictionary
+
+from pinfold.diagnostics import Diagnostic, suggestion
+from pinfold.errors import InputError
+from pinfold.options import Options
+from pinfold.packs.host import HostFunction, bind_functions
+from pinfold.packs.vocabulary import STANDARD, Vocabulary
+from pinfold.semantics import Pack
+from pinfold.semantics.packs import with_trust
+
+
+@dataclass(eq=False)
+class Words:
+    vocabulary: Vocabulary
+    host_functions: dict[str, HostFunction] = field(default_factory=dict)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    sources: Any = None
+    """Keeps alive the objects whose ids are its key."""
+
+
+_STANDARD = Words(STANDARD)
+_shared: WeakValueDictionary[Any, Words] = WeakValueDictionary()
+
+
+def words_for(options: Options) -> Words:
+    if not (options.functions or options.packs or options.trusted or options.math == "fast"):
+        return _STANDARD
+    functions = tuple((name, id(function)) for name, function in options.functions.items())
+    key = functions, options.trusted, tuple(map(id, options.packs)), options.math
+    words = _shared.get(key)
+    if words is None:
+        words = _shared[key] = _gather(options)
+    return words
+
+
+def admitted_packs(options: Options) -> list[Pack]:
+    """Each pack from outside, with the trust that the host gave it."""
+    packs = []
+    for pack in options.packs:
+        if not isinstance(pack, Pack):
+            raise InputError.of(TypeError, f"`packs` must hold Pack objects, not a {type(pack).__name__}")
+        granted = {each: with_trust(each, pack.name in options.trusted) for each in pack.callables}
+        spellings = {key: [granted.get(each, each) for each in overloads] for key, overloads in pack.spellings.items()}
+        packs.append(replace(pack, callables=list(granted.values()), spellings=spellings))
+    known = [*options.functions, *(pack.name for pack in packs)]
+    for name in options.trusted:
+        if name not in known and str(name).partition(".")[0] not in known:
+            raise InputError.of(
+                ValueError, f"trusted= names `{name}`, which is no function or pack{suggestion(str(name), known)}"
+            )
+    return packs
+
+
+def _gather(options: Options) -> Words:
+    vocabulary, linked = STANDARD, Pack("linked")
+    if options.math == "fast":
+        from pinfold.packs.numbers.fast import PACK, REPLACEMENTS
+
+        vocabulary = Vocabulary([PACK], vocabulary)
+        vocabulary.spellings = {
+            key: [REPLACEMENTS.get(each, each) for each in found] for key, found in vocabulary.spellings.items()
+        }
+    packs = admitted_packs(options)
+    vocabulary = Vocabulary(packs, vocabulary)
+    functions = dict(options.functions)
+    if functions:
+        from pinfold.embed.linking import link
+
+        functions = {name: function for name, function in functions.items() if not link(name, function, linked)}
+    bindings = bind_functions(functions, options.trusted, vocabulary)
+    message = "the claims of the pack `{}` are ignored, because trusted= does not name it"
+    ignored = [
+        Diagnostic("host.untrusted", message.format(pack.name), severity="warning")
+        for pack in packs
+        if pack.name not in options.trusted
+    ]
+    vocabulary = Vocabulary([], vocabulary, overriding=[bindings.pack, linked])
+    return Words(vocabulary, bindings.keywords, bindings.warnings + ignored, (options.functions, options.packs))
