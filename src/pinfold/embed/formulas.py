@@ -5,10 +5,14 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
+from inspect import Parameter, Signature
+from keyword import iskeyword
+from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any
 
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.engine import Engine
+from pinfold.embed.vectorcall import call_directly, with_vectorcall
 from pinfold.errors import InputError, LimitExceeded, Trap
 from pinfold.frontends.formula import parse
 from pinfold.options import Options
@@ -59,11 +63,12 @@ class Evaluable:
         return reduced(type(self).__name__.lower(), self._arguments, self._options)
 
 
+@with_vectorcall
 class Formula(Evaluable):
     """A compiled formula. Call it with values, give a record to `row`, or give a table to `columns`."""
 
     # CPython finds `__call__` in the slot, so a call goes straight to compiled code with no Python frame between.
-    __slots__ = ("__call__",)
+    __slots__ = ("__call__", "_direct")
     if TYPE_CHECKING:
         __call__: Callable[..., Any]
 
@@ -71,6 +76,7 @@ class Formula(Evaluable):
         self._engine = engine = Engine({"": parse(text)}, None, types, Options.of(options))
         self._arguments, self._options = (text, None if types is None else dict(types)), options
         self.__call__ = engine.any_call
+        self._direct: Any = None
         engine.install_call = partial(_install_call, weakref.ref(self))
 
     @property
@@ -81,6 +87,15 @@ class Formula(Evaluable):
     def result_type(self) -> Any:
         """A class, or a union with None. It is `object` where only the data can say."""
         return self._engine.vocabulary.class_of(self._engine.results[0])
+
+    @property
+    def __signature__(self) -> Signature:
+        engine = self._engine
+        names = [
+            name if name.isidentifier() and not iskeyword(name) else f"_{index}"
+            for index, name in enumerate(engine.declared or engine.inputs)
+        ]
+        return Signature([Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names])
 
     def row(self, record: Mapping[str, Any], on_error: str = "raise") -> Any:
         """Evaluate one record. Fields that the formula does not read are ignored."""
@@ -101,6 +116,10 @@ class Formula(Evaluable):
 def _install_call(reference: Callable[[], Formula | None], entry: Callable[..., Any]) -> None:
     if formula := reference():
         formula.__call__ = entry
+        # A direct call holds no reference to the code, so only one entry, kept for good, ever gets them.
+        if formula._direct is None and isinstance(entry, BuiltinFunctionType):
+            formula._direct = entry
+        call_directly(formula, entry if entry is formula._direct else None)
 
 
 def formula(text: str, types: Mapping[str, Any] | None = None, **options: Any) -> Formula:

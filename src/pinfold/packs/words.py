@@ -125,9 +125,17 @@ for _word in WORDS[:-1]:
     TRUNCATE[_word] = builtin(PACK, f"trunc.{_word}", [W64], _word, _word.wrapped("a"), "trunc")
 
 
+SMALL = 2**30 - 1
+"""CPython compares integers up to this size several times faster than larger ones."""
+
+
 def checked(expression: str, **names: Any) -> Inline:
     """An evaluator whose integer result must fit in 64 bits."""
-    return Inline(f"t if {W64.low} <= (t := {expression}) <= {W64.high} else overflow()", overflow=overflow, **names)
+    return Inline(
+        f"t if {-SMALL} <= (t := {expression}) <= {SMALL} or {W64.low} <= t <= {W64.high} else overflow()",
+        overflow=overflow,
+        **names,
+    )
 
 
 def _checked(name: str, operator: str, **more: Any) -> Descriptor:

@@ -63,7 +63,8 @@ def hand_on(unit: Unit, body: Body, otherwise: Callable[..., Any]) -> None:
 
 def positional(body: Body, count: int) -> list[Val]:
     _, arguments, given, keywords = body.parameters
-    body.leave_if(given.ne(count) | keywords.ne(0), OTHERWISE)
+    # Called directly, the count's top bit is a flag.
+    body.leave_if((given & 2**63 - 1).ne(count) | keywords.ne(0), OTHERWISE)
     return [(arguments + 8 * index).load("ptr") for index in range(count)]
 
 

@@ -19,6 +19,7 @@ from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import ARENA, CALL_INDIRECT, RESERVE, functions_that_free
 from pinfold.packs.values.types import READY, admit
+from pinfold.packs.words import SMALL, W64
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Target
 
 _FIRST_SITE = 32
@@ -214,7 +215,7 @@ class PythonModule:
         if parameter.subclasses:
             test = f"not isinstance({variable}, {self.named(cls)})"
         if cls is int:
-            test += f" or not {parameter.low} <= {variable} <= {parameter.high}"
+            test += f" or not ({-SMALL} <= {variable} <= {SMALL} or {W64.low} <= {variable} <= {W64.high})"
         return f"({test}) and {variable} is not None" if parameter.optional else test
 
 

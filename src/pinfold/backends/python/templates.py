@@ -33,6 +33,8 @@ class Template:
         if isinstance(node, ast.Name):
             id, fixed = node.id, self._renamed.get(node.id, node)
             return lambda bound, line: bound.get(id, fixed)
+        if isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant):
+            return lambda bound, line: node
         if isinstance(node, list):
             items = [self._builder(item) for item in node]
             return lambda bound, line: [item(bound, line) for item in items]

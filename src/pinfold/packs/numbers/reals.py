@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pinfold.errors import Fault
@@ -12,7 +13,7 @@ from pinfold.packs import floats
 from pinfold.packs.bools import AND, BOOL, NOT, OR, XOR
 from pinfold.packs.control import guard, unless
 from pinfold.packs.declare import spell
-from pinfold.packs.floats import COPYSIGN, F64, FLOOR, FMA, LIBM, ROUND, TO_SIGNED, F
+from pinfold.packs.floats import COPYSIGN, F64, FLOOR, FMA, FROM_SIGNED, LIBM, ROUND, TO_SIGNED, F
 from pinfold.packs.numbers import integers as integers  # Its overloads must be tried first.
 from pinfold.packs.numbers.common import (
     PACK,
@@ -28,7 +29,7 @@ from pinfold.packs.numbers.common import (
     some,
 )
 from pinfold.packs.words import W64, W, checked
-from pinfold.semantics import Effect, Inline, Operand, Term
+from pinfold.semantics import Descriptor, Effect, Inline, Operand, Term
 
 BY_ZERO = Fault(ZeroDivisionError, "float division by zero")
 ZERO_TO_NEGATIVE = Fault(ZeroDivisionError, "0.0 cannot be raised to a negative power")
@@ -40,6 +41,16 @@ for _spelling, _descriptor in {"+": F.add, "-": F.sub, "*": F.mul, "-x": F.neg, 
 spell(PACK, "float", python("+x", _ONE, F64, "a", lambda a: a, Effect.PURE))
 python("bool", _ONE, BOOL, "a != 0.0", lambda a: F.ne(a, 0.0), Effect.PURE)
 DIVIDE = python("/", _TWO, F64, "a / b", lambda a, b: guard(F.eq(b, 0.0), F.div(a, b), BY_ZERO))
+
+
+def _mixed(exact: Descriptor, *operands: Operand) -> Term:
+    return exact(*(each if each.type is F64 else FROM_SIGNED(each) for each in operands))
+
+
+# CPython converts the int itself, sooner than it can call `float`.
+for _spelling, _descriptor in {"+": F.add, "-": F.sub, "*": F.mul, "/": DIVIDE}.items():
+    for _parameters in ([F64, W64], [W64, F64]):
+        python(_spelling, _parameters, F64, f"a {_spelling} b", partial(_mixed, _descriptor), _descriptor.effects)
 
 
 def truncated_remainder(a: Any, b: Any) -> Term:
