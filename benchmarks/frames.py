@@ -1,6 +1,7 @@
 """Data frames with nulls, strings and dates."""
 
 from datetime import date
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -67,7 +68,7 @@ def filters(title, ours, frame):
     results = {}
     for text, expression in FILTERS.items():
         rivals = {
-            "pinfold": lambda f=pinfold.formula(text): f.columns(ours),
+            "pinfold": partial(pinfold.formula(text).columns, ours),
             "Polars": lambda e=expression: frame.select(e).to_series(),
         }
         agree(text, {name: pl.Series(rival()).to_list() for name, rival in rivals.items()})
@@ -88,7 +89,7 @@ def run():
     records, results = table.select(["region", "status", "note", "rate"]).to_pylist(), {}
     for text in BY_ROW:
         rivals = {
-            "pinfold": lambda f=pinfold.formula(text): f.columns(table),
+            "pinfold": partial(pinfold.formula(text).columns, table),
             "simpleeval": lambda t=text: with_simpleeval(t, records),
         }
         agree(text, {"pinfold": rivals["pinfold"]().to_pylist(), "simpleeval": rivals["simpleeval"]()})

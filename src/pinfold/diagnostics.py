@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple
 
 _EXCERPT_WIDTH = 100
+_MOST_COMPARED = 1500
 
 
 class Source(NamedTuple):
@@ -78,6 +80,10 @@ def suggestion(wanted: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or nothing."""
     import difflib
 
-    by_lower_case = {name.lower(): name for name in known if name != wanted and abs(len(name) - len(wanted)) < 16}
+    by_lower_case = {
+        name.lower(): name
+        for name in islice(known, _MOST_COMPARED)
+        if name != wanted and abs(len(name) - len(wanted)) < 16
+    }
     nearest = difflib.get_close_matches(wanted[:200].lower(), by_lower_case, n=1, cutoff=0.65)
     return f"; did you mean `{by_lower_case[nearest[0]]}`?" if nearest else ""

@@ -13,6 +13,7 @@ from typing import Any
 
 from pinfold.backends.native.boxing import TYPE_OFFSET
 from pinfold.backends.native.text import Val
+from pinfold.backends.native.unit import Unit
 
 _DATA, _RANK, _SHAPE, _DTYPE, _FLAGS = (object.__basicsize__ + 8 * index for index in (0, 1, 2, 5, 6))
 _CONTIGUOUS, _WRITABLE = 0x1, 0x400
@@ -60,3 +61,28 @@ def read_array(array: Val, dtype: str, writable: bool, otherwise: str) -> tuple[
 
 def data_of(array: Val) -> Val:
     return (array + _DATA).load("ptr")
+
+
+_NEW_FROM_DESCRIPTOR = 94
+"""The place of `PyArray_NewFromDescr` in NumPy's table of C functions."""
+
+
+def new_array(unit: Unit, length: Val, dtype: str) -> Val:
+    """As `numpy.empty`, without parsing any arguments."""
+    import numpy
+
+    read_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    table = read_capsule(sys.modules["numpy._core._multiarray_umath"]._ARRAY_API, None)
+    body = length.body
+    shape, null, one, no_flags = (
+        body.reserve("i64"),
+        body.constant("ptr", 0),
+        body.constant("i32", 1),
+        body.constant("i32", 0),
+    )
+    shape.store(length)
+    taken = body.external("ptr", "Py_NewRef", unit.object(body, numpy.dtype(dtype)))
+    function = body.constant("ptr", _word(table + 8 * _NEW_FROM_DESCRIPTOR))
+    return body.call("ptr", function, unit.object(body, numpy.ndarray), taken, one, shape, null, null, no_flags, null)

@@ -49,6 +49,8 @@ class FunctionWriter:
         self.wide = wide
         signature = function.signature
         hints = "alwaysinline" if wide else f'"inline-max-stacksize"="{MOST_FRAME_BYTES}" "prefer-vector-width"="512"'
+        if function.name not in owner.optimized:
+            hints = "noinline optnone"
         parameters = ["ptr noalias", "i64", *parts_of(*signature.parameters)]
         self.body = body = self.unit.function(symbol, result_type(signature), parameters, "internal fastcc", hints)
         self.context = Context(body.parameters[0])

@@ -16,7 +16,7 @@ from pinfold.backends.native.calls import OTHERWISE
 from pinfold.backends.native.functions import FunctionWriter, invoke
 from pinfold.backends.native.module import ModuleWriter
 from pinfold.backends.native.shapes import Parts, parts_of
-from pinfold.backends.native.text import RARELY, Body, Val, Variable
+from pinfold.backends.native.text import INTERLEAVED, RARELY, Body, Val, Variable
 from pinfold.backends.native.unit import Context, Field, Site, Status, Unit
 from pinfold.backends.storage import Storage
 from pinfold.errors import UNDECIDED, CompileError
@@ -107,7 +107,7 @@ class _KernelWriter:
         self.inputs = sum(storage.words for storage in storages)
         self.outputs = parts_of(*self.signature.results)
         self.undecided = self.unit.site(None, UNDECIDED)
-        self.wide = module.straight and not module.metered
+        self.wide = module.straight and not module.metered and name in module.optimized
         self.doubts = 0
         self.picoseconds = 80 * (self.inputs + len(self.outputs)) + sum(map(self.weigh, function.calls()))
         module.write()
@@ -147,7 +147,7 @@ class _KernelWriter:
         body = self.unit.function("block", "void", parameters, "internal", f"noinline {_WIDE}")
         words, start, count, flags, *outputs = body.parameters
         inputs, _ = self.load_words(words)
-        with body.count(0, count) as offset:
+        with body.count(0, count, hints=INTERLEAVED) as offset:
             unreadable: list[Val] = []
             operands = self.read(inputs, start + offset, unreadable.append)
             fuel, results = invoke("wide", self.signature, Context(body.constant("ptr", 0)), body.word(0), operands)
@@ -256,8 +256,6 @@ class _KernelWriter:
 
     def write_shortcut(self, shortcut: Shortcut) -> None:
         """If any row fails, Python starts again and says why. A wide kernel has no effects, so that does no harm."""
-        import numpy
-
         unit = self.unit
         body = unit.function("shortcut", "ptr", calls.FASTCALL_PARAMETERS)
         columns = calls.fields_of(unit, body, shortcut.names, shortcut.without, absent_is_none=False)
@@ -270,10 +268,7 @@ class _KernelWriter:
                 length.ne(lengths[0]) if index else length > shortcut.most_picoseconds // self.picoseconds, OTHERWISE
             )
         _each(body, "Py_IncRef", columns)
-        empty, dtype = unit.object(body, numpy.empty), unit.object(body, numpy.dtype(_DTYPES[self.outputs[0]]))
-        output = body.external(
-            "ptr", "PyObject_CallFunction", empty, unit.string(body, "LO"), lengths[0], dtype, fixed=2
-        )
+        output = arrays.new_array(unit, lengths[0], _DTYPES[self.outputs[0]])
         outcome = Variable(body.constant("ptr", 0))
         with body.when(output.ne(0)):
             (words + 8 * self.inputs).store(arrays.data_of(output))

@@ -14,13 +14,13 @@ from pinfold.packs.memory.regions import BAD_RANGE, NEGATIVE_LENGTH, OUT_OF_BOUN
 from pinfold.packs.memory.types import WILD, FunctionPointer, Slice
 from pinfold.semantics import Type
 
-_SMALL_BYTES = 4096
+SMALL_BYTES = 4096
 """Up to this size, a copy is written in line."""
 
 
 def _copy(writer: FunctionWriter, to: Val, source: Val | None, size: int) -> None:
     body = writer.body
-    if size > _SMALL_BYTES:
+    if size > SMALL_BYTES:
         origin = source or body.constant("ptr", 0)
         writer.spend(runtime.move(writer.unit, body, writer.context.address, writer.fuel.get(), to, origin, size))
     elif source:
@@ -38,7 +38,7 @@ def _take(writer: FunctionWriter, field: Field, size: Val | int) -> Val:
     start = context[field] if field is Field.TOP else context[field] - rounded
     context[field] = start + rounded if field is Field.TOP else start
     address = start.cast("inttoptr", "ptr")
-    if isinstance(size, int) and size <= _SMALL_BYTES:
+    if isinstance(size, int) and size <= SMALL_BYTES:
         _copy(writer, address, None, size)
     elif field is Field.TOP:
         writer.spend(runtime.zero(writer.unit, body, context.address, writer.fuel.get(), address, size))

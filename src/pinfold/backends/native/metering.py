@@ -14,6 +14,7 @@ from pinfold.backends.native.runtime import PORTION
 from pinfold.packs import words
 from pinfold.packs.bools import AND
 from pinfold.packs.control import SELECT
+from pinfold.packs.floats import LIBM
 from pinfold.packs.words import W32, W64, WordCallables
 from pinfold.semantics import Constant, Descriptor, Module, Opcode, Pack, Signature, Trust
 from pinfold.ssa.loops import Loop, find_loops
@@ -24,11 +25,16 @@ PACK = Pack("metering", callables=[CHARGE])
 _BELOW = {compare: words.OF[word] for word in (W32, W64) for compare in (words.OF[word].slt, words.OF[word].ult)}
 
 
+_DEAR = dict.fromkeys(LIBM.values(), 30) | {LIBM["fmod"]: 1000}
+"""`fmod` takes a step for each bit by which its operands' exponents differ."""
+
+
 def _cost(block: ssa.Block) -> int:
     """Bulk work that is written in line is paid for here, by its size."""
     cost = 1
     for each in block.instructions:
         if isinstance(each, ssa.Call):
+            cost += _DEAR.get(each.callee, 0)
             layout = each.attributes.get("layout")
             cost += 1 + (min(each.attributes.get("size") or (layout.layout.size if layout else 0), 1 << 14) >> 5)
     return cost

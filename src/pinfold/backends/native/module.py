@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from pinfold import ssa
@@ -16,6 +17,7 @@ from pinfold.backends.native import (
     toolchain,
 )
 from pinfold.backends.native.functions import MOST_FRAME_BYTES, FunctionWriter, invoke
+from pinfold.backends.native.inlining import inline_leaves
 from pinfold.backends.native.shapes import Parts, parts_of, shape_of, split
 from pinfold.backends.native.text import USUALLY, Body, Val, Variable
 from pinfold.backends.native.unit import Context, Unit
@@ -24,15 +26,16 @@ from pinfold.execution import Budget
 from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.lowering.routes import Route
 from pinfold.packs.control import CALL
-from pinfold.packs.memory.callables import CALL_INDIRECT, FUNCTION_ADDRESS, functions_that_free
+from pinfold.packs.memory.callables import BLIT, CALL_INDIRECT, CLEAR, FUNCTION_ADDRESS, functions_that_free
 from pinfold.packs.memory.types import Slice
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Semantics, Signature, Target
 
 TABLE = scalar_rows.ROWS | memory_rows.ROWS | output_rows.ROWS | text_rows.ROWS
 
-_MOST_OPTIMIZED = 20_000
-_MOST_OPTIMIZED_FUNCTION = 4_000
-"""Past these sizes LLVM's optimiser would take seconds, and its time grows faster than a function does."""
+_WORK_OF_A_CALL_OUT = 10
+_MOST_OPTIMIZED = 60_000
+_MOST_OPTIMIZED_FUNCTION = 12_000
+"""Past these weights LLVM's optimiser would take seconds, and its time grows faster than a function does."""
 
 
 class Linked(NamedTuple):
@@ -55,6 +58,13 @@ HOSTED = Capabilities("native", _runs, lambda type: shape_of(type) is not None)
 STANDALONE = HOSTED._replace(runs=lambda callee, target: isinstance(target, Opcode) and _runs(callee, target))
 
 
+def _weight(function: ssa.Function) -> int:
+    """Instructions, parameters and operands: each can cost LLVM some work, and a frame a slot."""
+    return function.size() + sum(
+        len(block.parameters) + sum(map(len, block.operand_lists())) for block in function.blocks
+    )
+
+
 class ModuleWriter:
     """Raises `CompileError` if some callable or type has no native form."""
 
@@ -68,6 +78,8 @@ class ModuleWriter:
         self.planner = Planner(semantics, HOSTED if unit.hosted else STANDALONE)
         self.module: Module[ssa.Function] = route.as_ssa(self.planner)
         functions = self.module.functions
+        if len(functions) > 1 and route.options.optimize:
+            inline_leaves(self.module, self._is_simple)
         calls = {name: list(function.calls()) for name, function in functions.items()}
         everywhere = [call for name in calls for call in calls[name]]
         called = {call.attributes["function"] for call in everywhere if call.callee in (CALL, FUNCTION_ADDRESS)}
@@ -86,14 +98,28 @@ class ModuleWriter:
         self.metered = any(charged) or bool(self.callers) or any(call.callee.providers for call in everywhere)
         if problems := ssa.verify(self.module, semantics):
             raise InternalError(f"the code for LLVM does not verify:\n{CompileError(problems)}")
-        sizes = [function.size() for function in functions.values()]
-        self.level = 3 if sum(sizes) <= _MOST_OPTIMIZED and max(sizes, default=0) <= _MOST_OPTIMIZED_FUNCTION else 0
+        weights = {name: _weight(function) for name, function in functions.items()}
+        self.optimized = self._worth_optimizing(weights)
+        self.level = 3 if self.optimized else 0
+        sizes = list(weights.values())
         # Each value may be spilled, and the inliner adds one more frame's worth and a few thousand values at most.
         self.frame_bytes = 16 * max(sizes, default=0) + min(16 * sum(sizes), 48 << 10)
         prefix = unit.new_prefix()
         self.symbols = {name: f"{prefix}.{index}" for index, name in enumerate(functions)}
         self._linked: dict[Route, ModuleWriter] = {}
         self._reserved = 0
+
+    def _worth_optimizing(self, weights: dict[str, int]) -> set[str]:
+        """The lightest functions first, while the optimiser's allowance lasts."""
+        work = {
+            name: weights[name]
+            + _WORK_OF_A_CALL_OUT
+            * sum(not self._is_simple(call) and not self._enters(call) for call in function.calls())
+            for name, function in self.module.functions.items()
+        }
+        order = sorted(work, key=work.__getitem__)
+        totals = zip(order, accumulate(map(work.__getitem__, order)), strict=True)
+        return {name for name, total in totals if total <= _MOST_OPTIMIZED and work[name] <= _MOST_OPTIMIZED_FUNCTION}
 
     def _enters(self, call: ssa.Call) -> bool:
         target = self.planner.plan(call.callee)
@@ -102,6 +128,9 @@ class ModuleWriter:
         )
 
     def _is_simple(self, call: ssa.Call) -> bool:
+        """Whether it takes a short, known time."""
+        if call.callee in (BLIT, CLEAR):
+            return bool(call.attributes["size"] <= memory_rows.SMALL_BYTES)
         return not (self._enters(call) or call.callee.providers or isinstance(self.planner.plan(call.callee), Managed))
 
     def write(self) -> None:
@@ -116,7 +145,6 @@ class ModuleWriter:
             other = self._linked[linked.route] = ModuleWriter(self.unit, linked.route, is_linked=True)
             other.write()
             self.frame_bytes += other.frame_bytes
-            self.level = min(self.level, other.level)
             self.calls_python |= other.calls_python
         other = self._linked[linked.route]
         return other.symbols[linked.function], other.module.functions[linked.function].signature

@@ -220,6 +220,8 @@ def rewind(context: Context, field: Field, mark: Val) -> None:
             context[Field.DIRTY] = now.min(context[Field.DIRTY])
             empty = context[Field.BASE] + _HEADER + base.load("i64")
         context[field] = mark.eq(0).select(empty, mark)
+        # These bytes may next be slots where they were plain, and LLVM is told that the two never meet.
+        body.emit('fence syncscope("singlethread") seq_cst')
 
 
 @routine("void", "ptr")

@@ -10,8 +10,8 @@ These are the only flags, attributes and metadata that the back end emits:
 - `align 1` on every access to a program's or a host's memory: buffers may be unaligned.
 - `!tbaa` with two classes, slots and plain bytes: the verifier keeps them apart. Left out under `unsafe`.
 - `memory(...)` and `willreturn` on the C library's mathematics and the runtime: we ignore `errno`.
-- `cold`, `noinline`, `alwaysinline`, `!prof`, `fastcc`, `prefer-vector-width`, `!llvm.loop`: hints for layout and
-  speed.
+- `cold`, `noinline`, `optnone`, `alwaysinline`, `!prof`, `fastcc`, `prefer-vector-width`, `!llvm.loop`: hints for
+  layout and speed.
 - `inline-max-stacksize`: keeps the inliner from building a frame that the stack check does not expect.
 """
 
@@ -24,6 +24,7 @@ from typing import Any
 
 RARELY, USUALLY = ", !prof !0", ", !prof !1"
 PLAIN_BYTES, SLOT_BYTES = ", !tbaa !4", ", !tbaa !6"
+INTERLEAVED = ", !llvm.loop !7"
 METADATA = """
 !0 = !{!"branch_weights", i32 1, i32 4000}
 !1 = !{!"branch_weights", i32 4000, i32 1}
@@ -32,6 +33,8 @@ METADATA = """
 !4 = !{!3, !3, i64 0}
 !5 = !{!"slot", !2}
 !6 = !{!5, !5, i64 0}
+!7 = distinct !{!7, !8}
+!8 = !{!"llvm.loop.interleave.count", i32 2}
 """
 
 
@@ -257,14 +260,14 @@ class Body:
         self.place(after)
 
     @contextmanager
-    def count(self, start: Val | int, stop: Val | int, step: int = 1) -> Iterator[Val]:
+    def count(self, start: Val | int, stop: Val | int, step: int = 1, hints: str = "") -> Iterator[Val]:
         counter, top, done = Variable(self.word(start)), self.fresh("loop"), self.fresh("done")
         self.place(top)
         index = counter.get()
         self.leave_if(~(index < stop), done, "")
         yield index
         counter.set(index + step)
-        self.jump(top)
+        self.end(f"br label %{top}{hints}")
         self.place(done)
 
     @contextmanager

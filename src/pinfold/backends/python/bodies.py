@@ -39,17 +39,22 @@ class _Item(NamedTuple):
 
 
 class Body:
-    """`finish` makes the statements that return the given results. `x` names the call's execution."""
+    """`finish` makes the statements that return the given results. `execution` gives the call's, as `x` does in a loop."""
 
     def __init__(
-        self, owner: PythonModule, function: air.Function, finish: Callable[[list[ast.expr]], list[ast.stmt]]
+        self,
+        owner: PythonModule,
+        function: air.Function,
+        finish: Callable[[list[ast.expr]], list[ast.stmt]],
+        execution: ast.expr,
     ) -> None:
         self.owner = owner
         self.finish = finish
         self.blocks = air.blocks_of(function)
         self.names = {local: f"v{index}" for index, local in enumerate(function.parameters)}
         self.temporaries = self.region = 0
-        self.uses_execution = False
+        self.uses_execution = self.loops = False
+        self.execution = execution
         self.regions = self._find_regions()
         self.heights = {self.blocks[0]: 0}
         self.jumps: list[tuple[int, int, list[ast.stmt]]] = []
@@ -160,7 +165,6 @@ class Body:
         operands = [item.node for item in provided + stack[split:]]
         del stack[split:]
         if isinstance(evaluator, str):
-            self.uses_execution = True
             node = owner.transfer(call, operands, line)
         else:
             attributes = {key: owner.constant(value) for key, value in call.attributes.items()}
@@ -184,8 +188,8 @@ class Body:
     def provide(self, provider: object) -> ast.expr:
         self.uses_execution = True
         if provider is EXECUTION:
-            return nodes.name("x")
-        method = ast.Attribute(nodes.name("x"), "provide", ast.Load(), **NOWHERE)
+            return self.execution
+        method = ast.Attribute(self.execution, "provide", ast.Load(), **NOWHERE)
         return nodes.call(method, [self.owner.constant(provider)])
 
     def end(self, block: air.Block, stack: list[_Item], code: list[ast.stmt]) -> None:
@@ -234,7 +238,7 @@ class Body:
         first, last = min(self.position[target] for target in targets), self.position[source]
         if first <= last:
             assert source.ending
-            self.uses_execution = True
+            self.loops = True
             code += self.owner.charge(self.steps_before[last + 1] - self.steps_before[first], source.ending.span)
 
 

@@ -26,6 +26,8 @@ _FIRST_SITE = 32
 """Lines before this one belong to the fixed text around a body."""
 
 _ABSENT = object()
+_ON_DEMAND = ast.parse("x or (x := Execution(budget))", mode="eval").body
+"""Most formulas need their execution only on a slow path."""
 
 
 def _runs(callee: Descriptor, target: Target) -> bool:
@@ -139,7 +141,7 @@ class PythonModule:
                     return [ast.Return(result, **NOWHERE)]
                 return [nodes.assign(["result"], result), *leave, ast.Return(nodes.name("result"), **NOWHERE)]
 
-            body += Body(self, function, finish).statements()
+            body += Body(self, function, finish, nodes.name("x")).statements()
             parameters = "".join(f", v{index}" for index in range(len(function.parameters)))
             compiled[name] = self._define(f"def {self._symbols[name]}(x{parameters}): pass", body)
             self.namespace[self._symbols[name]] = compiled[name]
@@ -174,7 +176,7 @@ class PythonModule:
                 ast.Return(nodes.pack(results) if labels is None else ast.Dict(keys, results, **NOWHERE), **NOWHERE)
             ]
 
-        body = Body(self, self.module.functions[entry.function], finish)
+        body = Body(self, self.module.functions[entry.function], finish, _ON_DEMAND)
         statements = body.statements()
         variables = [f"v{index}" for index in range(len(entry.parameters))]
         tests = [self._test(variable, each) for variable, each in zip(variables, entry.parameters, strict=True)]  # type: ignore[arg-type]
@@ -198,8 +200,8 @@ class PythonModule:
         if when_hot:
             countdown = self.named(iter(range(calls, 0, -1)))
             lines.append(f" if next({countdown}, 0) == 1: {self.named(when_hot)}()")
-        if body.uses_execution:
-            lines.append(" x = Execution(budget)")
+        if body.loops or body.uses_execution:
+            lines.append(" x = Execution(budget)" if body.loops else " x = None")
         lines += [" try: pass", " except Exception as error: sites.fail(error)"]
         return self._define("\n".join(lines), statements)  # type: ignore[no-any-return]
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 from pinfold.errors import Fault
 from pinfold.packs.bools import AND, OR
-from pinfold.packs.control import SELECT
+from pinfold.packs.control import SELECT, UNLESS, guard
 from pinfold.packs.declare import CALLBACK, TRAPS, builtin
 from pinfold.packs.floats import F64, F
 from pinfold.packs.words import W64, W
@@ -61,6 +61,13 @@ def is_infinite(x: Any) -> Term:
 
 def is_finite(x: Any) -> Term:
     return F.lt(F.abs(x), math.inf)
+
+
+def checker(outcome: Term) -> Callable[[Any, Any, Fault], Term]:
+    """`guard`, for checks on an outcome. A quick path never fails, so one that has such a path is checked only off it."""
+    if outcome.callee is not UNLESS:
+        return guard
+    return lambda bad, value, fault: guard(AND(outcome.arguments[0], bad), value, fault)
 
 
 def beyond_floats(n: Any) -> Term:

@@ -16,6 +16,7 @@ from pinfold.packs.numbers.common import (
     DOMAIN,
     PACK,
     RANGE,
+    checker,
     choose,
     every,
     is_finite,
@@ -47,8 +48,8 @@ def with_errors(name: str, raw: Callable[[Operand], Term], a: Operand) -> Term:
         return result
     blown_up = AND(is_infinite(result), is_finite(a))
     if name in _OVERFLOWING:
-        return guard(blown_up, result, RANGE)
-    return guard(OR(blown_up, AND(is_nan(result), is_number(a))), result, DOMAIN)
+        return checker(result)(blown_up, result, RANGE)
+    return checker(result)(OR(blown_up, AND(is_nan(result), is_number(a))), result, DOMAIN)
 
 
 UNARY = {

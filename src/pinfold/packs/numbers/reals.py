@@ -18,6 +18,7 @@ from pinfold.packs.numbers import integers as integers  # Its overloads must be 
 from pinfold.packs.numbers.common import (
     PACK,
     RANGE,
+    checker,
     choose,
     every,
     is_finite,
@@ -107,10 +108,10 @@ def power_with_errors(
 ) -> Callable[[Operand, Operand], Term]:
     def expand(a: Operand, b: Operand) -> Term:
         power = raw(a, b)
-        checked = guard(every(F.eq(a, 0.0), F.lt(b, 0.0), is_finite(b)), power, zero_to_negative)
-        if b.constant is None or not b.constant.is_integer():
-            checked = guard(every(is_nan(power), is_number(a), is_number(b)), checked, complex)
-        return guard(every(is_infinite(checked), is_finite(a), is_finite(b)), checked, RANGE)
+        check = checker(power)
+        checked = check(every(F.eq(a, 0.0), F.lt(b, 0.0), is_finite(b)), power, zero_to_negative)
+        checked = check(every(is_nan(power), is_number(a), is_number(b)), checked, complex)
+        return check(every(is_infinite(checked), is_finite(a), is_finite(b)), checked, RANGE)
 
     return expand
 

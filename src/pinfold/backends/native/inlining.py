@@ -1,0 +1,96 @@
+"""Copies small functions that neither loop nor call into their callers, before fuel is charged.
+
+LLVM would inline them too, but by then the call has cost its caller's loop the right to run in strips.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pinfold import ssa
+from pinfold.graph import reverse_postorder
+from pinfold.packs.control import CALL
+from pinfold.packs.memory.callables import CLEAR, RESERVE
+from pinfold.passes.branches import simplify_branches
+from pinfold.passes.dead_code import remove_dead_code
+from pinfold.passes.numbering import number_values
+from pinfold.semantics import Module
+
+_MOST_INLINED = 100
+_MOST_RESERVED = 256
+_MOST_GROWTH = 1500
+
+
+def _callees(function: ssa.Function) -> list[str]:
+    return [call.attributes["function"] for call in function.calls() if call.callee is CALL]
+
+
+def inline_leaves(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool]) -> None:
+    """Callees come first, so that a function whose calls are all inlined may be inlined in turn."""
+    functions, leaves = module.functions, dict[str, ssa.Function]()
+    callers_first = reverse_postorder("", lambda name: _callees(functions[name]) if name else functions)
+    for name in reversed(callers_first[1:]):
+        function = functions[name]
+        if not leaves.keys().isdisjoint(_callees(function)):
+            _inline_into(function, leaves)
+            for tidy in (simplify_branches, number_values, remove_dead_code):
+                tidy(function)
+        if function.size() <= _MOST_INLINED and _is_leaf(function, is_simple):
+            leaves[name] = function
+
+
+def _is_leaf(function: ssa.Function, is_simple: Callable[[ssa.Call], bool]) -> bool:
+    position = {block: index for index, block in enumerate(function.reachable())}
+    reserved = sum(call.attributes["layout"].layout.size for call in function.calls() if call.callee is RESERVE)
+    return (
+        reserved <= _MOST_RESERVED
+        and all(position[to] > index for block, index in position.items() for to in block.successors())
+        and all(call.callee is RESERVE or is_simple(call) for call in function.calls())
+    )
+
+
+def _inline_into(function: ssa.Function, leaves: dict[str, ssa.Function]) -> None:
+    room, reserves = _MOST_GROWTH, list[ssa.Instruction]()
+    for block in list(function.blocks):
+        instructions, block.instructions = block.instructions, []
+        for each in instructions:
+            leaf = leaves.get(each.attributes["function"]) if type(each) is ssa.Call and each.callee is CALL else None
+            if leaf is None or leaf.size() > room:
+                block.instructions.append(each)
+                continue
+            assert isinstance(each, ssa.Call)
+            room -= leaf.size()
+            after = function.new_block()
+            after.parameters, after.terminator = [each.result] if each.result else [], block.terminator
+            body = _copied(leaf, function, after, reserves)
+            block.terminator = ssa.Jump([], [ssa.Edge(body[0], each.arguments)])
+            function.blocks += [*body, after]
+            block = after
+    function.blocks[0].instructions[:0] = reserves
+
+
+def _copied(
+    leaf: ssa.Function, into: ssa.Function, after: ssa.Block, reserves: list[ssa.Instruction]
+) -> list[ssa.Block]:
+    """What the leaf reserves moves to its caller's entry, and is zeroed again for each call."""
+    blocks, values = leaf.copy().reachable(), dict[ssa.Value, ssa.Value]()
+
+    def renamed(value: ssa.Value) -> ssa.Value:
+        return values.setdefault(value, into.new_value(value.type))
+
+    for block in blocks:
+        block.label, block.parameters = into.new_block().label, list(map(renamed, block.parameters))
+        for operands in block.operand_lists():
+            operands[:] = map(renamed, operands)
+        for index, each in enumerate(block.instructions):
+            if each.result:
+                result = renamed(each.result)
+                block.instructions[index] = each = replace(each, result=result)
+                if isinstance(each, ssa.Call) and each.callee is RESERVE:
+                    reserves.append(each)
+                    size = each.attributes["layout"].layout.size
+                    block.instructions[index] = ssa.Call(None, CLEAR, [result], {"size": size}, each.span)
+        if isinstance(block.terminator, ssa.Return):
+            block.terminator = ssa.Jump([], [ssa.Edge(after, block.terminator.arguments)])
+    return blocks
