@@ -20,6 +20,7 @@ from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.optionals import NONE, Optional, optional
 from pinfold.packs.values.containers import BOX
 from pinfold.packs.values.decimals import TO_FLOAT
+from pinfold.packs.values.text import METERED
 from pinfold.packs.values.types import DECIMAL, OBJECT
 from pinfold.packs.words import W64, ZERO_EXTEND
 from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Site, Type
@@ -135,13 +136,14 @@ def _cost(choice: Choice) -> int:
 
 def describe_mismatch(spelling: str, names: Sequence[str]) -> str:
     if spelling[0] == "@":
-        return f"a {names[0]} has no attribute `{spelling[1:]}`"
+        return f"a value of type {names[0]} has no attribute `{spelling[1:]}`"
     if spelling[0] == ".":
-        return f"a {names[0]} has no method `{spelling[1:]}({', '.join(names[1:])})`"
+        return f"a value of type {names[0]} has no method `{spelling[1:]}({', '.join(names[1:])})`"
     shown = {"[]": "indexing", "[:]": "slicing"}.get(
         spelling, f"`{spelling if spelling[0].isalpha() else spelling.rstrip('x')}`"
     )
-    return f"{shown} cannot be used on {' and '.join(names[:1] if spelling == '[:]' else names) or 'nothing'}"
+    hint = '; write the float as a decimal, as in Decimal("0.1")' * ({*names} == {"Decimal", "float"})
+    return f"{shown} cannot be used on {' and '.join(names[:1] if spelling == '[:]' else names) or 'nothing'}{hint}"
 
 
 class Dispatcher(dict[tuple[type, ...], Callable[..., Any]]):
@@ -178,7 +180,7 @@ class Dispatcher(dict[tuple[type, ...], Callable[..., Any]]):
 
 
 def _runner(choice: Choice) -> Callable[..., Any]:
-    callee, conversions = choice
+    callee, conversions = METERED.get(choice.callee, choice.callee), choice.conversions
     function = next((target.function for target in callee.targets if isinstance(target, Managed)), callee.evaluator)
     if function is None:
         raise TypeError(f"`{callee}` needs the types of its operands to be known")

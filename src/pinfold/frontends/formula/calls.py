@@ -10,10 +10,25 @@ from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from pinfold.diagnostics import Span, suggestion
-from pinfold.frontends.formula import collections
+from pinfold.frontends.formula import collections, pieces
 from pinfold.frontends.formula.operations import Operations
-from pinfold.frontends.formula.pieces import NOT_LITERAL, Code, Piece, after, as_decimal, constant, either, kept
+from pinfold.frontends.formula.pieces import (
+    NOT_LITERAL,
+    NOTHING,
+    Code,
+    Piece,
+    after,
+    as_decimal,
+    constant,
+    converted,
+    either,
+    is_none,
+    kept,
+    present,
+)
 from pinfold.packs.bools import BOOL
+from pinfold.packs.values.containers import HOLDS_NONE
+from pinfold.packs.values.times import PARTS, UNCHANGED
 from pinfold.packs.values.types import DECIMAL, OBJECT, STR, TUPLE
 from pinfold.packs.words import W64
 
@@ -36,7 +51,8 @@ _PARAMETERS: dict[str, Mapping[str, Any]] = {
     "datetime": _DAY | _CLOCK,
     "timedelta": dict.fromkeys(("days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks"), 0),
     ".quantize": {"0": _REQUIRED, "exp": _REQUIRED, "rounding": _REQUIRED},
-    ".split": {"0": _REQUIRED, "sep": _REQUIRED, "maxsplit": -1},
+    **{name: {"0": _REQUIRED, "sep": None, "maxsplit": -1} for name in (".split", ".rsplit")},
+    ".replace": {"0": _REQUIRED} | dict.fromkeys(PARTS, UNCHANGED),
 }
 _FEATURES = {
     **dict.fromkeys(dir(math), "math"),
@@ -172,13 +188,35 @@ def _apply(walker: Walker, spelling: str, operands: list[Piece], has_keywords: b
             operands = operands + [walker.literal(default) for default in list(_PARAMETERS[spelling].values())[count:]]
         case "round" if count == 2 and operands[1].literal is None:
             operands = operands[:1]
+        case "round" if count == 2 and operands[1].nullable and walker.options.nulls == "error":
+            return _round(operations, operands, span)
+        case "sum" | "prod" | "fsum" | "min" | "max" | "sorted" if walker.options.nulls == "propagate":
+            return _reduce_or_none(operations, spelling, operands, span)
         case ".startswith" | ".endswith" if operands[1].type is TUPLE and operands[1].literal is not NOT_LITERAL:
             return _any_end(walker, spelling, operands, span)
-        case ".get" if walker.options.missing == "none":
+        case ".get" if walker.options.missing == "none" and operands[0].nullable:
             return walker.unless_absent(
                 operands[0], lambda table: operations.apply(spelling, [table, *operands[1:]], span)
             )
+        case ".get":
+            return collections.taken_from(operands[0], operands[2:], operations.apply(spelling, operands, span))
     return operations.apply(spelling, operands, span)
+
+
+def _round(operations: Operations, operands: list[Piece], span: Span) -> Piece:
+    """None for the digits means a whole number."""
+    setup: Code = []
+    value, digits = [kept(each, setup) for each in operands]
+    whole, partly = operations.apply("round", [value], span), operations.apply("round", [value, present(digits)], span)
+    return after(setup, either(is_none(digits), converted(whole, OBJECT), converted(partly, OBJECT)))
+
+
+def _reduce_or_none(operations: Operations, spelling: str, operands: list[Piece], span: Span) -> Piece:
+    """One None among the items gives None, as it would between operators."""
+    setup: Code = []
+    operands = [kept(each, setup) for each in operands]
+    test = pieces.call(HOLDS_NONE, [converted(operands[0], OBJECT)], span)
+    return after(setup, either(test, NOTHING, operations.apply(spelling, operands, span)))
 
 
 def _truth_or_none(operations: Operations, operands: list[Piece], span: Span) -> Piece:

@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
 from pinfold.execution import Execution
-from pinfold.frontends.formula.pieces import NEVER, NOTHING, Code, Piece, after, call, constant, converted, kept
+from pinfold.frontends.formula.operations import required
+from pinfold.frontends.formula.pieces import (
+    NEVER,
+    NOT_LITERAL,
+    NOTHING,
+    TRUE,
+    Code,
+    Piece,
+    after,
+    call,
+    constant,
+    converted,
+    is_none,
+    kept,
+)
 from pinfold.packs.bools import BOOL
-from pinfold.packs.optionals import NONE, payload_of
+from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.values import containers
 from pinfold.packs.values.containers import APPEND, CLOSE, FIELD, IS_DONE, ITERATE, NEW_LIST, NEW_TUPLE, NEXT, UNPACK
 from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, STR, TUPLE, admit
@@ -49,17 +63,28 @@ def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> 
             if element
             else walker.operations.refuse("syntax", "a formula cannot use `**` to unpack", span)
         )
-    return build(_BUILT.get(type(node), LIST), items, span)
+    built = build(_BUILT.get(type(node), LIST), items, span)
+    if any(item.written for item in items) and all(item.literal is not NOT_LITERAL for item in items):
+        built.written = TRUE
+    return built
+
+
+def taken_from(table: Piece, defaults: Sequence[Piece], item: Piece) -> Piece:
+    """A float out of a table of literals is still a literal: `total * {"gold": 0.1}.get(tier, 0)`."""
+    if table.written and table.type is not OBJECT and all(each.literal is not NOT_LITERAL for each in defaults):
+        item.written = TRUE if item.type is OBJECT else None
+    return item
 
 
 def _loops(
     walker: Walker, node: _Comprehension, body: Callable[[], Generator[ast.expr, Piece, Code]]
-) -> Generator[ast.expr, Piece, Code]:
-    """The code of the `for` and `if` clauses around that of `body`."""
+) -> Generator[ast.expr, Piece, tuple[Code, air.Label | None]]:
+    """The code of the `for` and `if` clauses around that of `body`, and where it jumps to give None, if it may."""
     operations, outer_scope, outer_known = walker.operations, walker.scope, walker.not_none
     operations.require("comprehensions", walker.span(node))
     code: Code = []
     closing: Code = []
+    absent = None
     for clause in node.generators:
         span = walker.span(clause.iter)
         if clause.is_async:
@@ -68,6 +93,12 @@ def _loops(
         if payload_of(iterable.type) not in (OBJECT, LIST, TUPLE, DICT, SET, STR, NONE, NEVER):
             message = f"a value of type {operations.vocabulary.name_of(iterable.type)} cannot be iterated"
             iterable = operations.type_error(message, [iterable], span)
+        if iterable.nullable and walker.options.nulls == "propagate":
+            iterable, absent, there = kept(iterable, code), absent or air.Label(), air.Label()
+            code += [*is_none(iterable).code, air.Branch(absent, there), there]
+        elif iterable.nullable:
+            iterable = required(iterable, span)
+        operations.metered = True
         iterator = kept(call(ITERATE, [converted(iterable, OBJECT)], span), code)
         again, onward, done = air.Label(), air.Label(), air.Label()
         code.append(again)
@@ -81,7 +112,14 @@ def _loops(
         closing = [air.Jump(again, span), done, *closing]
     code += yield from body()
     walker.scope, walker.not_none = outer_scope, outer_known
-    return code + closing
+    return code + closing, absent
+
+
+def _or_none(piece: Piece, absent: air.Label | None) -> Piece:
+    if absent is None:
+        return piece
+    type, done = optional(piece.type), air.Label()
+    return Piece(type, [*converted(piece, type).code, air.Jump(done), absent, air.Push(type, None), done])
 
 
 def _bind(walker: Walker, target: ast.expr, item: Piece, code: Code) -> None:
@@ -108,8 +146,8 @@ def comprehension(walker: Walker, node: _Comprehension) -> Steps:
             code += call(APPEND, [items, converted((yield element), OBJECT)], span).code
         return code
 
-    setup += yield from _loops(walker, node, body)
-    return after(setup, call(CLOSE[_BUILT.get(type(node), LIST)], [items], span))
+    loops, absent = yield from _loops(walker, node, body)
+    return _or_none(after(setup + loops, call(CLOSE[_BUILT.get(type(node), LIST)], [items], span)), absent)
 
 
 def search(walker: Walker, node: ast.GeneratorExp, decisive: bool) -> Steps:
@@ -120,17 +158,19 @@ def search(walker: Walker, node: ast.GeneratorExp, decisive: bool) -> Steps:
         test = walker.operations.truth((yield node.elt), span)
         return [*test.code, air.Branch(found, onward) if decisive else air.Branch(onward, found), onward]
 
-    code = yield from _loops(walker, node, body)
-    return Piece(BOOL, [*code, air.Push(BOOL, not decisive), air.Jump(done), found, air.Push(BOOL, decisive), done])
+    code, absent = yield from _loops(walker, node, body)
+    code += [air.Push(BOOL, not decisive), air.Jump(done), found, air.Push(BOOL, decisive), done]
+    return _or_none(Piece(BOOL, code), absent)
 
 
 class _Reader:
     """The slow path of a field: any case but a plain value under that key of a plain dict."""
 
-    __slots__ = ("absent_is_none", "attribute", "key")
+    __slots__ = ("absent_is_none", "attribute", "error", "key")
 
-    def __init__(self, key: str, attribute: Dispatcher | None, absent_is_none: bool) -> None:
+    def __init__(self, key: str, attribute: Dispatcher | None, error: type[Exception], absent_is_none: bool) -> None:
         self.key = key
+        self.error = error
         self.attribute = attribute
         self.absent_is_none = absent_is_none
 
@@ -140,25 +180,30 @@ class _Reader:
                 return admit(value.get(self.key))
             return containers.lookup(execution, value, self.key)
         if self.attribute is None:
-            raise TypeError(f"a {type(value).__name__} has no field `{self.key}`")
+            raise self.error(_no_field(type(value).__name__, self.key))
         return self.attribute[type(value),](execution, value)
 
     def __repr__(self) -> str:
         return "lookup"
 
 
+def _no_field(type_name: str, key: str) -> str:
+    return f"a value of type {type_name} has no field `{key}`"
+
+
 def _field(walker: Walker, holder: Piece, key: str, is_attribute: bool, span: Span) -> Piece:
     operations, lenient = walker.operations, walker.options.missing == "none"
-    spelling = f"@{key}"
-    has_attribute = is_attribute and spelling in operations.vocabulary.spellings
+    vocabulary, spelling, error = operations.vocabulary, f"@{key}", AttributeError if is_attribute else TypeError
+    has_attribute = is_attribute and spelling in vocabulary.spellings
 
     def read(values: list[Piece]) -> Piece:
-        if values[0].type not in (OBJECT, DICT):
-            return operations.resolve(
-                *((spelling, values) if is_attribute else ("[]", [*values, constant(STR, key)])), span
-            )
-        reader = _Reader(key, operations.vocabulary.dispatcher(spelling) if has_attribute else None, lenient)
-        return call(FIELD, [converted(values[0], OBJECT)], span, {"key": key, "otherwise": reader})
+        (value,) = values
+        if value.type in (OBJECT, DICT, NEVER):
+            reader = _Reader(key, vocabulary.dispatcher(spelling) if has_attribute else None, error, lenient)
+            return call(FIELD, [converted(value, OBJECT)], span, {"key": key, "otherwise": reader})
+        if has_attribute:
+            return operations.resolve(spelling, values, span)
+        return operations.type_error(_no_field(vocabulary.name_of(value.type), key), values, span, error)
 
     piece = (
         walker.unless_absent(holder, lambda value: read([value]))
@@ -179,7 +224,7 @@ def subscript(walker: Walker, node: ast.Subscript) -> Steps:
         return _field(walker, operands[0], index.value, False, span)
     walker.operations.require("strings" if operands[0].type is STR else "collections", span)
     if not isinstance(index, ast.Slice):
-        return walker.operations.apply("[]", [*operands, (yield index)], span)
+        return taken_from(operands[0], [], walker.operations.apply("[]", [*operands, (yield index)], span))
     for bound in (index.lower, index.upper, index.step):
         operands.append((yield bound) if bound else NOTHING)
     return walker.operations.apply("[:]", operands, span)

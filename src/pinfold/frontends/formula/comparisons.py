@@ -6,7 +6,7 @@ import ast
 from typing import TYPE_CHECKING, Any
 
 from pinfold.diagnostics import Span
-from pinfold.frontends.formula.operations import Operations
+from pinfold.frontends.formula.operations import Operations, is_short_text
 from pinfold.frontends.formula.pieces import (
     FALSE,
     NOT_LITERAL,
@@ -75,7 +75,7 @@ def _link(operations: Operations, operator: ast.cmpop, left: Piece, right: Piece
         return operations.apply(_SPELLINGS[type(operator)], [left, right], span)
 
     def contains(values: list[Piece]) -> Piece:
-        if values[1].type is STR and isinstance(left.literal, str) and len(left.literal) <= text.MOST_LITERAL:
+        if values[1].type is STR and is_short_text(left) and not operations.metered:
             return call(text.CONTAINS_LITERAL, values[::-1], span)
         return operations.resolve("in", values, span)
 

@@ -13,15 +13,16 @@ from pinfold.frontends.formula.parsing import Parsed
 from pinfold.frontends.formula.pieces import NEVER, Code, Piece, constant, kept
 from pinfold.frontends.formula.walker import Walker
 from pinfold.options import Options
-from pinfold.packs.floats import F64
 from pinfold.packs.host import HostFunction
 from pinfold.packs.numbers.functions import CONSTANTS
-from pinfold.packs.optionals import NONE
-from pinfold.packs.values.types import OBJECT
-from pinfold.packs.vocabulary import Vocabulary
+from pinfold.packs.optionals import NONE, payload_of
+from pinfold.packs.values.decimals import ROUNDINGS
+from pinfold.packs.values.types import OBJECT, STR
+from pinfold.packs.vocabulary import STANDARD, Vocabulary
 from pinfold.semantics import Module, Type
 
 FUNCTION = "formula"
+_CONSTANTS = CONSTANTS | ROUNDINGS
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,20 +63,22 @@ def compile_rules(
         if name in values:
             return values[name]
         if types is not None and name not in types:
-            if name in CONSTANTS and not quoted:
-                return constant(F64, CONSTANTS[name])
-            hint = suggestion(name, [*types, *values, *CONSTANTS])
+            if name in _CONSTANTS and not quoted:
+                return constant(STANDARD.classes[type(_CONSTANTS[name])], _CONSTANTS[name])
+            hint = suggestion(name, [*types, *values, *_CONSTANTS, "True", "False", "None"])
             return operations.refuse("name", f"there is no name `{name}`{hint}", span)
         if name not in inputs:
             inputs[name] = air.Local(OBJECT if types is None else types[name], name)
         first_read[name] = min(first_read.get(name, (len(values), span.start)), (len(values), span.start))
-        shadowable[name] = shadowable.get(name, types is None) and name in CONSTANTS and not quoted
+        shadowable[name] = shadowable.get(name, types is None) and name in _CONSTANTS and not quoted
         return Piece(inputs[name].type, [air.Load(inputs[name])], name=name)
 
     code: Code = []
     for name, parsed in rules.items():
         piece = Walker(parsed, setting, operations, read).walk()
         value = piece if len(rules) == 1 else kept(piece, code)
+        if value is not piece and payload_of(piece.type) in (STR, OBJECT):
+            operations.metered |= any(isinstance(each, air.Call) and each.callee.providers for each in piece.code)
         values[name] = Piece(value.type, value.code, name=name)
     if operations.problems:
         problems = dict.fromkeys(operations.problems)

@@ -21,6 +21,7 @@ from pinfold.frontends.formula.pieces import (
     either,
     failing,
     is_none,
+    is_written,
     kept,
     present,
 )
@@ -29,9 +30,12 @@ from pinfold.packs.bools import AND, BOOL, NOT, OR
 from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.optionals import NONE, PAYLOAD, Optional, payload_of
 from pinfold.packs.values.containers import EQUALS_TEXT, IS_DECIMAL
+from pinfold.packs.values.text import METERED, MOST_LITERAL
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, OBJECT, STR
 from pinfold.packs.vocabulary import DYNAMIC, Vocabulary, describe_mismatch
 from pinfold.semantics import Descriptor, Type, TypeTrait
+
+_MOST_DECIMAL_CODE = 50
 
 
 class Operations:
@@ -42,6 +46,8 @@ class Operations:
         self.options = options
         self.declared = declared
         self.problems: list[Diagnostic] = []
+        self.metered = False
+        """Whether the formula may by now have made a long string that it can use again and again."""
 
     def refuse(self, code: str, message: str, span: Span) -> Piece:
         self.problems.append(Diagnostic(f"formula.{code}", message, span))
@@ -85,13 +91,19 @@ class Operations:
             values = [present(each) if index in doubtful else each for index, each in enumerate(values)]
             return after(setup, either(absent, NOTHING, use(values)))
         for index in doubtful:
-            value = values[index]
-            what = f"`{value.name}` is None" if value.name else "an operand is None"
-            fault = Fault(TypeError, f'{what}; test for that, or pass nulls="propagate" to get None')
-            values[index] = (
-                failing([], fault, span) if value.type is NONE else call(PAYLOAD, [value], span, {"fault": fault})
-            )
+            values[index] = required(values[index], span)
         return after(setup, use(values))
+
+    def arithmetic(self, spelling: str, left: Piece, right: Piece, span: Span) -> Piece:
+        """Float literals that are added, multiplied and so on can still be read as decimals: `price * (1 - 0.1)`."""
+        if not (F64 in (left.type, right.type) and is_written(left) and is_written(right)):
+            return self.apply(spelling, [left, right], span)
+        setup: Code = []
+        left, right = kept(left, setup), kept(right, setup)
+        result = after(setup, self.resolve(spelling, [left, right], span))
+        decimal = self.resolve(spelling, [as_decimal(left), as_decimal(right)], span)
+        result.decimal = decimal if len(decimal.code) < _MOST_DECIMAL_CODE else None
+        return result
 
     def _with_decimals(self, spelling: str, operands: list[Piece], span: Span) -> Piece:
         setup: Code = []
@@ -103,13 +115,10 @@ class Operations:
         """A float literal that meets a Decimal is read as a decimal."""
         if left.type is DECIMAL or right.type is DECIMAL:
             return as_decimal(left), as_decimal(right)
-        if left.type is OBJECT and right.written:
-            left = kept(left, setup)
-            return left, kept(_as_needed_by(left, right), setup)
-        if right.type is OBJECT and left.written:
-            left, right = kept(left, setup), kept(right, setup)
-            return kept(_as_needed_by(right, left), setup), right
-        return left, right
+        if not (_may_turn(left, right) or _may_turn(right, left)):
+            return left, right
+        left, right = kept(left, setup), kept(right, setup)
+        return kept(_beside(left, right), setup), kept(_beside(right, left), setup)
 
     def resolve(self, spelling: str, operands: Sequence[Piece], span: Span) -> Piece:
         types = tuple([each.type for each in operands])
@@ -135,7 +144,10 @@ class Operations:
                 for step in steps:
                     operand = call(step, [operand], span)
             arguments.append(operand)
-        return call(choice.callee, arguments, span)
+        callee = choice.callee
+        if self.metered and callee in METERED and not is_short_text(arguments[1]):
+            callee = METERED[callee]
+        return call(callee, arguments, span)
 
     def _may_fit(self, spelling: str, overload: Descriptor, types: tuple[Type, ...]) -> bool:
         assert overload.signature
@@ -167,7 +179,7 @@ class Operations:
         types = {payload_of(left.type), payload_of(right.type)}
         if STR in types and types & {DATE, DATETIME} and not (left.nullable or right.nullable):
             return self.type_error("a date never equals a string; write date(year, month, day)", [left, right], span)
-        if (left.type, right.type) == (OBJECT, STR):
+        if left.type is OBJECT and is_short_text(right):
             same = call(EQUALS_TEXT, [left, right], span)
         elif OBJECT in types or not (left.nullable or right.nullable):
             return self._with_decimals(spelling, [left, right], span)
@@ -188,7 +200,7 @@ class Operations:
             value = kept(left, setup)
             test = self.truth(value, span)
             result = after(setup, either(test, right, value) if is_and else either(test, present(value), right))
-            result = Piece(result.type, result.code, truth=truth)
+            result = Piece(result.type, result.code, truth=truth, written=result.written)
         if is_and:
             result.if_true = left.if_true | right.if_true
         else:
@@ -196,9 +208,27 @@ class Operations:
         return result
 
 
-def _as_needed_by(other: Piece, number: Piece) -> Piece:
-    setup: Code = []
-    number = kept(number, setup)
-    return after(
-        setup, either(call(IS_DECIMAL, [other], None), converted(as_decimal(number), OBJECT), converted(number, OBJECT))
-    )
+def required(value: Piece, span: Span) -> Piece:
+    """The value of a piece that must not be None."""
+    what = f"`{value.name}` is None" if value.name else "an operand is None"
+    fault = Fault(TypeError, f'{what}; test for that, or pass nulls="propagate" to get None')
+    if value.type is NONE:
+        return failing([value], fault, span)
+    payload = call(PAYLOAD, [value], span, {"fault": fault})
+    return value.moved(payload.type, payload.code)
+
+
+def is_short_text(piece: Piece) -> bool:
+    return isinstance(piece.literal, str) and len(piece.literal) <= MOST_LITERAL
+
+
+def _may_turn(number: Piece, other: Piece) -> bool:
+    return other.type is OBJECT and number.type in (F64, OBJECT) and bool(number.written or number.decimal)
+
+
+def _beside(number: Piece, other: Piece) -> Piece:
+    """Both pieces must have been kept."""
+    if not _may_turn(number, other):
+        return number
+    as_it_is = Piece(OBJECT, converted(number, OBJECT).code)
+    return either(call(IS_DECIMAL, [other], None), converted(as_decimal(number), OBJECT), as_it_is)

@@ -21,6 +21,15 @@ MOST_DEPTH = 2000
 
 TOO_DEEP = f"the formula passes the nesting limit of {MOST_DEPTH:,} operators, or 200 brackets, inside one another"
 
+_HINTS = {
+    "&&": "write `and`, not `&&`",
+    "||": "write `or`, not `||`",
+    "<>": "write `!=`, not `<>`",
+    "!": "write `not`, not `!`",
+    "?": "to choose between two values, write `a if condition else b`",
+    "=": "a formula cannot assign; to compare, write `==`",
+}
+_SIGNS = re.compile(r"&&|\|\||<>|[=!<>]=|[=!?]")
 _SHALLOW = 600
 _PARSER_STACK = 32 << 20
 _SUSPECT = re.compile(r"\\|\d[a-z]", re.IGNORECASE)
@@ -89,8 +98,10 @@ def parse(text: str, name: str = "<formula>") -> Parsed:
         message = error.msg
         if "nested" in message:
             raise parsed.refusal("limit.nesting", TOO_DEEP, error.lineno or 1, (error.offset or 1) - 1) from None
-        if code[max((error.offset or 1) - 1, 0) :].startswith("=") and error.lineno == 1:
-            message = "a formula cannot assign; to compare, write `==`"
+        start = parsed.position(error.lineno or 1, (error.offset or 1) - 1, in_bytes=False)
+        signs = (found for found in _SIGNS.finditer(parsed.source.text, max(start - 1, 0)) if found.end() > start)
+        if (sign := next(signs, None)) and sign.start() <= start and sign[0] in _HINTS:
+            message = _HINTS[sign[0]]
         elif "\n" in code and (error.lineno or 1) > 1 and error.msg in ("invalid syntax", "unexpected indent"):
             message = "a formula is one expression; to spread it over several lines, put it in brackets"
         raise parsed.refusal(

@@ -13,7 +13,7 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.control import FAIL
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import IS_NONE, NONE, PAYLOAD, Optional, optional, payload_of
-from pinfold.packs.values.decimals import AS_WRITTEN, as_written
+from pinfold.packs.values.decimals import AS_WRITTEN, OBJECT_AS_WRITTEN, as_written
 from pinfold.packs.values.types import DECIMAL, OBJECT
 from pinfold.packs.vocabulary import promotion
 from pinfold.packs.words import W64
@@ -39,8 +39,10 @@ class Piece:
     """How a message calls this value, if it is a field."""
     truth: Piece | None = None
     """A better way to get its truth than to compute it and test it."""
-    written: bool = False
-    """It is a float literal, or a choice among literals."""
+    written: Piece | None = None
+    """A bool to read once `code` has run: the value, if it is a float, came from literals alone."""
+    decimal: Piece | None = None
+    """For arithmetic on such floats: the same on decimals, to run after `code`."""
     if_true: frozenset[str] = frozenset()
     if_false: frozenset[str] = frozenset()
     """Inputs that cannot be None, once its truth is known."""
@@ -48,6 +50,10 @@ class Piece:
     @property
     def nullable(self) -> bool:
         return TypeTrait.NULLABLE in self.type.traits
+
+    def moved(self, type: Type, code: Code) -> Piece:
+        """The same value, from code that has run this piece's."""
+        return Piece(type, code, name=self.name, written=self.written, decimal=self.decimal)
 
 
 def constant(type: Type, value: Any) -> Piece:
@@ -82,11 +88,11 @@ def kept(piece: Piece, setup: Code) -> Piece:
     local = air.Local(piece.type)
     setup += piece.code
     setup.append(air.Store(local))
-    return Piece(piece.type, [air.Load(local)], name=piece.name, written=piece.written)
+    return piece.moved(piece.type, [air.Load(local)])
 
 
 def after(setup: Code, piece: Piece) -> Piece:
-    return Piece(piece.type, setup + piece.code) if setup else piece
+    return piece.moved(piece.type, setup + piece.code) if setup else piece
 
 
 def is_none(piece: Piece) -> Piece:
@@ -141,13 +147,20 @@ def converted(piece: Piece, type: Type) -> Piece:
 
 def as_decimal(piece: Piece) -> Piece:
     """A float literal as the decimal that was written. Any other piece stays as it is."""
-    if not piece.written:
+    if piece.decimal:
+        return Piece(piece.decimal.type, [*piece.code, air.Drop(), *piece.decimal.code])
+    if not piece.written or piece.type not in (F64, OBJECT):
         return piece
-    return (
-        call(AS_WRITTEN, [piece], None)
-        if piece.literal is NOT_LITERAL
-        else constant(DECIMAL, as_written(piece.literal))
-    )
+    if piece.type is OBJECT:
+        return call(OBJECT_AS_WRITTEN, [piece, piece.written], None)
+    if piece.literal is NOT_LITERAL:
+        return call(AS_WRITTEN, [piece], None)
+    return constant(DECIMAL, as_written(piece.literal))
+
+
+def is_written(piece: Piece) -> bool:
+    """Whether it is a number that comes from literals alone."""
+    return W64.holds(piece.literal) or (piece.type is F64 and bool(piece.written or piece.decimal))
 
 
 def _branch(test: Piece, then: Piece, otherwise: Piece, type: Type) -> Piece:
@@ -161,10 +174,18 @@ def either(test: Piece, then: Piece, otherwise: Piece) -> Piece:
     if DECIMAL in (payload_of(then.type), payload_of(otherwise.type)):
         then, otherwise = as_decimal(then), as_decimal(otherwise)
     type = common_type(then.type, otherwise.type)
-    result = _branch(test, converted(then, type), converted(otherwise, type), type)
+    yes, no, written = converted(then, type), converted(otherwise, type), None
+    if type is F64 and all(side.written or W64.holds(side.literal) or side.type is NEVER for side in (then, otherwise)):
+        written = TRUE
+    elif type is OBJECT and (then.written or otherwise.written):
+        flag = air.Local(BOOL)
+        yes = Piece(type, [*yes.code, *(then.written or FALSE).code, air.Store(flag)])
+        no = Piece(type, [*no.code, *(otherwise.written or FALSE).code, air.Store(flag)])
+        written = Piece(BOOL, [air.Load(flag)])
+    result = _branch(test, yes, no, type)
     if result.type is NEVER:
         result.code.append(air.Unreachable())
-    result.written = result.type is F64 and all(side.written or W64.holds(side.literal) for side in (then, otherwise))
+    result.written = written
     return result
 
 

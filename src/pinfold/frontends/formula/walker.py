@@ -19,6 +19,7 @@ from pinfold.frontends.formula.operations import Operations
 from pinfold.frontends.formula.parsing import MOST_DEPTH, TOO_DEEP, Parsed
 from pinfold.frontends.formula.pieces import (
     NOTHING,
+    TRUE,
     Code,
     Piece,
     after,
@@ -110,7 +111,7 @@ class Walker:
         if type(value) is int and not W64.holds(value):
             return Piece(W64, [air.Call(FAIL, 0, None, {"fault": OVERFLOW}, span), air.Push(W64, 0)])
         piece = constant(STANDARD.classes[type(value)], value)
-        piece.written = type(value) is float and math.isfinite(value)
+        piece.written = TRUE if type(value) is float and math.isfinite(value) else None
         return piece
 
     def constant(self, node: ast.Constant) -> Piece:
@@ -166,6 +167,8 @@ class Walker:
             return operations.refuse("syntax", "a formula cannot use `@`", span)
         spelling, feature = _BINARY[type(node.op)]
         operations.require(feature, span, "pow" if spelling == "**" else None)
+        if spelling in ("+", "-", "*", "/"):
+            return operations.arithmetic(spelling, left, right, span)
         if spelling == "**" and type(right.literal) is int and right.literal < 0:
             if payload_of(left.type) in (BOOL, W64):
                 right = converted(right, F64)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import decimal
 import math
 from collections.abc import Callable
+from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -74,6 +75,7 @@ EQUALS_TEXT = _plumbing(
     "equals_text", [OBJECT, STR], BOOL, Inline("b == c if type(b) is str else equal(a, b, c)", equal=equal), TRAPS,
     providers=(EXECUTION,),
 )  # fmt: skip
+"""For a short literal, which is quick to compare."""
 
 
 def _concatenate(execution: Execution, first: Any, second: Any) -> Any:
@@ -112,6 +114,9 @@ def _among_literals(
     execution: Execution, value: Any, values: frozenset[Any], decimals: frozenset[Any], hashed: bool
 ) -> bool:
     """`decimals` are the same literals, with each float read as a decimal."""
+    if type(value) in (date, datetime):  # No literal is a date, but a string must be refused.
+        execution.charge(len(values) * 12)
+        return any(equal(execution, value, each) for each in values)
     if type(value) in ATOMS:
         return value in (decimals if type(value) is Decimal else values)
     return hashed and as_key(execution, value, len(values)) in values
@@ -185,23 +190,26 @@ FIELD = _plumbing(
 
 
 def _items(execution: Execution, iterable: Any) -> tuple[list[Any], int]:
-    """The items, which CPython may now safely compare and add, and a bound on the size of the largest."""
+    """The items, which CPython may now safely compare and add, and nanoseconds to compare each with another."""
     execution.afford(len(iterable) * 40, len(iterable) * (_ITEM_BYTES if type(iterable) is str else 8))
     items = list(iterable)
     classes = set(map(type, items))
-    if classes <= {float, bool, Decimal} or (classes == {int} and W64.low <= min(items) and max(items) <= W64.high):
-        return items, 16
-    pairs = [cleaned(execution, item) for item in items]
-    return [item for item, _ in pairs], max(weight for _, weight in pairs)
+    if classes <= {float, bool} or (classes == {int} and W64.low <= min(items) and max(items) <= W64.high):
+        return items, len(items) * 50
+    if classes == {Decimal}:
+        return items, sum(map(Decimal.__sizeof__, items))
+    items, weight = cleaned(execution, items)
+    # To compare a float with a Decimal, CPython writes out all of its digits.
+    return items, weight * (100 if Decimal in classes and float in classes else 1)
 
 
 def _sum(execution: Execution, iterable: Any, start: Any = 0) -> Any:
-    items, _ = _items(execution, iterable)
+    items, weight = _items(execution, iterable)
     start = cleaned(execution, start)[0] if type(start) is not int else start
     if type(start) in (list, tuple):
         size = len(start) + sum(len(item) for item in items if type(item) is type(start))
         execution.afford(size * len(items) * 5, size * 16)
-    execution.afford(len(items) * 150)
+    execution.afford(weight * 2)
     with decimal.localcontext(decimals.CONTEXT):
         return admit(sum(items, start))
 
@@ -212,21 +220,23 @@ def _product(execution: Execution, iterable: Any, start: Any = 1) -> Any:
         for item in [1, *_items(execution, iterable)[0]]:
             if not {type(item), type(total)} <= {bool, int, float, Decimal}:
                 raise TypeError("prod() takes numbers")
-            execution.charge(8)
+            execution.charge(8 + item.__sizeof__() // 8)
             total = admit(total * item)
     return total
 
 
 def _extreme(choose: Callable[..., Any], execution: Execution, iterable: Any, *default: Any) -> Any:
     items, weight = _items(execution, iterable)
-    execution.afford(len(items) * (60 + weight))
-    return default[0] if default and not items else choose(items)
+    execution.afford(weight)
+    with decimal.localcontext(decimals.CONTEXT):
+        return default[0] if default and not items else choose(items)
 
 
 def _sorted(execution: Execution, iterable: Any, reverse: int = 0) -> list[Any]:
     items, weight = _items(execution, iterable)
-    execution.afford(len(items) * len(items).bit_length() * (40 + weight), len(items) * 8)
-    return sorted(items, reverse=bool(reverse))
+    execution.afford(len(items).bit_length() * weight, len(items) * 16)
+    with decimal.localcontext(decimals.CONTEXT):
+        return sorted(items, reverse=bool(reverse))
 
 
 def _truth_of_all(decisive: bool, execution: Execution, iterable: Any) -> Any:
@@ -238,8 +248,8 @@ def _truth_of_all(decisive: bool, execution: Execution, iterable: Any) -> Any:
 
 
 def _on_numbers(function: Callable[..., float], execution: Execution, *iterables: Any) -> float:
-    lists = [_items(execution, iterable)[0] for iterable in iterables]
-    execution.afford(len(lists[0]) * 600)
+    lists, weights = zip(*(_items(execution, iterable) for iterable in iterables), strict=True)
+    execution.afford(sum(weights) * 12)
     return function(*lists)
 
 
@@ -261,6 +271,13 @@ value_callable("frexp", [F64], TUPLE, math.frexp)
 value_callable("modf", [F64], TUPLE, math.modf)
 value_callable(".is_integer", [F64], BOOL, "a.is_integer()")
 value_callable(".bit_length", [W64], W64, "a.bit_length()")
+
+
+def _holds_none(execution: Execution, iterable: Any) -> bool:
+    if type(iterable) not in (list, tuple):
+        return False
+    execution.afford(len(iterable) * 40)
+    return type(None) in map(type, iterable)
 
 
 def _iterate(iterable: Any) -> Any:
@@ -312,6 +329,7 @@ NEXT = _plumbing(
     Inline("t if type(t := next(a, done)) in ready else admit(t)", done=Done(), ready=READY, admit=admit),
     _STATE,
 )
+HOLDS_NONE = _plumbing("holds_none", [OBJECT], BOOL, _holds_none, TRAPS, **_PAYING)
 IS_DONE = _plumbing("is_done", [OBJECT], BOOL, Inline("type(a) is Done", Done=Done), Effect.PURE)
 UNPACK = _plumbing("unpack", [OBJECT], TUPLE, _unpack, TRAPS, required={"count": int}, **_PAYING)
 NEW_LIST = _plumbing(

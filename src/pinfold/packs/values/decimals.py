@@ -14,7 +14,7 @@ from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.declare import builtin
 from pinfold.packs.floats import F64
-from pinfold.packs.values.types import DECIMAL, PACK, STR, value_callable
+from pinfold.packs.values.types import DECIMAL, OBJECT, PACK, STR, value_callable
 from pinfold.packs.words import W64, checked, overflow
 from pinfold.semantics import Inline
 
@@ -22,6 +22,7 @@ CONTEXT = decimal.Context(
     prec=28, rounding=decimal.ROUND_HALF_EVEN, Emin=-999_999, Emax=999_999, capitals=1, clamp=0,
     traps=[decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow],
 )  # fmt: skip
+ROUNDINGS = {name: name for name in dir(decimal) if name.startswith("ROUND_")}
 MOST_DIGITS = 1000
 """In a decimal that a formula makes from text. Arithmetic gives 28, so no operation on these takes long."""
 
@@ -79,6 +80,10 @@ def as_written(literal: float) -> Decimal:
 
 
 AS_WRITTEN = builtin(PACK, "py.as_written", [F64], DECIMAL, as_written)
+OBJECT_AS_WRITTEN = builtin(
+    PACK, "py.as_written.object", [OBJECT, BOOL], OBJECT,
+    Inline("as_written(a) if b and type(a) is float else a", as_written=as_written),
+)  # fmt: skip
 TO_FLOAT = value_callable("float", [DECIMAL], F64, "float(a)")
 value_callable("bool", [DECIMAL], BOOL, "bool(a)")
 value_callable("round", [DECIMAL, W64], DECIMAL, _round)

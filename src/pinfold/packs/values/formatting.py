@@ -42,7 +42,7 @@ def _convert(conversion: Callable[[Any], str], execution: Execution, value: Any)
 def _format(execution: Execution, value: Any, specification: str) -> str:
     if not specification:
         return _convert(str, execution, value)
-    value, size = cleaned(execution, value)
+    value, size = (value, len(value) * width(value)) if type(value) is str else cleaned(execution, value)
     if type(value) in (date, datetime):
         size += len(specification) * 1024  # CPython gives `strftime` up to 256 characters for each.
     else:
@@ -61,10 +61,12 @@ def _interpolate(execution: Execution, template: str, operands: Any) -> Any:
     each = operands if type(operands) is tuple else operands.values() if type(operands) is dict else [operands]
     if any(type(value) is Decimal and value.adjusted() > _FLOAT_DIGITS for value in each):
         overflow()
-    size = (size + _FLOAT_DIGITS) * template.count("%") + len(template) + _widths(execution, template)
+    fields = template.count("%")
+    size *= fields if type(operands) is dict else 1  # Only a named operand can be used twice.
+    size += _FLOAT_DIGITS * fields + len(template) + _widths(execution, template)
     if "*" in template:
         size += sum(abs(value) for value in each if type(value) is int)
-    execution.afford(size * 8, size * 4)
+    execution.afford(size * 8, size * 2)
     with decimal.localcontext(CONTEXT):
         return template % operands
 

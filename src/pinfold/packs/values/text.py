@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from pinfold.execution import Execution
+from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.bools import BOOL, NOT
-from pinfold.packs.declare import builtin
+from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.common import some
 from pinfold.packs.numbers.comparisons import member_of
+from pinfold.packs.optionals import NONE
 from pinfold.packs.values.types import LIST, OBJECT, PACK, STR, TUPLE, admit, value_callable
 from pinfold.packs.values.walks import refuse
 from pinfold.packs.words import W64, overflow
-from pinfold.semantics import Constant, Effect, Inline, Type
+from pinfold.semantics import Constant, Descriptor, Effect, Inline, Type
 
 MOST_PATTERN = 2000
 MOST_COMPARED = 64
@@ -41,9 +43,9 @@ def _contains(execution: Execution, part: str, text: str) -> bool:
     return part in text
 
 
-# Comparing is so quick that it needs no charge: a gigabyte takes about as long as it took to make.
+# These are not charged, so that machine code can run them on columns. Each takes one pass over its operands.
 EQUAL = value_callable("==", [STR, STR], BOOL, "a == b", "text.equal", effects=_PURE)
-value_callable("!=", [STR, STR], BOOL, "a != b", lambda a, b: NOT(EQUAL(a, b)), effects=_PURE)
+UNEQUAL = value_callable("!=", [STR, STR], BOOL, "a != b", lambda a, b: NOT(EQUAL(a, b)), effects=_PURE)
 value_callable("bool", [STR], BOOL, 'a != ""', "text.nonempty", effects=_PURE)
 STARTS_WITH = value_callable(".startswith", [STR, STR], BOOL, "a.startswith(b)", "text.starts_with", effects=_PURE)
 ENDS_WITH = value_callable(".endswith", [STR, STR], BOOL, "a.endswith(b)", "text.ends_with", effects=_PURE)
@@ -52,6 +54,16 @@ CONTAINS = value_callable("in", [STR, STR], BOOL, _contains, charged=True)
 # The search for a short literal is linear, so it needs no execution, and machine code can do it.
 CONTAINS_LITERAL = builtin(PACK, "text.contains", [STR, STR], BOOL, "b in a", "text.contains")
 MOST_LITERAL = 64
+
+
+def _metered(free: Descriptor) -> Descriptor:
+    assert isinstance(free.evaluator, Inline)
+    evaluator = Inline("a.afford(len(c) >> 1) or test(b, c)", test=free.evaluator.function(2))
+    return builtin(PACK, f"{free.id}.metered", [STR, STR], BOOL, evaluator, None, TRAPS, providers=(EXECUTION,))
+
+
+METERED = {free: _metered(free) for free in (EQUAL, UNEQUAL, STARTS_WITH, ENDS_WITH)}
+"""What stands in for each where a formula could repeat it on long strings of its own making."""
 
 
 def _any_of(text: Any, values: frozenset[str]) -> Any:
@@ -108,13 +120,25 @@ def _recased(text: str) -> tuple[int, int]:
     return (len(text) * 8, len(text)) if text.isascii() else (len(text) * 40, len(text) * 24)
 
 
-def _stripped(text: str, characters: str = "") -> tuple[int, int]:
-    return len(text) * (10 + len(characters) // 2), len(text) * width(text)
+def _stripped(text: str, characters: str | None = None) -> tuple[int, int]:
+    return len(text) * (10 + len(characters or "") // 2), len(text) * width(text)
 
 
-def _pieces(backward: bool, text: str, separator: Any = None, most: int = -1) -> tuple[int, int]:
-    count = min(len(text), most if most >= 0 else len(text)) + 1
-    return _search(text, separator, backward) + count * 30, len(text) * width(text) + count * _OBJECT_BYTES
+def _split(name: str, execution: Execution, text: str, *more: Any) -> Any:
+    """Memory for the most pieces that there can be must be free, and what is not used is given back."""
+    separator, most = more[0] if more else None, more[1] if len(more) > 1 else -1
+    searching = _search(text, separator, backward=name[0] == "r") + len(text) * 10
+    execution.afford(searching)
+    bound = text.count(separator) if separator else len(text) // (1 if name == "splitlines" else 2)
+    bound = min(bound, most if most >= 0 else bound) + 1
+    execution.afford(searching + bound * 50, len(text) * width(text) + bound * _OBJECT_BYTES)
+    pieces = getattr(text, name)(*more)
+    execution.allocate((len(pieces) - bound) * _OBJECT_BYTES)
+    return pieces
+
+
+def _parted(backward: bool, text: str, separator: str) -> tuple[int, int]:
+    return _search(text, separator, backward), len(text) * width(text) + 4 * _OBJECT_BYTES
 
 
 def _padded(text: str, size: int, filler: str = " ") -> tuple[int, int]:
@@ -131,7 +155,7 @@ for _name in ("upper", "lower", "casefold", "title", "capitalize", "swapcase"):
 for _name in ("alnum", "alpha", "ascii", "decimal", "digit", "lower", "numeric", "space", "title", "upper"):
     _method(f"is{_name}", BOOL, lambda text: (len(text) * 10, 0))
 for _name in ("strip", "lstrip", "rstrip"):
-    _method(_name, STR, _stripped, [], [STR])
+    _method(_name, STR, _stripped, [], [STR], [NONE])
 for _name in ("removeprefix", "removesuffix"):
     _method(_name, STR, lambda text, part: _stripped(text), [STR])
 for _name in ("ljust", "rjust", "center"):
@@ -140,10 +164,11 @@ _method("zfill", STR, _padded, [W64])
 for _name in ("find", "rfind", "index", "rindex", "count"):
     _method(_name, W64, partial(_found, _name[0] == "r"), [STR], [STR, W64], [STR, W64, W64])
 for _name in ("split", "rsplit"):
-    _method(_name, LIST, partial(_pieces, _name[0] == "r"), [], [STR], [STR, W64])
+    for _shape in ([], [STR], [NONE], [STR, W64], [NONE, W64]):
+        value_callable(f".{_name}", [STR, *_shape], LIST, partial(_split, _name), charged=True)
+value_callable(".splitlines", [STR], LIST, partial(_split, "splitlines"), charged=True)
 for _name in ("partition", "rpartition"):
-    _method(_name, TUPLE, partial(_pieces, _name[0] == "r", most=2), [STR])
-_method("splitlines", LIST, partial(_pieces, False))
+    _method(_name, TUPLE, partial(_parted, _name[0] == "r"), [STR])
 
 
 def _replace(execution: Execution, text: str, old: str, new: str, most: int = -1) -> str:
@@ -188,7 +213,8 @@ for _name in ("startswith", "endswith"):
 
 
 def _parse_int(execution: Execution, text: str, base: int = 10) -> Any:
-    execution.afford(len(text) * 30 + len(text) ** 2 // 50)
+    digits = min(len(text), sys.get_int_max_str_digits() or len(text))
+    execution.afford(len(text) * 30 + digits**2 // 50)
     return number if W64.holds(number := int(text, base)) else overflow()
 
 

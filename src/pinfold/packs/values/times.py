@@ -18,6 +18,10 @@ from pinfold.packs.values.types import DATE, DATETIME, OBJECT, STR, TIME_RANGES,
 from pinfold.packs.words import W64, W, checked
 from pinfold.semantics import Descriptor, Inline, Operand, Term, Type
 
+PARTS = ("year", "month", "day", "hour", "minute", "second", "microsecond")
+UNCHANGED = W64.low
+"""For a part that `replace` was not given."""
+
 _DAY = 86_400_000_000
 _SPAN = TIMEDELTA
 
@@ -94,7 +98,7 @@ _timed(".total_seconds", [_SPAN], F64, "a.total_seconds()", lambda a: DIVIDE(a, 
 
 
 def _calendar(part: str, days: Any) -> Term:
-    """Count from a 1 March, so that a leap day ends its year: centuries, then years, then months, by scaled division."""
+    """Count from a 1 March, so that a leap day ends its year: centuries, years, then months, by scaled division."""
     quarters = W.add(W.mul(W.add(days, 719_468), 4), 3)
     century = W.sdiv(quarters, 146_097)
     in_century = W.or_(W.sub(quarters, W.mul(century, 146_097)), 3)
@@ -142,6 +146,15 @@ for _count in range(3, 8):
     _timed("datetime", [W64] * _count, DATETIME, datetime)
 for _cls, _type in ((date, DATE), (datetime, DATETIME)):
     _timed(f"{_cls.__name__}.fromisoformat", [STR], _type, Inline("parse(a[:100])", parse=_cls.fromisoformat))
+
+
+def _replace(moment: Any, *parts: int) -> Any:
+    return moment.replace(**{name: part for name, part in zip(PARTS, parts, strict=False) if part != UNCHANGED})
+
+
+for _type, _most in ((DATE, 3), (DATETIME, 7)):
+    for _count in range(1, _most + 1):
+        _timed(".replace", [_type, *[W64] * _count], _type, _replace)
 
 
 def _duration(*amounts: Any) -> timedelta:

@@ -52,7 +52,7 @@ PACK = Pack(
     [OBJECT, STR, DECIMAL, DATE, DATETIME, TIMEDELTA, LIST, TUPLE, DICT, SET],
     classes={
         str: STR, Decimal: DECIMAL, date: DATE, datetime: DATETIME, timedelta: TIMEDELTA,
-        list: LIST, tuple: TUPLE, dict: DICT, frozenset: SET, set: SET,
+        list: LIST, tuple: TUPLE, dict: DICT, set: SET, frozenset: SET,
     },
 )  # fmt: skip
 
@@ -82,26 +82,27 @@ _BASES: dict[Any, Any] = {float: float, Decimal: Decimal, Mapping: dict, list: l
 
 def _converted(value: Any) -> Any:
     numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
+    cls = type(value)  # `isinstance` would read the object's `__class__`.
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return None
-    if numpy and isinstance(value, numpy.generic | numpy.ndarray):
+    if numpy and issubclass(cls, numpy.generic | numpy.ndarray):
         if value is numpy.ma.masked:
             return None
         if value.dtype.kind in "mM" and numpy.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as"):
             value = value.astype(f"{value.dtype.kind}8[us]")
-        return float(value) if isinstance(value, numpy.floating) else value.tolist()
-    if isinstance(value, numbers.Integral):
+        return float(value) if issubclass(cls, numpy.floating) else value.tolist()
+    if issubclass(cls, numbers.Integral):
         return int(value)
-    if isinstance(value, str):
+    if issubclass(cls, str):
         return str.__str__(value)
-    if isinstance(value, datetime):
+    if issubclass(cls, datetime):
         return datetime.combine(datetime.date(value), datetime.timetz(value))
-    if isinstance(value, date):
+    if issubclass(cls, date):
         return date(value.year, value.month, value.day)
-    if isinstance(value, timedelta):
+    if issubclass(cls, timedelta):
         return timedelta(value.days, value.seconds, value.microseconds)
     for base, listed in _BASES.items():
-        if isinstance(value, base):
+        if issubclass(cls, base):
             return listed(value)
     return value
 

@@ -6,6 +6,7 @@ They also keep CPython from ever calling a method of an object that is not liste
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
@@ -48,14 +49,14 @@ def cleaned(execution: Execution, value: Any, depth: int = 0) -> tuple[Any, int]
         total += weight
     if cls in (dict, set, frozenset):
         # Keys can be chosen to collide, which makes building a table quadratic.
-        awkward = sum(type(key) not in (str, int) for key in value)
-        execution.afford(awkward * awkward * 20)
+        hashes = Counter(hash(item[0] if cls is dict else item) for item in items)
+        execution.afford(total * (max(hashes.values(), default=1) - 1) + len(items) * 200)
     return cls(items), total
 
 
 def as_key(execution: Execution, value: Any, entries: int) -> Any:
     """A value that is safe to look up among `entries` others."""
-    if type(value) is str or type(value) is int:
+    if type(value) is int or (type(value) is str and len(value) < 1000):
         return value
     value, weight = cleaned(execution, value)
     execution.charge((weight + entries) >> 5)
