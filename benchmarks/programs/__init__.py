@@ -66,7 +66,8 @@ def on_wasmtime(job: Job) -> Main:
     import wasmtime
 
     compiler = [sys.executable, "-m", "ziglang", "cc", "--target=wasm32-wasi"]
-    flags = ["-O3", "-msimd128", "-mexec-model=reactor", "-Wl,--export=run"]
+    # Zig turns -O3 into -O2, unless it is also given to Clang directly.
+    flags = ["-O3", "-Xclang", "-O3", "-msimd128", "-mexec-model=reactor", "-Wl,--export=run"]
     config = wasmtime.Config()
     config.epoch_interruption = True
     engine = wasmtime.Engine(config)
