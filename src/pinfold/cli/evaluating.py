@@ -6,6 +6,8 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from datetime import date, datetime
+from functools import cached_property
 from typing import Any
 
 from pinfold.cli.flags import UsageError, options_of, values_of
@@ -15,6 +17,8 @@ from pinfold.errors import CompileError, InputError, Trap
 
 def eval_command(arguments: Namespace) -> None:
     options, values = options_of(arguments), values_of(arguments)
+    if arguments.threads is not None and arguments.threads < 1:
+        raise UsageError("--threads must be at least 1")
     formula = Formula(arguments.formula, **options)
     if arguments.file is None and arguments.output is None:
         absent = [name for name in formula.inputs if name not in values]
@@ -26,13 +30,12 @@ def eval_command(arguments: Namespace) -> None:
         from pinfold.cli import files
     except ImportError:
         raise InputError.of(ImportError, "reading and writing files needs the extra pinfold[files]") from None
-    if arguments.threads is not None and arguments.threads < 1:
-        raise UsageError("--threads must be at least 1")
     if arguments.file is None:
         files.write(iter([formula.columns(files.single_row(), values, arguments.on_error)]), arguments.output)
         return
-    wanted = [name for name in formula._engine.names if name not in values]
-    with files.reading(arguments, wanted, lambda name: _is_used_as_number(formula, name)) as source:
+    # A name that is also a constant, such as `e`, is taken only by a column of exactly that name.
+    wanted = {name: name in formula.inputs for name in formula._engine.names if name not in values}
+    with files.reading(arguments, wanted, _Usage(formula)) as source:
         if arguments.missing != "none":
             _refuse_unknown(formula, [*source.names, *values], options)
         results = _results(formula, source.batches(), values, arguments)
@@ -40,7 +43,7 @@ def eval_command(arguments: Namespace) -> None:
             files.write(results, arguments.output)
         else:
             for result in results:
-                sys.stdout.write(_lines(files.python_values(result)))
+                sys.stdout.write(_lines(result.tolist()))
 
 
 def _refuse_unknown(formula: Formula, known: list[str], options: dict[str, Any]) -> None:
@@ -49,24 +52,43 @@ def _refuse_unknown(formula: Formula, known: list[str], options: dict[str, Any])
         Formula(formula.source, dict.fromkeys(known, object), **options)
 
 
-def _is_used_as_number(formula: Formula, name: str) -> bool:
-    """Whether the formula does with this name what a number allows, and not just what any value does."""
+class _Usage:
+    """Learns what a formula does with a name by seeing which types for it are refused."""
 
-    def compiles(cls: type) -> bool:
+    def __init__(self, formula: Formula) -> None:
+        self.source = formula.source
+        self.names = formula._engine.names
+
+    def compiles(self, types: dict[str, type]) -> bool:
         try:
-            Formula(formula.source, dict.fromkeys(formula._engine.names, object) | {name: cls})
+            Formula(self.source, dict.fromkeys(self.names, object) | types)
         except CompileError:
             return False
         return True
 
-    return (compiles(int) or compiles(float)) and not compiles(set)
+    @cached_property
+    def is_numeric(self) -> bool:
+        return self.compiles(dict.fromkeys(self.names, float))
+
+    def takes_quantity(self, name: str) -> bool:
+        return self.is_numeric or any(self.compiles({name: cls}) for cls in (int, float, date, datetime))
+
+    def needs_text(self, name: str) -> bool:
+        return not self.takes_quantity(name) and self.compiles({name: str})
+
+    def computes_with(self, name: str) -> bool:
+        """It does what a number or a date allows, and not just what any value does."""
+        return self.takes_quantity(name) and not self.compiles({name: dict})
 
 
 def _results(formula: Formula, batches: Iterator[Any], values: dict[str, Any], arguments: Namespace) -> Iterator[Any]:
-    done = 0
+    """Arrow arrays for a file. Else NumPy arrays, which can hold results of mixed types."""
+    from pinfold.embed.columns.evaluation import evaluate
+
+    done, engine = 0, formula._engine
     for batch in batches:
         try:
-            yield formula.columns(batch, values, arguments.on_error, arguments.threads)
+            yield evaluate(engine, batch, values, arguments.on_error, arguments.threads, as_numpy=not arguments.output)
         except Trap as trap:
             trap.row = None if trap.row is None else trap.row + done
             raise

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import os
 import re
 import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet
 from tqdm import tqdm
 
-from pinfold.cli.cells import Cells, identifier, literal, one_row_of
+from pinfold.cli.cells import Cells, Usage, literal
 from pinfold.cli.flags import replacing
-from pinfold.embed.columns.arrow import python_values as python_values
 from pinfold.errors import InputError
 
 _BATCH_ROWS = 1 << 18
-_MOST_TITLE_LINES = 12
+_PROGRESS_AFTER_SECONDS = 0.5
+_HEAD_LINES = 40
+_SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @contextmanager
@@ -37,13 +43,19 @@ def _database(doing: str) -> Iterator[Any]:
     }
     try:
         with duckdb.connect(config=settings) as connection:
-            connection.execute("SET enable_progress_bar = false")
+            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield connection
-    except (duckdb.Error, pa.ArrowException, OSError) as error:
+    except (duckdb.Error, pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, InputError | BrokenPipeError):
             raise
-        said = re.split(r"\n\s*(?:Possible|The search space|LINE|file ?=)", str(error))[0].strip()
-        raise InputError.of(OSError, f"cannot {doing}: {' '.join(said.split())[:500]}") from None
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        said = getattr(error, "strerror", None) or str(error)
+        said = re.split(r"\n\s*(?:Possible|LINE|file ?=)", said)[0].removeprefix("Invalid Input Error: ")
+        if isinstance(error, UnicodeDecodeError) or "Invalid unicode" in said:
+            said = "it is not text in the expected encoding; pass one such as --encoding cp1252 or --encoding utf-16"
+        said = "; ".join(line.strip()[:200] for line in said.splitlines() if line.strip())
+        raise InputError.of(OSError, f"cannot {doing}: {said[:500]}") from None
 
 
 def _path(path: str | Path) -> str:
@@ -55,18 +67,23 @@ def _loosely(name: str) -> str:
     return re.sub(r"[\s_]+", "_", name.strip().casefold())
 
 
-def _matched(wanted: list[str], names: list[str]) -> dict[str, int]:
-    """The position of each wanted name. One that is not there exactly may differ in case and spacing."""
-    positions = {}
-    for name in wanted:
-        found = [i for i, each in enumerate(names) if each == name] or [
-            i for i, each in enumerate(names) if _loosely(each) == _loosely(name)
-        ]
+def _places(wanted: dict[str, bool], names: list[str]) -> dict[str, list[int]]:
+    """Where each wanted name is. One that is marked true, and is not there exactly, may differ in case and spacing."""
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        exact.setdefault(name, []).append(index)
+        loose.setdefault(_loosely(name), []).append(index)
+    places = {name: exact.get(name) or (lax and loose.get(_loosely(name))) for name, lax in wanted.items()}
+    return {name: found for name, found in places.items() if found}
+
+
+def _cells(wanted: dict[str, bool], names: list[str]) -> dict[str, str]:
+    places = _places(wanted, names)
+    for name, found in places.items():
         if len(found) > 1:
             raise InputError.of(ValueError, f"the file has {len(found)} columns named `{name}`")
-        if found:
-            positions[name] = found[0]
-    return positions
+    return {name: f"c{index}" for name, (index,) in places.items()}
 
 
 class Source:
@@ -84,82 +101,98 @@ class Source:
         selected = ", ".join(f"{sql} AS c{index}" for index, sql in enumerate(self.columns.values())) or "true"
         stream = self.connection.sql(f"SELECT {selected} FROM {self.rows}").to_arrow_reader(_BATCH_ROWS)
         empty = [] if self.count else [pa.RecordBatch.from_pylist([], stream.schema)]
-        with tqdm(total=self.count, unit=" rows", unit_scale=True, delay=0.5, leave=False, disable=None) as progress:
+        with tqdm(
+            total=self.count, unit=" rows", unit_scale=True, delay=_PROGRESS_AFTER_SECONDS, leave=False, disable=None
+        ) as progress:
             for batch in chain(stream, empty):
                 yield batch.rename_columns(list(self.columns) or [""])
                 progress.update(len(batch))
 
 
 @contextmanager
-def reading(arguments: Namespace, wanted: list[str], is_number: Callable[[str], bool]) -> Iterator[Source]:
-    path = arguments.file
-    with _database(f"read {path}") as connection, TemporaryDirectory() as folder:
-        if path == "-" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)):
-            with (
-                open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as pipe,
-                open(Path(folder, "input"), "wb") as copy,
-            ):
-                shutil.copyfileobj(pipe, copy)  # It is read more than once.
-            path = copy.name
-        try:
-            with open(path, "rb") as file:
-                start = file.read(4)
-        except OSError as error:
-            raise InputError.of(OSError, f"cannot read {path}: {error.strerror}") from None
-        if not start or start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise InputError.of(
-                ValueError,
-                (
-                    f"cannot read {arguments.file}: it is "
-                    f"{'a workbook or an archive; save it as CSV' if start else 'empty'}"
-                ),
-            )
-        if start == b"PAR1" or path.lower().endswith(".parquet"):
+def reading(arguments: Namespace, wanted: dict[str, bool], usage: Usage) -> Iterator[Source]:
+    given = arguments.file
+    with _database(f"read {given}") as connection, TemporaryDirectory() as folder:
+        path = Path(folder, "input")
+        with open(sys.stdin.fileno() if given == "-" else given, "rb", closefd=given != "-") as file:
+            if given != "-" and os.path.isfile(given):
+                path.symlink_to(os.path.realpath(given))  # DuckDB finds meanings in names, and refuses some.
+            else:
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(file, copy)  # A pipe cannot be read twice.
+        with path.open("rb") as file:
+            start = file.read(4)
+        if start.startswith(_WORKBOOKS):
+            raise InputError.of(ValueError, f"cannot read {given}: it is a workbook or an archive; save it as CSV")
+        if start == b"PAR1" or given.lower().endswith(".parquet"):
             yield _parquet(connection, path, wanted)
         else:
-            yield _csv(connection, path, wanted, is_number, arguments)
+            compression = next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
+            yield _csv(connection, path, compression, wanted, usage, arguments)
 
 
-def _parquet(connection: Any, path: str, wanted: list[str]) -> Source:
-    rows = f"read_parquet({_path(path)}, hive_partitioning = false)"
-    names, actual = pyarrow.parquet.read_schema(path).names, connection.sql(f"FROM {rows}").columns
-    columns = {name: identifier(actual[index]) for name, index in _matched(wanted, names).items()}
-    return Source(connection, rows, columns, names, one_row_of(connection, f"SELECT count(*) FROM {rows}")[0])
+def _parquet(connection: Any, path: Path, wanted: dict[str, bool]) -> Source:
+    with pyarrow.parquet.ParquetFile(path) as file:
+        names, count = file.schema_arrow.names, file.metadata.num_rows
+    cells = ", ".join(f"c{index}" for index in range(len(names)))
+    rows = f"read_parquet({_path(path)}, hive_partitioning = false) AS file({cells})"
+    return Source(connection, rows, _cells(wanted, names), names, count)
+
+
+class _Header(NamedTuple):
+    row: int
+    separator: str
+    names: list[str]
+
+
+def _header(lines: list[str], wanted: dict[str, bool]) -> _Header | None:
+    """The line and the separator that show the most of the wanted names.
+
+    DuckDB's own sniffer is not asked: one ragged row makes it take a wrong separator, or a later line for the header.
+    """
+    headers = []
+    for separator in _SEPARATORS:
+        with suppress(csv.Error):
+            for row, names in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True)):
+                headers += [_Header(row, separator, names)] * any(names)
+
+    def merit(header: _Header) -> tuple[int, ...]:
+        found = len(_places(wanted, header.names))
+        return found, found and len(header.names) > 1, -header.row, len(header.names)
+
+    return max(headers, key=merit, default=None)
 
 
 def _csv(
-    connection: Any, path: str, wanted: list[str], is_number: Callable[[str], bool], arguments: Namespace
+    connection: Any, path: Path, compression: str | None, wanted: dict[str, bool], usage: Usage, arguments: Namespace
 ) -> Source:
-    """DuckDB finds the dialect. The header is the first line that has the most of the wanted names."""
-    best: tuple[str, list[str], dict[str, int]] | None = None
-    for skip in (None, *range(_MOST_TITLE_LINES)):
-        options = f"{_path(path)}, all_varchar = true, hive_partitioning = false, comment = '', sample_size = 2048"
-        options += "" if skip is None else f", skip = {skip}"
-        try:
-            first = one_row_of(connection, f"FROM read_csv({options}, header = false) LIMIT 1")
-        except duckdb.Error:
-            if skip == _MOST_TITLE_LINES - 1 and best is None:
-                one_row_of(connection, f"FROM read_csv({_path(path)}, all_varchar = true) LIMIT 1")
-            continue
-        names = [name or "" for name in first or ()]
-        positions = _matched(wanted, names)
-        if best is None or len(positions) > len(best[2]):
-            best = options, names, positions
-        if len(positions) >= len([name for name in wanted if name not in ("pi", "e", "tau", "inf", "nan")]):
-            break
-    if best is None or not best[1]:
+    with io.TextIOWrapper(pa.input_stream(path, compression), arguments.encoding or "utf-8-sig") as text:
+        lines = list(islice(text, _HEAD_LINES))
+        if arguments.encoding or isinstance(text.newlines, tuple):  # DuckDB wants UTF-8, and one kind of line end.
+            path, compression = path.with_name("recoded"), None
+            with path.open("w", encoding="utf-8") as copy:
+                copy.writelines(chain(lines, text))
+    header = _header(lines, wanted)
+    if header is None:
         raise InputError.of(ValueError, f"cannot read {arguments.file}: it has no header line")
-    options, names, positions = best
-    cells = [f"c{index}" for index in range(len(names))]
-    filled = f" WHERE coalesce({', '.join(cells)}) IS NOT NULL" if len(cells) > 1 else ""
-    table = (
-        f"(FROM read_csv({options}, header = true, quote = '\"', escape = '\"', names = "
-        f"[{', '.join(map(literal, cells))}]){filled})"
-    )
-    (separator,) = one_row_of(connection, f"SELECT Delimiter FROM sniff_csv({options})")
-    typing = Cells(connection, table, separator, arguments, is_number)
-    columns = typing.typed({name: cells[index] for name, index in positions.items()})
-    return Source(connection, table, columns, names, typing.count)
+    cells = [f"c{index}" for index in range(len(header.names))]
+    options = {
+        "auto_detect": "false",
+        "hive_partitioning": "false",
+        "compression": literal(compression or "none"),
+        "skip": header.row,
+        "header": "true",
+        "delim": literal(header.separator if len(cells) > 1 else _NO_SEPARATOR),
+        "quote": literal('"'),
+        "escape": literal('"'),
+        "columns": "{" + ", ".join(f"{cell}: 'VARCHAR'" for cell in cells) + "}",
+    }
+    rows = f"read_csv({_path(path)}, {', '.join(f'{name} = {value}' for name, value in options.items())})"
+    if len(cells) > 1:
+        rows = f"(FROM {rows} WHERE coalesce({', '.join(cells)}) IS NOT NULL)"
+    typing = Cells(connection, rows, header.separator, arguments, usage)
+    columns = typing.typed(_cells(wanted, header.names))
+    return Source(connection, rows, columns, header.names, typing.count)
 
 
 def single_row() -> Any:
@@ -172,6 +205,10 @@ def write(results: Iterator[Any], path: str) -> None:
     with replacing(path) as draft, _database(f"write {path}") as connection:
         parts = []
         for index, result in enumerate(results):
+            if pa.types.is_decimal256(result.type):
+                raise InputError.of(ValueError, f"cannot write {path}: the results need over 38 digits; round them")
+            if pa.types.is_decimal(result.type):  # DuckDB would drop places to join two types of the full 38 digits.
+                result = pa.array(result.to_pylist())
             parts.append(draft.with_name(f"part{index}"))
             pyarrow.parquet.write_table(
                 pa.table({"result": result}),

@@ -35,6 +35,14 @@ def _amount(text: str) -> float | None:
     return float(match[1]) * _UNITS[match[2]]
 
 
+def encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"there is no text encoding `{name}`") from None
+    return name
+
+
 def add_options(parser: argparse.ArgumentParser, formulas: bool) -> None:
     group = parser.add_argument_group("how it is compiled")
     for name in CHOICES if formulas else ("backend", "ssa"):
@@ -70,6 +78,8 @@ def value_of(text: str) -> Any:
     if re.fullmatch(r"\d{4}-\d\d-\d\d([ T].*)?", word):
         with suppress(ValueError):
             return (date if len(word) == len("2000-01-01") else datetime).fromisoformat(word)
+    if re.fullmatch(r"0\d+", word):  # A code, although Python would read 00 as a number.
+        return text
     if re.fullmatch(r"[-+]?(inf|nan)", word):
         return float(word)
     with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from pinfold.cli.flags import UsageError, add_options
+from pinfold.cli.flags import UsageError, add_options, encoding
 from pinfold.errors import CompileError, Error, Trap
 
 DONE, REFUSED, USAGE, TRAPPED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -38,6 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark of a CSV file, . or ,"
     )
     evaluate.add_argument("--date-format", metavar="FORMAT", help="how a CSV file spells dates, such as %%d/%%m/%%Y")
+    evaluate.add_argument("--encoding", type=encoding, metavar="NAME", help="of a CSV file, if it is not UTF-8")
     evaluate.add_argument("--null", action="append", default=[], metavar="TEXT", help="a cell that counts as empty")
 
     run = command("run", "compile a program, verify it, run it and print its result")
@@ -74,6 +75,12 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         for word in words[1:]
     ]
     arguments: argparse.Namespace = commands[words[0]].parse_intermixed_args(shielded)
+    originals = dict(zip(shielded, words[1:], strict=True))
+    for name, value in vars(arguments).items():
+        if isinstance(value, str):
+            setattr(arguments, name, originals.get(value, value))
+        elif isinstance(value, list):
+            value[:] = [originals.get(each, each) for each in value]
     arguments.command = words[0]
     return arguments
 

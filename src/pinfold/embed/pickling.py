@@ -27,7 +27,9 @@ def reduced(
         plain["limits"] = dict(zip(Limits.__slots__, astuple(plain["limits"]), strict=True))
     if "dialect" in plain:
         plain["dialect"] = plain["dialect"].text
-    objects = {name: plain.pop(name) for name in ("functions", "packs") if name in plain}
+    if "trusted" in plain:
+        plain["trusted"] = sorted(plain["trusted"])
+    objects = {name: copy(plain.pop(name)) for name, copy in (("functions", dict), ("packs", tuple)) if name in plain}
     return restore, (FORMAT, kind, arguments, plain, objects, shareable)
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from contextlib import suppress
+from datetime import UTC
 from itertools import accumulate
 from typing import Any
 
@@ -14,7 +16,7 @@ from pinfold.embed.columns.column import Column, Words, array_storage, array_val
 from pinfold.errors import InputError
 from pinfold.packs.bools import BOOL
 from pinfold.packs.optionals import NONE, optional
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, OBJECT, STR, admit
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, OBJECT, STR
 from pinfold.semantics import Type
 
 try:
@@ -52,7 +54,7 @@ def _describe(kind: Any) -> tuple[Type, Storage | None]:
     return OBJECT, None
 
 
-__all__ = ["ArrowColumn", "pa", "python_values"]
+__all__ = ["ArrowColumn", "pa"]
 
 _OTHERS = [
     (pa.types.is_boolean, BOOL, Storage("dense", "?")),
@@ -101,7 +103,8 @@ def _words(array: Any, storage: Storage, buffers: list[Any]) -> Words:
 
 
 class ArrowColumn(Column):
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: Any, nullable: bool = False) -> None:
+        """With `nullable`, its type allows None even if it holds no null."""
         column = (
             given
             if isinstance(given, pa.ChunkedArray)
@@ -112,7 +115,7 @@ class ArrowColumn(Column):
         chunks = [chunk for chunk in column.chunks if len(chunk)]
         kind = column.type
         if pa.types.is_date64(kind):
-            chunks, kind = [chunk.cast(pa.date32()) for chunk in chunks], pa.date32()
+            chunks, kind = [chunk.cast(pa.date32(), safe=False) for chunk in chunks], pa.date32()
         elif pa.types.is_dictionary(kind) and any(c.dictionary.null_count or not len(c.dictionary) for c in chunks):
             kind = kind.value_type
             chunks = [pa.array(chunk.to_pylist(), kind) for chunk in chunks]
@@ -120,7 +123,7 @@ class ArrowColumn(Column):
         self.edges = [0, *accumulate(map(len, chunks))]
         self.length = self.edges[-1]
         type, storage = _describe(kind)
-        masked = type is not NONE and any(chunk.null_count for chunk in chunks)
+        masked = type is not NONE and (nullable or any(chunk.null_count for chunk in chunks))
         self.type = optional(type) if masked else type
         self.storage = storage and storage._replace(masked=masked)
 
@@ -146,9 +149,10 @@ def python_values(array: Any) -> list[Any]:
     kind = array.type
     if pa.types.is_dictionary(kind):
         codes = python_values(array.indices)
-        if len(array.dictionary) > 4 * len(codes):
-            return [None if code is None else python_values(array.dictionary.slice(code, 1))[0] for code in codes]
-        return list(map(dict(enumerate(python_values(array.dictionary))).get, codes))
+        if len(array.dictionary) <= 4 * len(codes):
+            with suppress(OverflowError):  # It may be in an entry that these rows do not use.
+                return list(map(dict(enumerate(python_values(array.dictionary))).get, codes))
+        return [None if code is None else python_values(array.dictionary.slice(code, 1))[0] for code in codes]
     dtype = _numpy_dtype(kind)
     if dtype is not None:
         buffers = array.buffers()
@@ -160,5 +164,8 @@ def python_values(array: Any) -> list[Any]:
         return with_nones(_bits(buffers[1], array.offset, len(array)).tolist(), _mask(array, buffers))
     if _describe(kind)[0] is STR:
         return array.to_numpy(zero_copy_only=False).tolist()  # type: ignore[no-any-return]
-    values: list[Any] = array.to_pylist()
-    return list(map(admit, values)) if pa.types.is_timestamp(kind) else values
+    if pa.types.is_timestamp(kind):
+        zone = pa.scalar(0, pa.timestamp("s", kind.tz)).as_py().tzinfo
+        times = python_values(array.view(pa.timestamp(kind.unit)))
+        return [time and time.replace(tzinfo=UTC).astimezone(zone) for time in times]
+    return array.to_pylist()  # type: ignore[no-any-return]

@@ -23,6 +23,7 @@ Words = tuple[list[int], Any]
 
 DTYPES: dict[Type, str] = {BOOL: "?", W64: "i8", F64: "f8"}
 _KINDS = {"b": BOOL, "i": W64, "u": W64, "f": F64}
+_TIMES = (np.datetime64, np.timedelta64)
 _TICKS = {"W": (604_800 * 10**6, 1), "D": (86_400 * 10**6, 1), "h": (3600 * 10**6, 1), "m": (60 * 10**6, 1),
           "s": (10**6, 1), "ms": (1000, 1), "us": (1, 1), "ns": (1, 1000)}  # fmt: skip
 
@@ -138,6 +139,8 @@ class ListColumn(Column):
     def of(cls, items: Any, type_of: Callable[[Any], Any]) -> ListColumn:
         """With the type that the items show."""
         samples = dict(zip(map(type, items), items, strict=True))
+        if np.datetime64 in samples or np.timedelta64 in samples:  # One class has dates, times and NaT.
+            return cls.of([admit(item) if isinstance(item, _TIMES) else item for item in items], type_of)
         usual = samples.keys() <= READY
         types = {
             W64 if isinstance(item, int | np.integer) and type(item) is not bool else type_of(admit(item))
@@ -196,11 +199,12 @@ class SharedValue(Column):
 def from_numpy(name: str, array: Any, type_of: Callable[[Any], Any]) -> Column:
     mask = np.ma.getmaskarray(array).reshape(-1) if isinstance(array, np.ma.MaskedArray) else None
     array = np.asarray(array).reshape(-1)
-    if array.dtype.kind in "biufmM":
-        return ArrayColumn(array, mask)
-    if array.dtype.kind not in "OUT":
+    kind = array.dtype.kind
+    if kind not in "biufmMOUT" or (kind == "m" and np.datetime_data(array.dtype)[0] in ("Y", "M")):
         raise InputError.of(TypeError, f"the column `{name}` has the dtype {array.dtype}, which formulas do not have")
-    items = array.tolist()
-    if mask is not None:
-        with_nones(items, mask)
-    return ListColumn(items, STR, None) if array.dtype.kind == "U" and mask is None else ListColumn.of(items, type_of)
+    if kind in "biufmM":
+        return ArrayColumn(array, mask)
+    items = array.tolist() if mask is None else with_nones(array.tolist(), mask)
+    if kind == "O" or hasattr(array.dtype, "na_object"):
+        return ListColumn.of(items, type_of)
+    return ListColumn(items, STR if mask is None else optional(STR), None)

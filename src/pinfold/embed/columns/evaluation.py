@@ -19,7 +19,7 @@ from pinfold.embed.engine import Engine
 from pinfold.embed.formulas import ON_ERROR
 from pinfold.embed.rulesets import RulesEngine
 from pinfold.embed.variants import Variant
-from pinfold.errors import CompileError, InputError, LimitExceeded, Trap, as_trap
+from pinfold.errors import CompileError, InputError, LimitExceeded, Trap
 from pinfold.execution import Execution
 from pinfold.options.choices import require_choice
 from pinfold.packs.optionals import NONE, optional, payload_of
@@ -34,8 +34,18 @@ _CHUNK_ROWS = 1 << 18
 _THREADED_PICOSECONDS = 250_000_000
 """Work that is worth waking another thread for."""
 
+_UNUSABLE = 10**400
+"""Stands for a value that could not be read. No type accepts it."""
 
-def evaluate(engine: Engine, source: Any, params: Mapping[str, Any] | None, on_error: str, threads: int | None) -> Any:
+
+def evaluate(
+    engine: Engine,
+    source: Any,
+    params: Mapping[str, Any] | None,
+    on_error: str,
+    threads: int | None,
+    as_numpy: bool = False,
+) -> Any:
     require_choice("on_error", on_error, ON_ERROR)
     if threads is not None and (type(threads) is not int or threads < 1):
         raise InputError.of(ValueError, f"`threads` must be None or a whole number from 1, not {threads!r}")
@@ -53,6 +63,8 @@ def evaluate(engine: Engine, source: Any, params: Mapping[str, Any] | None, on_e
     kernel = run.go(threads, shortcut)
     if kernel and kernel.shortcut and type(source) is dict and not params:
         engine.columns = kernel.shortcut
+    if as_numpy:
+        table.family = None
     return hand_back(table, run.outputs, engine.labels)
 
 
@@ -109,6 +121,13 @@ def _as_declared(engine: Engine, name: str, column: Column, declared: Type) -> C
     return _Widened(column, type, engine.vocabulary.class_of(wanted))
 
 
+def _value(column: Column, row: int) -> Any:
+    try:
+        return column.values(row, row + 1)[0]
+    except (TypeError, OverflowError):
+        return _UNUSABLE
+
+
 class _Lazily:
     def __init__(self, column: Column) -> None:
         self.column = column
@@ -117,7 +136,7 @@ class _Lazily:
         return self.column.length or 0
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self[0 : len(self)])
+        return iter(self[0 : len(self)] if len(self) else ())
 
     def __getitem__(self, rows: slice) -> list[Any]:
         edges = [rows.start, *(edge for edge in self.column.edges if rows.start < edge < rows.stop), rows.stop]
@@ -186,12 +205,10 @@ class _Run:
         ranges = iter(list(self.ranges(size)))
 
         def work() -> None:
-            for start, stop in ranges:
-                # Ranges are taken in order, so any range before a failure is already being run.
-                if self.failures or self.stopped:
-                    return
+            # Ranges are taken in order and none is dropped, so any range before a failure is run to its end.
+            while not (self.failures or self.stopped) and (rows := next(ranges, None)):
                 try:
-                    self.sweep(kernel, start, stop)
+                    self.sweep(kernel, *rows)
                 except Trap as trap:
                     self.failures.append((trap.row or 0, trap))
 
@@ -251,7 +268,7 @@ class _Run:
         except Trap as trap:
             if stop - start == 1:
                 self.fail(start, trap)
-                self.store(start, [self.null()])
+                self.store(start, [self.null([_value(column, start) for column in self.columns.values()])])
             else:
                 self.in_python(start, (start + stop) // 2)
                 self.in_python((start + stop) // 2, stop)
@@ -275,9 +292,9 @@ class _Run:
                 results.append(self.null([values[len(results)] for values in lists]))
         self.store(start, results)
 
-    def null(self, values: Sequence[Any] | None = None) -> Any:
+    def null(self, values: Sequence[Any]) -> Any:
         """What a failed row gives."""
-        if self.salvages and values is not None:
+        if self.salvages:
             assert isinstance(self.engine, RulesEngine)
             return tuple(self.engine.each_alone(dict(zip(self.columns, values, strict=True))).values())
         return None if len(self.outputs) == 1 else (None,) * len(self.outputs)
@@ -285,8 +302,15 @@ class _Run:
     def store(self, start: int, results: list[Any]) -> None:
         by_output = [results] if len(self.outputs) == 1 else zip(*results, strict=True)
         for output, values in zip(self.outputs, by_output, strict=True):
-            try:
-                output.put(start, values)
-            except OverflowError as error:
-                self.fail(start, as_trap(error, None))
-                output.put(start, [None] * len(values))
+            self.put(output, start, values)
+
+    def put(self, output: Output, start: int, values: Sequence[Any]) -> None:
+        try:
+            output.put(start, values)
+        except OverflowError:
+            if len(values) > 1:
+                for index, value in enumerate(values):
+                    self.put(output, start + index, [value])
+            else:
+                self.fail(start, Trap.of(OverflowError, "the result is too large for a column of its type"))
+                output.put(start, [None])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from pinfold.embed.columns.column import DTYPES, machine_dtype
 from pinfold.embed.columns.tables import Table
 from pinfold.errors import InputError
 from pinfold.packs.optionals import NONE, payload_of
-from pinfold.packs.values.types import DATE, DATETIME, STR, TIMEDELTA
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, STR, TIMEDELTA
 from pinfold.packs.vocabulary import STANDARD
 from pinfold.semantics import Type
 
@@ -26,8 +27,9 @@ class Output:
     def __init__(self, type: Type, rows: int, native: bool, may_fail: bool) -> None:
         self.type = payload = payload_of(type)
         self.is_optional = payload is not type
-        dtype = machine_dtype(payload) if native else DTYPES.get(payload)
-        self.items: Any = np.empty(rows, dtype) if dtype else [None] * rows
+        # Python may give a datetime with a zone, which no array holds.
+        dtype = machine_dtype(payload) if native or payload in (DATE, TIMEDELTA) else DTYPES.get(payload)
+        self.items: Any = (np.zeros if may_fail else np.empty)(rows, dtype) if dtype else [None] * rows
         self.mask: Any = np.zeros(rows, "?") if dtype and (self.is_optional or may_fail) else None
         self.nullable = self.is_optional or may_fail
 
@@ -110,14 +112,27 @@ def _bitmap(flags: Any) -> Any:
     return np.packbits(flags, bitorder="little")
 
 
+def _objects_to_arrow(items: list[Any], item_type: Type) -> Any:
+    from pinfold.embed.columns.arrow import pa
+
+    if item_type is STR:
+        return pa.array(items, pa.large_string())
+    if len({(type(item), getattr(item, "tzinfo", None) is None) for item in items if isinstance(item, date)}) > 1:
+        raise TypeError("they mix dates, times without a zone and times with one")
+    array = pa.array(items)
+    if pa.types.is_decimal128(array.type) or (item_type is DECIMAL and pa.types.is_null(array.type)):
+        return array.cast(pa.decimal128(38, getattr(array.type, "scale", 0)))
+    return array.cast(pa.list_(pa.null())) if item_type is LIST and pa.types.is_null(array.type) else array
+
+
 def _to_arrow_array(output: Output) -> Any:
     from pinfold.embed.columns.arrow import pa
 
     items, mask = output.items, output.mask
     if isinstance(items, list):
         try:
-            return pa.array(items, pa.large_string() if output.type is STR else None)
-        except (pa.ArrowException, OverflowError, UnicodeError) as error:
+            return _objects_to_arrow(items, output.type)
+        except (pa.ArrowException, ArithmeticError, ValueError, TypeError) as error:
             raise InputError.of(TypeError, f"the results do not fit one Arrow column: {error}") from None
     kind = pa.from_numpy_dtype(items.dtype)
     data = (
@@ -142,7 +157,12 @@ def _to_arrow(output: Output, table: Table, name: str | None) -> Any:
 def _to_polars(output: Output, table: Table, name: str | None) -> Any:
     import polars as pl
 
-    return pl.Series(name or "", _to_arrow_array(output))
+    from pinfold.embed.columns.arrow import pa
+
+    with suppress(InputError):
+        if not pa.types.is_decimal256((array := _to_arrow_array(output)).type):
+            return pl.Series(name or "", array)
+    return pl.Series(name or "", output.items, pl.Object)
 
 
 _COLUMNS = {None: _to_numpy, "pandas": _to_pandas, "pyarrow": _to_arrow, "polars": _to_polars}

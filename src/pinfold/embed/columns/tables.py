@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from pinfold.embed.columns.column import Column, ListColumn, from_numpy
+from pinfold.embed.columns.column import Column, ListColumn, from_numpy, with_nones
 from pinfold.errors import InputError
+from pinfold.packs.optionals import optional
+from pinfold.packs.values.types import STR
 
 ABSENT: Any = object()
 _FAMILIES = ("pandas", "polars", "pyarrow")
+_NOT_IN_ARROW = ("Object", "Int128", "UInt128")
 
 
 def _family_of(value: Any) -> str | None:
@@ -29,11 +32,8 @@ class Table:
     def __init__(self, source: Any) -> None:
         self.family = None if type(source) is dict else _family_of(source)
         is_records = isinstance(source, np.ndarray) and source.dtype.names
-        has_columns = (
-            isinstance(source, Mapping)
-            or is_records
-            or (hasattr(type(source), "columns") and not hasattr(type(source), "collect"))
-        )
+        is_frame = self.family and hasattr(type(source), "columns") and not hasattr(type(source), "collect")
+        has_columns = isinstance(source, Mapping) or is_records or is_frame
         is_stream = hasattr(type(source), "__arrow_c_stream__") and (
             self.family is None or hasattr(type(source), "read_all")
         )
@@ -84,6 +84,8 @@ class Table:
             column = from_numpy(name, given, type_of)
         elif family == "pandas" and hasattr(given, "dtype") and np.ndim(given):
             column = _from_pandas(name, given, type_of)
+        elif family == "polars" and str(getattr(given, "dtype", "")) in _NOT_IN_ARROW:
+            column = ListColumn.of(given.to_list(), type_of)
         elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
             from pinfold.embed.columns.arrow import ArrowColumn, pa
 
@@ -110,20 +112,42 @@ class Table:
     def rows(self) -> int:
         if self.shape is None:
             columns = self.source.values() if isinstance(self.source, Mapping) else [self.source]
-            self.shape = (
-                next((len(each) for each in columns if hasattr(each, "__len__") and not isinstance(each, str)), 1),
+            shapes = (
+                each.shape if isinstance(each, np.ndarray) else (len(each),) for each in columns if _is_column(each)
             )
+            self.shape = next(filter(None, shapes), (1,))
         return math.prod(self.shape)
 
 
-def _from_pandas(name: str, series: Any, type_of: Callable[[Any], Any]) -> Column:
-    if series.dtype == object or getattr(series.dtype, "storage", None) == "python":
-        # pandas marks a gap among objects with NaN.
-        return ListColumn.of(
-            [None if gap else item for item, gap in zip(series.tolist(), series.isna().tolist(), strict=True)], type_of
-        )
-    if isinstance(series.dtype, np.dtype):
-        return from_numpy(name, series.to_numpy(), type_of)
-    from pinfold.embed.columns.arrow import ArrowColumn, pa
+def _is_column(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
 
-    return ArrowColumn(pa.array(series))
+
+def _from_pandas(name: str, series: Any, type_of: Callable[[Any], Any]) -> Column:
+    """The dtype, not the values, says whether there may be gaps, because in pandas that decides the result's dtype."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        array = series.to_numpy()
+        return from_numpy(name, np.ma.MaskedArray(array) if dtype.kind in "mM" else array, type_of)
+    if _suits_arrow(dtype):
+        from pinfold.embed.columns.arrow import ArrowColumn, pa
+
+        return ArrowColumn(pa.array(series), nullable=True)
+    # pandas marks a gap among objects with NaN.
+    items = with_nones(series.tolist(), series.isna())
+    return ListColumn(items, optional(STR), None) if dtype.type is str else ListColumn.of(items, type_of)
+
+
+def _suits_arrow(dtype: Any) -> bool:
+    """Arrow would refuse sparse columns and mixed categories, and would turn a period into a number."""
+    import pandas as pd
+
+    if isinstance(dtype, pd.CategoricalDtype):
+        inner = dtype.categories.dtype
+        is_plain = isinstance(inner, np.dtype) and inner.kind != "O"
+        return is_plain or dtype.categories.inferred_type == "string" or _suits_arrow(inner)
+    if isinstance(dtype, pd.StringDtype):
+        return bool(dtype.storage != "python")
+    return isinstance(dtype, pd.ArrowDtype | pd.DatetimeTZDtype) or (
+        dtype.kind in "biuf" and getattr(dtype, "na_value", None) is pd.NA
+    )
