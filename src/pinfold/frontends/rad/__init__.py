@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+
 from pinfold.diagnostics import Source
 from pinfold.errors import CompileError
 from pinfold.frontends.boundary import Bind, Translation
@@ -11,8 +13,13 @@ from pinfold.frontends.rad.parser import parse
 from pinfold.frontends.rad.resolver import resolve
 from pinfold.options import Options
 
+_LARGE_TEXT = 100_000
+
 
 def compile_rad(source: Source, options: Options, bind: Bind) -> Translation:
+    # Trees grow here and almost nothing dies, so on a large text the cycle collector only doubles the time.
+    if paused := len(source.text) > _LARGE_TEXT and gc.isenabled():
+        gc.disable()
     try:
         items, problems = parse(source)
         program = resolve(items, options, problems)
@@ -20,3 +27,6 @@ def compile_rad(source: Source, options: Options, bind: Bind) -> Translation:
     except RecursionError:
         # The nesting limits keep well inside Python's usual limit, but the host may be deep in its own stack.
         raise CompileError.single("limit.nesting", "the program's nesting passes Python's recursion limit") from None
+    finally:
+        if paused:
+            gc.enable()

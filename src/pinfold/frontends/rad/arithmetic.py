@@ -12,38 +12,31 @@ from pinfold.packs import bools, floats, words
 from pinfold.packs.memory import callables as memory
 from pinfold.semantics import Descriptor
 
+MAY_BE_NIL = "; it may be nil, so unwrap it with `if let`, or with `let ... else`"
 TEXT = types.slice_of(U8, mutable=False)
 _SHIFTS = ("<<", ">>")
-
-
-def loose_type(node: syntax.Node) -> Type | None:
-    """For an expression of literals alone, whose type its context may choose: the type it has if none does."""
-    if type(node) is syntax.Literal:
-        return U8 if node.is_character else {int: I64, float: F64}.get(type(node.value))
-    if type(node) is syntax.Unary and node.operator in ("-", "~"):
-        return loose_type(node.operand)
-    if type(node) is syntax.Conditional:
-        return _loosest([node.then, node.otherwise])
-    if type(node) is syntax.Binary and (operator := node.rest[0].operator) not in (*COMPARISONS, "and", "or"):
-        return (
-            loose_type(node.first)
-            if operator in _SHIFTS
-            else _loosest([node.first, *(link.operand for link in node.rest)])
-        )
-    return None
-
-
-def _loosest(nodes: list[syntax.Node]) -> Type | None:
-    found = set()
-    for node in nodes:
-        found.add(loose_type(node))
-        if None in found:
-            return None
-    return F64 if F64 in found else U8 if found == {U8} else I64
+_GIVE_BOOL = frozenset({*COMPARISONS, "and", "or"})
+_NO_OPERATOR: dict[type, str] = {
+    types.Pointer: "; read through it with `*`",
+    types.Optional: MAY_BE_NIL,
+    types.Slice: "; go element by element",
+    types.Array: "; go element by element",
+    types.Record: "; go field by field",
+}
+_LITERALS: dict[type, Type] = {int: I64, float: F64}
+_LARGEST: dict[Type, float] = {F32: 3.4028235e38, F64: 1.7976931348623157e308}
 
 
 def _needs_context(node: syntax.Node) -> bool:
     return type(node) is syntax.Literal and (node.value is None or node.value is ...)
+
+
+def _is_nil(node: syntax.Node) -> bool:
+    return type(node) is syntax.Literal and node.value is None
+
+
+def _payload(optional: Expression, type: types.Optional) -> Expression:
+    return core.Member(type.payload, optional.span, optional, type.offset)
 
 
 def scalar(type: Scalar, span: Span, number: float) -> Expression:
@@ -53,8 +46,41 @@ def scalar(type: Scalar, span: Span, number: float) -> Expression:
 
 
 class Arithmetic(Declarations):
+    def loose_type(self, node: syntax.Node) -> Type | None:
+        """For an expression of literals alone, whose type its context may choose: the type it has if none does."""
+        if type(node) is syntax.Name:
+            return None
+        match node:
+            case syntax.Literal():
+                return U8 if node.is_character else _LITERALS.get(type(node.value))
+            case syntax.Binary() if (operator := node.rest[0].operator) not in _GIVE_BOOL:
+                first = self.loose_type(node.first)
+                if first is None or operator in _SHIFTS:
+                    return first
+                return self._loosest([link.operand for link in node.rest], first)
+            case syntax.Unary(operator="-" | "~"):
+                return self.loose_type(node.operand)
+            case syntax.Conditional():
+                return self._loosest([node.then, node.otherwise])
+            case syntax.Builtin(name="@sizeOf" | "@alignOf"):
+                return I64
+            case syntax.Call(callee=syntax.Name(text=name)) if name not in self.items and name not in self.variables:
+                if name in operators.MATHS:
+                    return self._loosest(node.arguments, F64)
+                return self._loosest(node.arguments) if name in operators.ON_ANY_NUMBER else None
+        return None
+
+    def _loosest(self, nodes: list[syntax.Node], *others: Type) -> Type | None:
+        found = set[Type | None](others)
+        for node in nodes:
+            found.add(self.loose_type(node))
+            if None in found:
+                return None
+        return F64 if F64 in found else U8 if found == {U8} else I64
+
     def checked(self, node: syntax.Node, wanted: Type) -> Expression:
-        return self.fit(self.expression(node, wanted), wanted)
+        value = self.expression(node, wanted)
+        return value if value.type is wanted else self.fit(value, wanted)
 
     def fit(self, value: Expression, wanted: Type) -> Expression:
         fitted = self._fitted(value, wanted)
@@ -66,7 +92,7 @@ class Arithmetic(Declarations):
         elif isinstance(found, Integer) and wanted is BOOL:
             hint = "; compare it, as in `x != 0`"
         elif isinstance(found, types.Optional) and found.payload is wanted:
-            hint = "; it may be nil, so unwrap it with `if let`, or with `let ... else`"
+            hint = MAY_BE_NIL
         elif isinstance(wanted, types.Reference) and (found is wanted.target or isinstance(found, types.Array)):
             hint = f"; take its address with `{'&mut ' if wanted.mutable else '&'}`"
         elif (
@@ -86,6 +112,8 @@ class Arithmetic(Declarations):
         if found is wanted or found is ERROR or wanted is ERROR:
             return value
         if isinstance(wanted, types.Optional):
+            if isinstance(found, types.Optional) and isinstance(wanted.payload, types.Reference):
+                return self._rewrapped(value, found, wanted)
             inner = self._fitted(value, wanted.payload)
             return inner and core.Compose(
                 wanted, span, [(0, Value(U8, span, 1))] * wanted.tagged + [(wanted.offset, inner)]
@@ -98,28 +126,59 @@ class Arithmetic(Declarations):
             return None
         if type(found) is type(wanted) and found.target is wanted.target:
             return core.After(wanted, span, [], value)
-        is_array = isinstance(found, types.Pointer) and isinstance(found.target, types.Array)
-        if is_array and isinstance(wanted, types.Slice) and found.target.element is wanted.target:  # type: ignore[attr-defined]
+        array = found.target if isinstance(found, types.Pointer) else None
+        if isinstance(array, types.Array) and isinstance(wanted, types.Slice) and array.element is wanted.target:
             return core.Address(wanted, span, core.Pointee(found.target, span, value))
         return None
 
-    def alike(self, nodes: list[syntax.Node], wanted: Type | None) -> tuple[Type, list[Expression]]:
-        """Operands that must share a type. The first that has a type of its own sets it."""
-        leader = next(
-            (index for index, node in enumerate(nodes) if not _needs_context(node) and loose_type(node) is None), None
+    def _rewrapped(self, value: Expression, found: types.Optional, wanted: types.Optional) -> Expression | None:
+        """An optional reference converts as its payload does."""
+        span, statements = value.span, list[core.Statement]()
+        place = self.settled(value, statements)
+        there = None if found.payload.aggregate else self._fitted(_payload(place, found), wanted)
+        return there and core.After(
+            wanted,
+            span,
+            statements,
+            core.Choice(wanted, span, self.is_present(place), there, core.Compose(wanted, span, [])),
         )
-        if leader is None:
-            loose = _loosest([node for node in nodes if not _needs_context(node)])
-            payload = wanted.payload if isinstance(wanted, types.Optional) else wanted
+
+    def alike(self, nodes: list[syntax.Node], wanted: Type | None) -> tuple[Type, list[Expression]]:
+        """Operands that must share a type. The first with a type of its own sets it, and the others may only widen
+        it to one that is read-only or optional.
+        """
+        leader = first = None
+        for node in nodes:
+            if not (self.loose_type(node) or _needs_context(node)):
+                leader, first = node, self.valued(node, wanted)
+                type = first.type
+                break
+        else:
+            loose = self._loosest([node for node in nodes if not _needs_context(node)]) or I64
+            payload = types.unwrapped(wanted)
             suits = isinstance(payload, Float) or (isinstance(payload, Integer) and loose is not F64)
-            type = (
-                wanted if wanted and any(map(_needs_context, nodes)) else payload if suits and payload else loose or I64
-            )
-            return type, [self.checked(node, type) for node in nodes]
-        first = self.valued(nodes[leader], wanted)
-        type = first.type
-        values = [first if index == leader else self.checked(node, type) for index, node in enumerate(nodes)]
+            type = wanted if wanted and any(map(_needs_context, nodes)) else payload if suits and payload else loose
+        if not isinstance(type, types.Optional) and type is not ERROR and any(map(_is_nil, nodes)):
+            type = self.optional(type, nodes[0].span)
+        values = [first if first and node is leader else self.expression(node, type) for node in nodes]
+        for value in values:
+            if value.type is not type:
+                return self._joined(type, values)
+        return type, values
+
+    def _joined(self, type: Type, values: list[Expression]) -> tuple[Type, list[Expression]]:
+        for value in values:
+            found = value.type
+            if isinstance(type, types.Optional) and isinstance(found, types.Reference):
+                found = self.optional(found, value.span)
+            if self._fitted(Value(type, value.span, 0), found):
+                type = found
+        values = [self.fit(value, type) for value in values]
         return ERROR if any(value.type is ERROR for value in values) else type, values
+
+    def optional(self, payload: Type, span: Span) -> Type:
+        type = types.optional(payload)
+        return type if self.measure(type, span) else ERROR
 
     def valued(self, node: syntax.Node, wanted: Type | None = None) -> Expression:
         value = self.expression(node, wanted)
@@ -138,17 +197,14 @@ class Arithmetic(Declarations):
             return scalar(wanted, span, 0) if isinstance(wanted, Scalar) else core.Compose(wanted, span, [])
         if isinstance(value, bool | bytes):
             return Value(BOOL if isinstance(value, bool) else TEXT, span, value)
-        while isinstance(wanted, types.Optional):
-            wanted = wanted.payload
+        wanted = types.unwrapped(wanted)
         type = (
             wanted
             if isinstance(wanted, Float) or (isinstance(wanted, Integer) and isinstance(value, int))
-            else loose_type(node)
+            else self.loose_type(node)
         )
         assert isinstance(type, Scalar)
-        low, high = (
-            (type.low, type.high) if isinstance(type, Integer) else (-1.7976931348623157e308, 1.7976931348623157e308)
-        )
+        low, high = (type.low, type.high) if isinstance(type, Integer) else (-_LARGEST[type], _LARGEST[type])
         if not low <= value <= high:
             return self.refuse(
                 "type", f"`{span.text[:40]}` does not fit in `{type}`, which holds {low} to {high}", span
@@ -164,11 +220,7 @@ class Arithmetic(Declarations):
             return self.on_doubles(floats.LIBM["fmod"], [left, right], span)
         callees = operators.callees(operator, type)
         if not callees:
-            hint = (
-                "; write `not`"
-                if (operator, type) == ("~x", BOOL)
-                else "; read through it with `*`" * isinstance(type, types.Pointer)
-            )
+            hint = "; write `not`" if (operator, type) == ("~x", BOOL) else _NO_OPERATOR.get(type.__class__, "")
             return self.refuse("type", f"`{operator.rstrip('x')}` cannot be used on `{type}`{hint}", span)
         return chained(
             BOOL if operator in COMPARISONS else type, left, span, *callees, operands=[right] if right else None
@@ -186,7 +238,7 @@ class Arithmetic(Declarations):
         return self.checked(node, type)
 
     def integer(self, node: syntax.Node, what: str) -> Expression:
-        value = self.expression(node, I64 if loose_type(node) else None)
+        value = self.expression(node, I64 if self.loose_type(node) else None)
         if isinstance(value.type, Integer) or value.type is ERROR:
             return value
         return self.refuse("type", f"{what} must be an integer, not `{value.type}`", node.span)
@@ -211,29 +263,50 @@ class Arithmetic(Declarations):
         return result
 
     def comparison(self, operator: str, nodes: list[syntax.Node], span: Span) -> Expression:
-        is_equality = operator in ("==", "!=")
-        if is_equality and loose_type(nodes[0]) is None and not any(map(_needs_context, nodes)):
-            left = self.valued(nodes[0])
-            if isinstance(left.type, types.Pointer):
-                loosened = types.pointer(left.type.target, mutable=False)
-                left, right = (self.as_integer(self.fit(each, loosened)) for each in (left, self.expression(nodes[1])))
-            else:
-                right = self.checked(nodes[1], left.type)
-        else:
-            _, (left, right) = self.alike(nodes, None)
-        type = left.type
-        if ERROR in (type, right.type):
-            return Value(BOOL, span, False)
-        if is_equality and isinstance(type, types.Optional):
-            if not any(isinstance(each, syntax.Literal) and each.value is None for each in nodes):
-                return self.refuse("type", "an optional compares only with `nil`; unwrap it with `if let`", span)
-            there = self.is_present(right if _needs_context(nodes[0]) else left)
+        if operator in ("==", "!=") and any(map(_is_nil, nodes)):
+            self.require("comparison", span)
+            value = self.valued(nodes[_is_nil(nodes[0])])
+            if not isinstance(value.type, types.Optional):
+                return self.unusable(value, "only an optional can be nil", span)
+            there = self.is_present(value)
             return there if operator == "!=" else chained(BOOL, there, span, bools.NOT)
-        if is_equality and isinstance(type, types.Union):
-            if any(type.declared.values()) and not any(isinstance(each, syntax.Path) for each in nodes):
-                return self.refuse("type", f"`{type}` has variants with fields, so compare it with `match`", span)
+        type, (left, right) = self.alike(nodes, None)
+        if type is ERROR:
+            return Value(ERROR, span, 0)
+        if isinstance(type, Scalar) or operator not in ("==", "!="):
+            return self.operate(operator, left, right, span)
+        union, names_variant = types.unwrapped(type), any(isinstance(node, syntax.Path) for node in nodes)
+        if isinstance(union, types.Union) and any(union.declared.values()) and not names_variant:
+            return self.refuse("type", f"`{union}` has variants with fields, so compare it with `match`", span)
+        return self._equality(operator, left, right, span)
+
+    def _equality(self, operator: str, left: Expression, right: Expression, span: Span) -> Expression:
+        """Pointers compare by address, unions by variant, and optionals by presence and then payload."""
+        type = left.type
+        if isinstance(type, types.Optional):
+            statements: list[core.Statement] = []
+            left, right = self.keep(left, statements), self.keep(right, statements)
+            there = [self.is_present(left), self.is_present(right)]
+            payloads = self._equality(operator, _payload(left, type), _payload(right, type), span)
+            choice = core.Choice(
+                BOOL,
+                span,
+                core.Logical(BOOL, span, True, there),
+                payloads,
+                self.operate(operator, there[0], there[1], span),
+            )
+            return core.After(payloads.type, span, statements, choice)
+        if isinstance(type, types.Union):
             left, right = (core.Member(type.tag, each.span, each, 0) for each in (left, right))
+        elif isinstance(type, types.Pointer):
+            left, right = self.as_integer(left), self.as_integer(right)
         return self.operate(operator, left, right, span)
+
+    def unusable(self, value: Expression, rule: str, span: Span) -> Expression:
+        if value.type is ERROR:
+            return value
+        hint = MAY_BE_NIL * isinstance(value.type, types.Optional)
+        return self.refuse("type", f"{rule}, and this is `{value.type}`{hint}", span)
 
     def is_present(self, value: Expression) -> Expression:
         assert isinstance(value.type, types.Optional)
@@ -259,10 +332,10 @@ class Arithmetic(Declarations):
     def cast(self, node: syntax.Cast, wanted: Type | None) -> Expression:
         target, span, operand = self.type(node.type), node.span, node.operand
         large = isinstance(operand, syntax.Literal) and isinstance(operand.value, int) and operand.value >= 2**63
-        value = self.valued(operand, U64 if large else None if loose_type(operand) else target)
+        value = self.valued(operand, U64 if large else None if self.loose_type(operand) else target)
         source = value.type
         if ERROR in (source, target):
-            return Value(target, span, 0) if isinstance(target, Scalar) else Value(ERROR, span, 0)
+            return Value(ERROR, span, 0)
         if (fitted := self._fitted(value, target)) is not None:
             return core.After(target, span, [], fitted) if core.is_place(fitted) else fitted
         if isinstance(source, types.Union) and not any(source.declared.values()) and isinstance(target, Integer):

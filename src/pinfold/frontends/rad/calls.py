@@ -13,7 +13,7 @@ from pinfold.frontends.rad.types import BOOL, ERROR, F32, F64, I64, U64, VOID, F
 from pinfold.packs import system
 from pinfold.packs.control import SELECT
 
-_ARITIES = {"min": 2, "max": 2, "abs": 1, "clamp": 3, "isnan": 1, "isinf": 1, "isfinite": 1} | {
+_ARITIES = {**operators.ON_ANY_NUMBER, "isnan": 1, "isinf": 1, "isfinite": 1} | {
     name: len(callee.signature.parameters) for name, callee in operators.MATHS.items() if callee.signature
 }
 
@@ -45,13 +45,16 @@ class Calls(Expressions):
         if not isinstance(type, types.Function) or len(type.parameters) != len(node.arguments):
             for argument in node.arguments:
                 self.expression(argument, ERROR)
+            if type is I64 and isinstance(head, syntax.Field) and head.name.text == "len":
+                return self.refuse("type", "`.len` takes no brackets", span)
             if not isinstance(type, types.Function):
                 return self.unusable(callee, "only a function can be called", head.span)
             return self.wrong_count(node, len(type.parameters), f": it is `{type}`")
         return core.Call(type.result, span, callee, list(map(self.checked, node.arguments, type.parameters)))
 
     def wrong_count(self, node: syntax.Call, count: int, more: str = "") -> Expression:
-        message = f"`{node.callee.span.text[:60]}` takes {count} argument(s), not {len(node.arguments)}{more}"
+        takes = f"takes {count} argument{'s' * (count != 1)}"
+        message = f"`{node.callee.span.text[:60]}` {takes}, not {len(node.arguments)}{more}"
         return self.refuse("arguments", message, node.span)
 
     def builtin(self, node: syntax.Builtin, wanted: Type | None) -> Expression:
@@ -60,7 +63,7 @@ class Calls(Expressions):
             return Value(ERROR, span, 0)
         if node.name in ("@sizeOf", "@alignOf") and not node.arguments:
             size = type.size if node.name == "@sizeOf" else type.alignment
-            return scalar(wanted if isinstance(wanted, Integer) and size <= wanted.high else I64, span, size)
+            return self.literal(syntax.Literal(span, size), wanted)
         if node.name == "@alloc" and len(node.arguments) < 2:
             self.require("memory", span, "alloc")
             if node.arguments:
@@ -71,7 +74,7 @@ class Calls(Expressions):
         )
 
     def maths(self, name: str, node: syntax.Call, wanted: Type | None) -> Expression:
-        span, any_number = node.span, name in ("min", "max", "abs", "clamp")
+        span, any_number, wanted = node.span, name in operators.ON_ANY_NUMBER, types.unwrapped(wanted)
         self.require("arithmetic" if any_number or name in ("pow", "round") else "math", span, name)
         if len(node.arguments) != _ARITIES[name] and not (name in ("min", "max") and 2 < len(node.arguments) < 32):
             return self.wrong_count(node, _ARITIES[name])

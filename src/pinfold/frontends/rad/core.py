@@ -20,11 +20,13 @@ class Variable:
     loops: int
     """How many loops enclose its declaration."""
     in_memory: bool = False
+    is_binding: bool = False
+    """Whether a `for` or a pattern declared it, where `mut` cannot be written."""
 
 
 @dataclass(slots=True, eq=False)
 class Global:
-    """A static, or a constant that lies in read-only data."""
+    """A static, or a constant that lies in read-only data. A part of a constant has no name."""
 
     name: str
     type: Type

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from pinfold.diagnostics import Span, suggestion
@@ -10,10 +10,11 @@ from pinfold.frontends.rad import constants, core, syntax, types
 from pinfold.frontends.rad.scopes import Scopes
 from pinfold.frontends.rad.types import ERROR, I64, SCALARS, VOID, Type
 from pinfold.frontends.tokens import Problems
+from pinfold.graph import reverse_postorder
 from pinfold.options import Options
 
 _MOST_WAITING = 24
-"""Constants that wait for one another, each defined after the one that uses it."""
+"""Items that wait for one another. Only a cycle of mentions makes any wait."""
 
 _MOST_REBUILT = 1 << 16
 _OTHER_NAMES = {
@@ -38,7 +39,7 @@ class Declarations(Scopes):
         self._waiting: set[str] = set()
         self._filled: set[types.Nominal] = set()
         self._unmeasured: list[tuple[Type, Span]] = []
-        self._data_bytes = 0
+        self._constants = constants.Constants()
         for name, item in self.items.items():
             if name in SCALARS:
                 self.refuse("duplicate", f"`{name}` is a built-in type", item.name.span)
@@ -50,6 +51,24 @@ class Declarations(Scopes):
 
     def checked(self, node: syntax.Node, wanted: Type) -> core.Expression:
         raise NotImplementedError
+
+    def resolve_items(self) -> None:
+        """All but the bodies of functions. Each item comes after those it mentions, so a long chain needs no depth."""
+
+        def needs(name: str) -> list[str]:
+            return [each for each in reversed(self.items[name].mentions if name else self.items) if each in self.items]
+
+        for name in reversed(reverse_postorder("", needs)[1:]):
+            item = self.items[name]
+            if isinstance(item, syntax.GlobalItem):
+                self.global_value(item, item.span)
+            elif isinstance(item, syntax.FunctionItem):
+                self.function(item)
+            elif name in self.nominals:
+                self.nominal(item.name)
+
+    def nominal(self, name: syntax.Name) -> Type:
+        return self.type(syntax.TypeSyntax(name.span, name.text, []))
 
     def by_name(self, pairs: Iterable[tuple[syntax.Name, _T]]) -> dict[str, _T]:
         found: dict[str, _T] = {}
@@ -101,7 +120,7 @@ class Declarations(Scopes):
 
     def length(self, node: syntax.Node) -> int | None:
         pending, self._unmeasured = self._unmeasured, []
-        value = self.constant(self.expression(node, I64))
+        value = self.constant(self.expression(node, I64), "; `@alloc(T, count)` takes any count")
         self._unmeasured = pending
         if isinstance(value, core.Value) and isinstance(value.type, types.Integer):
             length: int = value.value if value.type.signed else value.value & value.type.high
@@ -111,21 +130,17 @@ class Declarations(Scopes):
             self.refuse("type", "an array's length must be a whole number from 0", node.span)
         return None
 
-    def constant(self, value: core.Expression) -> core.Expression:
-        if self.problems and not isinstance(value, core.Value):
-            return core.Value(ERROR, value.span, 0)  # A part of it may have been refused.
+    def constant(self, value: core.Expression, hint: str = "") -> core.Expression:
         try:
-            return constants.fold(value)
+            return self._constants.fold(value)
         except constants.NotConstant as problem:
-            return self.refuse("constant", problem.message, problem.span)
+            if problem.message:
+                self.refuse("constant", problem.message + hint, problem.span)
+            return core.Value(ERROR, value.span, 0)
 
     def _fill(self, type: types.Nominal) -> None:
         self._filled.add(type)
-        item = (
-            self.items[type.name]
-            if type.name in self.items
-            else next(self.items[k] for k, v in self.nominals.items() if v is type)
-        )
+        item = self.items[type.name]
 
         def fields(declared: list[syntax.Declared]) -> dict[str, Type]:
             return self.by_name((each.name, self._shape(each.type)) for each in declared)
@@ -141,28 +156,24 @@ class Declarations(Scopes):
 
     def measure(self, root: Type, span: Span) -> bool:
         """Work out the size of an aggregate, and first of all that it holds by value."""
-        path: list[types.Aggregate] = [root] if isinstance(root, types.Aggregate) and not root.measured else []
-        open = set(path)
+        if not isinstance(root, types.Aggregate) or root.measured:
+            return self.within_depth(root, span)
+        path = {root: self._awaited(root)}
         while path:
-            type = path[-1]
-            if isinstance(type, types.Nominal) and type not in self._filled:
-                self._fill(type)
-            inner = next(
-                (each for each in type.contents() if isinstance(each, types.Aggregate) and not each.measured), None
-            )
-            if inner is not None and inner not in open:
-                path.append(inner)
-                open.add(inner)
+            type = next(reversed(path))
+            inner = next(path[type], None)
+            if inner is not None and inner not in path:
+                path[inner] = self._awaited(inner)
                 continue
             if inner is not None or type.name in self._waiting:
                 culprit = next(each for each in reversed(path) if isinstance(each, types.Nominal))
-                where = self.items[culprit.name].span if culprit.name in self.items else span
+                where = self.items[culprit.name].span
                 self.refuse(
                     "type", f"`{culprit}` would contain itself; hold it through a pointer, as in `?*{culprit}`", where
                 )
                 self.problems.raise_any()
             type.measure()
-            open.remove(path.pop())
+            path.popitem()
             if type.size > types.MOST_BYTES or type.depth > types.MOST_DEPTH:
                 what = (
                     f"size limit of {types.MOST_BYTES:,} bytes"
@@ -172,6 +183,11 @@ class Declarations(Scopes):
                 self.refuse("limit.type", f"`{type}` passes the {what}", span)
                 self.problems.raise_any()
         return self.within_depth(root, span)
+
+    def _awaited(self, type: types.Aggregate) -> Iterator[types.Aggregate]:
+        if isinstance(type, types.Nominal) and type not in self._filled:
+            self._fill(type)
+        return (each for each in type.contents() if isinstance(each, types.Aggregate) and not each.measured)
 
     def within_depth(self, type: Type, span: Span) -> bool:
         if type.depth > types.MOST_DEPTH:
@@ -218,27 +234,25 @@ class Declarations(Scopes):
         found = self.globals[name]
         if isinstance(found, core.Value):
             return core.Value(found.type, span, found.value)
-        return core.Named(found.type, span, found.holder) if isinstance(found, core.Named) else found
+        return (
+            core.Named(found.type, span, found.holder)
+            if isinstance(found, core.Named)
+            else core.After(found.type, span, [], found)
+        )
 
     def _stored(self, item: syntax.GlobalItem, value: core.Expression) -> core.Expression:
         """A scalar constant is its value. One with references is built again wherever it is used."""
-        type, folded = value.type, self.constant(value)
+        folded = self.constant(value)
+        type = folded.type
         if item.is_static and not type.plain:
             return self.refuse("type", f"a static cannot hold a reference, and `{type}` does", item.span)
         if not type.plain and type.size > _MOST_REBUILT:
             return self.refuse(
                 "limit.type", f"a constant with references may not pass {_MOST_REBUILT:,} bytes", item.span
             )
-        if not item.is_static and not (type.aggregate and type.plain):
-            return folded if folded.type is not ERROR or type.aggregate else core.Value(type, item.span, 0)
+        if type is ERROR or not (item.is_static or (type.aggregate and type.plain)):
+            return folded
         try:
-            content = constants.bytes_of(folded)
+            return self._constants.stored(folded, item.name.text, item.is_static)
         except constants.NotConstant as problem:
             return self.refuse("limit.memory", problem.message, problem.span)
-        self._data_bytes += len(content)
-        if self._data_bytes > 4 * constants.MOST_CONTENT:
-            self.refuse(
-                "limit.memory", f"initial values may not pass {4 * constants.MOST_CONTENT:,} bytes in all", item.span
-            )
-            self.problems.raise_any()
-        return core.Named(type, item.span, core.Global(item.name.text, type, item.is_static, content))

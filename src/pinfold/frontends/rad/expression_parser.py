@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from pinfold.diagnostics import Span
 from pinfold.frontends.rad import syntax
+from pinfold.frontends.rad.scanner import KEYWORDS
 from pinfold.frontends.rad.syntax import Name, Node, TypeSyntax
-from pinfold.frontends.tokens import Cursor
+from pinfold.frontends.tokens import Abandon, Cursor
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _LEVELS = [("or",), ("and",), COMPARISONS, ("|",), ("^",), ("&",), ("<<", ">>"), ("+", "-"), ("*", "/", "%")]
@@ -13,7 +16,26 @@ _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS, 1) for
 _UNARY = frozenset({"-", "~", "not", "&", "*"})
 _POSTFIX = frozenset({"(", "[", "."})
 _WORDS = {"true": True, "false": False, "nil": None, "undefined": ...}
-_FROM_ELSEWHERE = {"||": "write `or`", "!": "write `not`", "=": "to compare, write `==`", "?": "write `a if c else b`"}
+_SUFFIXED = re.compile(r"([\d._]{1,40}?)_?([iuf](?:8|16|32|64))")
+_CHOICE = "write `a if c else b`"
+_FROM_ELSEWHERE = {
+    "||": "write `or`",
+    "!": "write `not`",
+    "=": "to compare, write `==`",
+    "?": _CHOICE,
+    "->": "to reach a field, write `.`",
+    "++": "write `+= 1`",
+    "-;": "to count down, write `-= 1`",
+    "..=": "a range leaves out its end, so write `a..b + 1`",
+    "=if": _CHOICE,
+    "returnif": _CHOICE,
+    "=match": "`match` is a statement, so assign in its arms",
+    "):": "a result's type comes after `->`",
+    "'": "a character is one byte, and text takes double quotes",
+    "#": "a comment starts with `//`",
+    "/": "a comment starts with `//`",
+}
+"""Habits from other languages, by the token that was found, or by that and the one before."""
 
 
 class ExpressionParser(Cursor):
@@ -21,15 +43,18 @@ class ExpressionParser(Cursor):
     """False before a block, where `name {` would be ambiguous."""
 
     def name(self, what: str = "a name") -> Name:
-        token = self.take("<name>", what)
+        if self.token.kind != "<name>":
+            raise self.unexpected(what, ", which is a keyword" * (self.token.kind in KEYWORDS))
+        token = self.advance()
         return Name(Span(self.source, token.start, token.start + len(token.text)), token.text)
 
     def hint(self) -> str:
-        return f"; {_FROM_ELSEWHERE[self.token.text]}" if self.token.text in _FROM_ELSEWHERE else ""
+        text = self.token.text
+        found = _FROM_ELSEWHERE.get(self.tokens[self.index - 1].text + text) or _FROM_ELSEWHERE.get(text)
+        return f"; {found}" if found else ""
 
-    def expect(self, text: str) -> None:
-        if not self.accept(text):
-            raise self.unexpected(f"`{text}`", self.hint())
+    def unexpected(self, wanted: str, hint: str = "") -> Abandon:
+        return super().unexpected(wanted, hint or self.hint())
 
     def type(self) -> TypeSyntax:
         start, mutable, length = self.token.start, False, None
@@ -51,7 +76,9 @@ class ExpressionParser(Cursor):
             self.expect("]")
         elif self.accept("*"):
             mutable, target = self.accept("mut"), self.type()
-            kind, parts = ("*[]", target.parts) if target.kind == "[]" and target.length is None else ("*", [target])
+            kind, parts = "*", [target]
+            if target.kind == "[]" and target.length is None:
+                kind, parts = "*[]", target.parts
         else:
             raise self.unexpected("a type", "; a pointer type starts with `*`" if self.token.text == "&" else "")
         self.depth -= 1
@@ -145,6 +172,10 @@ class ExpressionParser(Cursor):
         if kind == "<name>":
             return self.named()
         if kind == "<number>":
+            if not token.text.isdigit() and (suffixed := _SUFFIXED.fullmatch(token.text)):
+                raise self.abandon(
+                    f"a number takes its type from its context; or write `{suffixed[1]} as {suffixed[2]}`"
+                )
             return syntax.Literal(self.span_of(self.advance()), self.number(token))
         if kind in _WORDS:
             return syntax.Literal(self.span_of(self.advance()), _WORDS[kind])
@@ -165,7 +196,7 @@ class ExpressionParser(Cursor):
             self.expect("}")
             return syntax.Unary(self.since(token.start), "unsafe", inner)
         if kind != "<builtin>":
-            raise self.unexpected("an expression", self.hint())
+            raise self.unexpected("an expression")
         self.advance()
         self.expect("(")
         type = self.type()

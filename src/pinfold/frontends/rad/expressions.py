@@ -10,7 +10,15 @@ from pinfold.frontends.rad.types import BOOL, ERROR, I64, U64, Type
 from pinfold.packs import bools
 from pinfold.packs.memory import callables as memory
 
-_OTHER_WORDS = {"True": "true", "False": "false", "null": "nil", "None": "nil", "NULL": "nil"}
+_OTHER_WORDS = {
+    "True": "true",
+    "False": "false",
+    "null": "nil",
+    "None": "nil",
+    "NULL": "nil",
+    "len": ".len",
+    "_": "let _",
+}
 
 
 class Expressions(Arithmetic):
@@ -28,13 +36,21 @@ class Expressions(Arithmetic):
                 return self.refuse("type", f"the extern `{name}` has no address; wrap it in a function", span)
             if function.is_unsafe:
                 self.require_unsafe(f"taking the address of the unsafe function `{name}`", span)
-            return Value(function.type, span, function)
-        if item:
-            return self.refuse("name", f"`{name}` is a type, not a value", span)
+            is_refused = ERROR in (*function.type.parameters, function.type.result)
+            return Value(ERROR if is_refused else function.type, span, function)
+        if isinstance(item, syntax.RecordItem):
+            example = f"{name} {{ {', '.join(f'{each.name.text}: ...' for each in item.fields[:3])} }}"
+            return self.refuse("name", f"`{name}` is a type; a value is written `{example}`", span)
+        if isinstance(item, syntax.UnionItem):
+            example = f"{name}::{item.variants[0][0].text if item.variants else '...'}"
+            return self.refuse("name", f"`{name}` is a type; for a variant, write `{example}`", span)
         return self.unknown(node, [])
 
     def unknown(self, node: syntax.Name, also: list[str]) -> Expression:
         name = node.text
+        if name in self.unknown_names:
+            return Value(ERROR, node.span, 0)
+        self.unknown_names.add(name)
         owner = next(
             (each for each in self.nominals.values() if isinstance(each, types.Union) and name in each.declared), None
         )
@@ -60,13 +76,8 @@ class Expressions(Arithmetic):
         value = self.expression(node.operand)
         if isinstance(value.type, types.Pointer):
             return core.Pointee(value.type.target, span, value)
-        return self.unusable(value, "only a pointer can be read with `*`", span)
-
-    def unusable(self, value: Expression, rule: str, span: Span) -> Expression:
-        if value.type is ERROR:
-            return value
-        hint = "; it may be nil, so unwrap it with `if let`" * isinstance(value.type, types.Optional)
-        return self.refuse("type", f"{rule}, and this is `{value.type}`{hint}", span)
+        is_power = span.source.text[span.start - 1] == "*"
+        return self.unusable(value, "a power is `pow(a, b)`: " * is_power + "only a pointer can be read with `*`", span)
 
     def through_pointers(self, node: syntax.Node, wanted: Type | None = None) -> Expression:
         value = self.expression(node, wanted)
@@ -91,7 +102,7 @@ class Expressions(Arithmetic):
 
     def address(self, node: syntax.Unary, wanted: Type | None) -> Expression:
         mutable, span, operand = node.operator == "&mut", node.span, node.operand
-        wanted = wanted.payload if isinstance(wanted, types.Optional) else wanted
+        wanted = types.unwrapped(wanted)
         inner = (
             wanted.target
             if isinstance(wanted, types.Pointer)
@@ -157,14 +168,12 @@ class Expressions(Arithmetic):
     def conditional(self, node: syntax.Conditional, wanted: Type | None) -> Expression:
         self.require("conditionals", node.span)
         test, branches = self.checked(node.test, BOOL), [node.then, node.otherwise]
+        type: Type
         if isinstance(wanted, types.Optional | types.Reference):
             type, values = wanted, [self.checked(branch, wanted) for branch in branches]
-            return core.Choice(type, node.span, test, *values)
-        shared, values = self.alike(branches, wanted)
-        return core.Choice(shared, node.span, test, *values)
-
-    def nominal(self, name: syntax.Name) -> Type:
-        return self.type(syntax.TypeSyntax(name.span, name.text, []))
+        else:
+            type, values = self.alike(branches, wanted)
+        return core.Choice(type, node.span, test, *values)
 
     def variant(self, path: syntax.Path) -> tuple[types.Union, dict[str, types.Member]] | None:
         type, name = self.nominal(path.union), path.variant.text
@@ -217,7 +226,7 @@ class Expressions(Arithmetic):
         return f"`{head.span.text}` has " + (f"the fields `{'`, `'.join(fields)}`" if fields else "no fields")
 
     def array(self, node: syntax.ArrayLiteral, wanted: Type | None) -> Expression:
-        span, wanted = node.span, wanted.payload if isinstance(wanted, types.Optional) else wanted
+        span, wanted = node.span, types.unwrapped(wanted)
         if isinstance(wanted, types.Array):
             element, items = wanted.element, [self.checked(item, wanted.element) for item in node.items]
         elif node.items:

@@ -36,9 +36,8 @@ class Unit:
 
     def data(self, source: bytes | core.Global) -> Data:
         if source not in self._data:
-            name = (
-                source.name if isinstance(source, core.Global) and source.name.isascii() else f"data.{len(self._data)}"
-            )
+            is_named = isinstance(source, core.Global) and source.name.isascii() and source.name
+            name = is_named or f"data.{len(self._data)}"
             size, content = (len(source), source) if isinstance(source, bytes) else (source.type.size, source.content)
             self._data[source] = self.module.data[name] = Data(
                 name, size, content, isinstance(source, core.Global) and source.mutable

@@ -18,7 +18,7 @@ def resolve_match(resolver: Resolver, node: syntax.Match, code: Code) -> bool:
     if isinstance(type, types.Union):
         subject = resolver.settled(subject, code)
         selector = core.Member(type.tag, node.span, subject, 0)
-        remaining = {type.tag.machine.wrap(tag): f"{type}::{name}" for name, tag in type.tags.items()}  # type: ignore[attr-defined]
+        remaining = {type.tag.machine.wrap(tag): f"{type}::{name}" for name, tag in type.tags.items()}
     elif type is BOOL:
         selector, remaining = resolver.converted(subject, U8), {0: "false", 1: "true"}
     elif not isinstance(type, Integer):
@@ -82,7 +82,7 @@ def _pattern(
         elif (found := resolver.variant(head)) and found[0] is not type:
             resolver.refuse("type", f"expected a variant of `{type}`, found one of `{found[0]}`", head.span)
         elif found:
-            case, fields = type.tag.machine.wrap(type.tags[head.variant.text]), found[1]  # type: ignore[attr-defined]
+            case, fields = type.tag.machine.wrap(type.tags[head.variant.text]), found[1]
             if isinstance(pattern, syntax.Call) and len(given) < len(fields):
                 resolver.refuse("match", resolver.describe_fields(head, fields), pattern.span)
     for key, binding in given:

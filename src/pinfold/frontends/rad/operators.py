@@ -21,6 +21,9 @@ MATHS = floats.LIBM | {
     each.id.partition(".")[0]: each
     for each in (floats.SQRT, floats.FLOOR, floats.CEIL, floats.TRUNC, floats.ROUND, floats.COPYSIGN, floats.FMA)
 }
+ON_ANY_NUMBER = {"min": 2, "max": 2, "abs": 1, "clamp": 3}
+"""With how many arguments each takes."""
+
 FEATURES = {
     **dict.fromkeys(("+", "-", "*", "/", "%", "-x"), "arithmetic"),
     **dict.fromkeys(("&", "|", "^", "<<", ">>", "~x"), "bitwise"),

@@ -7,11 +7,14 @@ from pinfold.frontends.rad import syntax
 from pinfold.frontends.rad.expression_parser import ExpressionParser
 from pinfold.frontends.rad.scanner import KEYWORDS, tokens_of
 from pinfold.frontends.rad.syntax import Block, Declared, Name, Node
+from pinfold.frontends.rad.types import SCALARS
 from pinfold.frontends.tokens import END, Abandon, Problems
 
 MOST_DEPTH = 100
 _ITEMS = ("fn", "pub", "extern", "record", "union", "const", "static")
+_AFTER_ITEM = ("<name>", "unsafe", "mut", *_ITEMS)
 _ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="})
+_C_TYPES = {name: name for name in SCALARS} | {"int": "i64", "float": "f32", "double": "f64"}
 _OTHER_WORDS = {"struct": "record", "enum": "union", "def": "fn", "func": "fn", "var": "let mut", "elif": "else if"}
 
 
@@ -26,13 +29,16 @@ def parse(source: Source) -> tuple[list[syntax.Item], Problems]:
 
 class Parser(ExpressionParser):
     skipped = False
+    returns_value = False
 
     def items(self) -> list[syntax.Item]:
         items = []
         while self.token.kind is not END:
             start = self.index
             try:
-                items.append(self.item())
+                items.append(item := self.item())
+                if not isinstance(item, syntax.FunctionItem):
+                    item.mentions = [token.text for token in self.tokens[start : self.index] if token.kind == "<name>"]
             except Abandon:
                 self.skipped, self.depth = True, 0
                 self.seek(max(self.index, start + 1))
@@ -41,14 +47,14 @@ class Parser(ExpressionParser):
         return items
 
     def at_item(self) -> bool:
-        return self.token.kind in _ITEMS and (self.token.kind != "fn" or self.peek().kind == "<name>")
+        return self.token.kind in _ITEMS and self.peek().kind in _AFTER_ITEM
 
     def end_statement(self) -> None:
         if self.accept(";"):
             return
         end = self.since(0).end
         if self.token.kind != "}" and "\n" not in self.source.text[end : self.token.start]:
-            raise self.unexpected("`;`", self.hint())
+            raise self.unexpected("`;`")
         self.problems.report("rad.syntax", "expected `;` at the end of this statement", Span(self.source, end, end + 1))
 
     def misspelt(self) -> str:
@@ -81,7 +87,7 @@ class Parser(ExpressionParser):
         name = self.name()
         self.expect("(")
         parameters, result = self.listed(self.declared, ")"), self.type() if self.accept("->") else None
-        span = self.since(start)
+        span, self.returns_value = self.since(start), result is not None
         if is_extern:
             self.end_statement()
         return syntax.FunctionItem(
@@ -158,9 +164,21 @@ class Parser(ExpressionParser):
                 raise self.abandon("a `const` stands outside functions; here, write `let`")
             case "<name>" if self.peek().kind == "<name>" and self.misspelt():
                 raise self.unexpected("a statement", self.misspelt())
+            case "<name>" if self.peek().kind == "<name>" and self.token.text in _C_TYPES:
+                raise self.abandon(f"a variable is declared as `let {self.peek().text}: {_C_TYPES[self.token.text]}`")
         node = self.simple_statement()
+        if self.token.kind == "}" and self.returns_value and self.looks_like_result(node):
+            self.problems.report(
+                "rad.syntax", "to give this value back, write `return` before it and `;` after", node.span
+            )
+            return syntax.Leave(node.span, "return", node)
         self.end_statement()
         return node
+
+    def looks_like_result(self, node: Node) -> bool:
+        if isinstance(node, syntax.Call):
+            return self.depth == 1
+        return not isinstance(node, syntax.Leave | syntax.Assert | syntax.Assign)
 
     def simple_statement(self) -> Node:
         start, kind = self.token.start, self.token.kind
@@ -213,10 +231,10 @@ class Parser(ExpressionParser):
         return syntax.Let(span, name, mutable, type, value, otherwise)
 
     def condition(self) -> syntax.Condition:
-        binding = self.name() if self.accept("let") else None
+        mutable, binding = (self.accept("mut"), self.name()) if self.accept("let") else (False, None)
         if binding:
             self.expect("=")
-        return syntax.Condition(self.enclosed(records_allowed=False), binding)
+        return syntax.Condition(self.enclosed(records_allowed=False), binding, mutable)
 
     def if_chain(self) -> Node:
         span, arms = self.span_of(self.token), []
@@ -251,6 +269,6 @@ class Parser(ExpressionParser):
             body = self.statement() if opens_block else self.simple_statement()
             arms.append(syntax.Arm(patterns, Block(body.span, [body])))
             if not (self.accept(",") or self.accept(";") or opens_block or self.token.kind == "}"):
-                raise self.unexpected("`,`", self.hint())
+                raise self.unexpected("`,`")
         self.depth -= 1
         return syntax.Match(span, subject, arms)

@@ -1,4 +1,4 @@
-"""Resolves statements and whole programs: checks names, types, mutability, `unsafe` and returns, and gives core code."""
+"""Resolves statements and programs: checks names, types, mutability, `unsafe` and returns, and gives core code."""
 
 from __future__ import annotations
 
@@ -22,11 +22,7 @@ Code = list[Statement]
 
 def resolve(items: list[syntax.Item], options: Options, problems: Problems) -> core.Program:
     resolver = Resolver(items, options, problems)
-    for item in resolver.items.values():
-        if isinstance(item, syntax.GlobalItem):
-            resolver.global_value(item, item.span)
-        elif item.name.text in resolver.nominals:
-            resolver.nominal(item.name)
+    resolver.resolve_items()
     functions = [resolver.define(item) for item in resolver.items.values() if isinstance(item, syntax.FunctionItem)]
     problems.raise_any()
     return core.Program(functions, [each for each in resolver.nominals.values() if isinstance(each, types.Record)])
@@ -45,7 +41,8 @@ class Resolver(Calls):
         function = self.function(item)
         if item.body:
             self.result, self.is_unsafe = function.type.result, item.is_unsafe
-            self.variables = {each.name: each for each in function.parameters}
+            self.variables = {each.name: each for each in function.parameters if each.name != "_"}
+            self.unknown_names.clear()
             if self.block(item.body, function.body) and self.result not in (VOID, ERROR):
                 closing = item.body.span._replace(start=item.body.span.end - 1)
                 self.refuse("return", f"`{function.name}` can reach its end without returning `{self.result}`", closing)
@@ -127,7 +124,7 @@ class Resolver(Calls):
                 before: Code = []
                 there, payload = self.unwrapped(condition.test, before)
                 test: Expression = core.After(BOOL, there.span, before, there)
-                code.append(core.Let(self.declare(condition.binding, payload.type), payload))
+                code.append(core.Let(self.declare(condition.binding, payload.type, condition.mutable), payload))
             else:
                 test = self.checked(condition.test, BOOL)
             return core.Arm(test, code), self.block(body, code)
@@ -221,11 +218,11 @@ class Resolver(Calls):
             self.broken |= node.keyword == "break"
             code.append(core.Jump(node.span, node.keyword == "break"))
         elif node.value and self.result is VOID:
-            found = self.expression(node.value).type
-            if found is not ERROR:
-                self.refuse(
-                    "return", f"this function returns no value; to return one, declare it with `-> {found}`", node.span
-                )
+            value = self.expression(node.value)
+            if value.type not in (VOID, ERROR):
+                message = f"this function returns no value; to return one, declare it with `-> {value.type}`"
+                self.refuse("return", message, node.span)
+            code += [value, core.Return(node.span, None)]
         elif not node.value and self.result not in (VOID, ERROR):
             self.refuse("return", f"expected a value of type `{self.result}` to return", node.span)
         else:

@@ -20,6 +20,7 @@ class Scopes:
         self._shadowed: list[tuple[str, core.Variable | None]] = []
         self.loops = 0
         self.is_unsafe = False
+        self.unknown_names: set[str] = set()
 
     def refuse(self, code: str, message: str, span: Span) -> core.Expression:
         self.problems.report(code if "." in code else f"rad.{code}", message, span)
@@ -32,8 +33,9 @@ class Scopes:
         ):
             self.problems.report(refusal.code, refusal.message, span)
 
-    def declare(self, name: syntax.Name, type: Type, mutable: bool = False) -> core.Variable:
-        variable = core.Variable(name.text, type, mutable, self.loops, type.aggregate)
+    def declare(self, name: syntax.Name, type: Type, mutable: bool | None = None) -> core.Variable:
+        """`mutable` is None where `mut` cannot be written."""
+        variable = core.Variable(name.text, type, bool(mutable), self.loops, type.aggregate, mutable is None)
         if name.text != "_":
             self._shadowed.append((name.text, self.variables.get(name.text)))
             self.variables[name.text] = variable
@@ -67,6 +69,8 @@ class Scopes:
 
     def why_read_only(self, place: core.Expression) -> str | None:
         match core.root_of(place):
+            case core.Named(holder=core.Variable(name=name, is_binding=True)):
+                return f"`{name}` is a copy; write to what it came from, or copy it again with `let mut`"
             case core.Named(holder=core.Variable(name=name, mutable=False)):
                 return f"`{name}` is not mutable; declare it as `mut {name}`"
             case core.Named(holder=core.Global(name=name, mutable=False)):

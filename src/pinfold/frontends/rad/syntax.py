@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pinfold.diagnostics import Span
@@ -143,6 +144,7 @@ class Condition(NamedTuple):
 
     test: Node
     binding: Name | None
+    mutable: bool
 
 
 @dataclass(slots=True, eq=False)
@@ -205,7 +207,10 @@ class Declared(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Item(Node):
+    """`mentions` has every name in the text of a type, a constant or a static."""
+
     name: Name
+    mentions: Sequence[str] = field(default=(), kw_only=True)
 
 
 @dataclass(slots=True, eq=False)

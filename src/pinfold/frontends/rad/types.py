@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pinfold.packs import bools, floats, words
 from pinfold.packs.memory.layouts import interned
@@ -10,6 +10,8 @@ from pinfold.semantics import Type as MachineType
 
 MOST_DEPTH = 32
 MOST_BYTES = 1 << 40
+_MOST_LEAVES = 1 << 14
+"""NumPy spells out every nested field of a dtype, and a short text can declare billions."""
 
 
 class Type:
@@ -18,11 +20,12 @@ class Type:
     size = 0
     alignment = 1
     depth = 0
+    leaves = 1
     plain = True
     aggregate = False
 
     def __init__(self, name: str) -> None:
-        self.name = name if len(name) < 200 else name[:200] + "..."
+        self.name = name if len(name) < 200 or isinstance(self, Nominal) else name[:200] + "..."
 
     def __repr__(self) -> str:
         return self.name
@@ -55,7 +58,7 @@ SCALARS: dict[str, Scalar] = {
     each.name: each
     for each in (BOOL, F32, F64, *(Integer(word, signed) for word in words.WORDS for signed in (True, False)))
 }
-I64, U64, U8, U32 = (SCALARS[name] for name in ("i64", "u64", "u8", "u32"))
+I64, U64, U8, U32 = (cast(Integer, SCALARS[name]) for name in ("i64", "u64", "u8", "u32"))
 VOID = Type("no value")
 ERROR = Type("an error")
 """Of whatever has been refused already. It fits anything, so that one mistake is reported once."""
@@ -129,6 +132,7 @@ class Aggregate(Type):
         self.size = max(_aligned(end, self.alignment), self.alignment)
         self.plain = all(each.plain for each in types)
         self.depth = 1 + max((each.depth for each in types), default=0)
+        self.leaves = sum(each.leaves for each in types)
         self.measured = True
 
     def place(self, types: dict[str, Type], offset: int) -> tuple[dict[str, Member], int]:
@@ -181,6 +185,12 @@ def optional(payload: Type) -> Optional:
     return interned((Optional, id(payload)), lambda: Optional(payload))
 
 
+def unwrapped(type: Type | None) -> Type | None:
+    while isinstance(type, Optional):
+        type = type.payload
+    return type
+
+
 class Nominal(Aggregate):
     pass
 
@@ -189,12 +199,20 @@ class Record(Nominal):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.declared: dict[str, Type] = {}
+        self.dtype: object = None
 
     def contents(self) -> list[Type]:
         return list(self.declared.values())
 
     def arrange(self) -> None:
         self.fields = self.place(self.declared, 0)[0]
+
+    def measure(self) -> None:
+        super().measure()
+        formats = [dtype_of(member.type) for member in self.fields.values()]
+        if formats and all(formats) and self.size < 2**31 and self.leaves <= _MOST_LEAVES:
+            offsets = [member.offset for member in self.fields.values()]
+            self.dtype = {"names": list(self.fields), "formats": formats, "offsets": offsets, "itemsize": self.size}
 
 
 class Union(Nominal):
@@ -221,15 +239,6 @@ class Union(Nominal):
 
 def dtype_of(type: Type) -> object:
     """How NumPy describes a scalar, or a record or array of those. None for any other type."""
-    if isinstance(type, Scalar):
-        return type.dtype
-    if isinstance(type, Array) and type.length and (element := dtype_of(type.element)):
+    if isinstance(type, Array) and type.length and type.size < 2**31 and (element := dtype_of(type.element)):
         return element, (type.length,)
-    if isinstance(type, Record):
-        if "dtype" not in vars(type):
-            formats = [dtype_of(member.type) for member in type.fields.values()]
-            offsets = [member.offset for member in type.fields.values()]
-            described = {"names": list(type.fields), "formats": formats, "offsets": offsets, "itemsize": type.size}
-            vars(type)["dtype"] = described if formats and all(formats) and type.size < 2**31 else None
-        return vars(type)["dtype"]
-    return None
+    return type.dtype if isinstance(type, Scalar | Record) else None

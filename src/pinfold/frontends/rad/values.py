@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Values:
-    """`stack` follows the types on AIR's stack. A variable's local holds its value, or its address if it is in memory."""
+    """`stack` follows the types on AIR's stack. A variable's local holds its value or, if in memory, its address."""
 
     def __init__(self, unit: Unit, span: Span) -> None:
         self.unit = unit
