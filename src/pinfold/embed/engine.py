@@ -12,6 +12,7 @@ from pinfold.diagnostics import suggestion
 from pinfold.embed.settings import words_for
 from pinfold.embed.variants import Variant, remember
 from pinfold.errors import InputError, Trap
+from pinfold.execution import Execution
 from pinfold.frontends.formula import Parsed, Setting, compile_rules
 from pinfold.frontends.formula.compiler import FUNCTION
 from pinfold.options import Options
@@ -97,6 +98,9 @@ class Engine:
             (classes[base] for base in type(value).__mro__ if base in classes), OBJECT
         )
 
+    def key_of(self, values: Mapping[str, Any]) -> Key:
+        return tuple([self.type_of(values.get(name, Absent)) for name in self.names])
+
     def any_call(self, /, *arguments: Any, **named: Any) -> Any:
         names = self.names if self.declared is None else tuple(self.declared)
         order = names if len(arguments) > len(self.inputs) or self.declared is not None else self.inputs
@@ -123,7 +127,7 @@ class Engine:
 
     def read(self, record: Any) -> dict[str, Any]:
         if type(record) is not dict:
-            record = _as_dict(record, self.names)
+            record = as_dict(record, self.names)
         values = {}
         for name in self.names:
             value = record.get(name, Absent)
@@ -143,7 +147,7 @@ class Engine:
 
     def _run(self, kind: str, values: dict[str, Any]) -> Any:
         if self.declared is None:
-            key = tuple([self.type_of(values.get(name, Absent)) for name in self.names])
+            key = self.key_of(values)
             variant = self.variant(key)
         elif any(value is None and not self.declared[name].holds(None) for name, value in values.items()):
             key = tuple(self.type_of(None) if values[name] is None else self.declared[name] for name in self.names)
@@ -193,7 +197,8 @@ class Engine:
 
     def _run_slowly(self, variant: Variant, values: dict[str, Any]) -> Any:
         if "interpreter" in variant.backends:
-            outcome = variant.interpret(list(values.values()))
+            variant.tiers["call"] = "interpreter"
+            outcome = variant.run_row(Execution(variant.budget), values.values())
         else:
             from pinfold.embed.columns.evaluation import run_one_row
 
@@ -208,7 +213,7 @@ class Engine:
         return evaluate(self, table, None, "raise", None)
 
 
-def _as_dict(record: Any, names: Sequence[str]) -> dict[str, Any]:
+def as_dict(record: Any, names: Sequence[str]) -> dict[str, Any]:
     """A mapping, a pandas row or a database row: anything with keys."""
     if not hasattr(record, "keys"):
         raise InputError.of(TypeError, f"a record must be a mapping, not a {type(record).__name__}")

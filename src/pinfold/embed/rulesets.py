@@ -8,9 +8,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pinfold.diagnostics import Diagnostic
-from pinfold.embed.engine import Engine
+from pinfold.embed.engine import Engine, as_dict
 from pinfold.embed.formulas import ON_ERROR, Evaluable
 from pinfold.errors import CompileError, InputError, LimitExceeded, Trap
+from pinfold.execution import Budget, Execution
 from pinfold.frontends.formula import Parsed, parse
 from pinfold.options import Options
 from pinfold.options.choices import require_choice
@@ -23,7 +24,8 @@ class RulesEngine(Engine):
 
     def each_alone(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """A rule that fails gives None, as do the rules that read it. The others still run."""
-        values, failed = {}, set()
+        record, values, failed = record if type(record) is dict else as_dict(record, self.names), {}, set()
+        execution = Execution(Budget(self.options.limits))
         for name in self.names:
             try:
                 if name in record:
@@ -33,7 +35,8 @@ class RulesEngine(Engine):
         for name, single in self._singles.items():
             try:
                 if failed.isdisjoint(single.names):
-                    values[name] = single.row(values)
+                    read = single.read(values)
+                    values[name] = single.variant(single.key_of(read)).run_row(execution, read.values())
                     continue
             except LimitExceeded:
                 raise

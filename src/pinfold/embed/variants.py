@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +47,11 @@ class Variant:
         self.calls_host = bool(setting.vocabulary.own) and any(
             call.callee.feature == "host" for call in self.route.source.functions[FUNCTION].calls()
         )
+        if options.packs and "python" in self.backends and len(self.backends) > 1:
+            try:  # Only a pack's callable can lack a route to Python.
+                self.route.as_air(CAPABILITIES, at_once=True)
+            except CompileError:
+                self.backends = tuple(name for name in self.backends if name != "python")
         if self.backends == ("native",) and self.native_refusal:
             raise CompileError([self.native_refusal])
 
@@ -72,16 +77,21 @@ class Variant:
     @cached_property
     def row_function(self) -> tuple[Callable[..., Any], Callable[[Exception], None] | None]:
         """A function of an execution and one row, and what turns its exceptions into traps if it does not."""
-        if "python" in self.backends or self.backends == ("native",):
+        if "interpreter" not in self.backends or "python" in self.backends:
             module = self._python(at_once=False)
             return module.function(FUNCTION), module.sites.fail
         from pinfold.backends import interpreter
 
         return interpreter.Interpreter(*self.route.as_air(interpreter.CAPABILITIES)).runner(FUNCTION), None
 
-    def interpret(self, values: Sequence[Any]) -> Any:
-        self.tiers["call"] = "interpreter"
-        return self.row_function[0](Execution(self.budget), *values)
+    def run_row(self, execution: Execution, values: Iterable[Any]) -> Any:
+        function, explain = self.row_function
+        try:
+            return function(execution, *values)
+        except Exception as error:
+            if explain:
+                explain(error)
+            raise
 
     def first_entry(self, kind: str, entry: Entry, promoted: Callable[[], None]) -> Callable[..., Any] | None:
         """None if only the interpreter, or a kernel of one row, can take the call."""

@@ -48,7 +48,14 @@ class FunctionWriter:
         self.function = function
         self.wide = wide
         signature = function.signature
-        hints = "alwaysinline" if wide else f'"inline-max-stacksize"="{MOST_FRAME_BYTES}" "prefer-vector-width"="512"'
+        hints = (
+            "alwaysinline"
+            if wide
+            else (
+                f'"inline-max-stacksize"="{MOST_FRAME_BYTES}" "prefer-vector-width"="512" '
+                f'"function-inline-threshold"="700"'
+            )
+        )
         if function.name not in owner.optimized:
             hints = "noinline optnone"
         parameters = ["ptr noalias", "i64", *parts_of(*signature.parameters)]
@@ -70,7 +77,7 @@ class FunctionWriter:
     def write(self) -> None:
         body, order = self.body, self.function.reachable()
         self._labels = {block: body.fresh("block") for block in order}
-        if self.function.name in self.owner.callers:
+        if self.function.name in self.owner.checking:
             self.exceed_if(
                 body.reserve("i8", 1).cast("ptrtoint", "i64").compare("ult", self.context[Field.FLOOR]), Status.STACK
             )
@@ -146,6 +153,8 @@ class FunctionWriter:
             case ssa.Return():
                 for field, mark in self.marks.items():
                     runtime.rewind(self.context, field, mark)
+                if not self.wide:  # Once this is inlined, its caller need not test for a trap on this path.
+                    body.external("void", "llvm.assume", self.fuel.get() > -1)
                 body.give(self.doubt.get().cast("sext", "i64") if self.wide else self.fuel.get(), *operands)
             case _:
                 self.trap_if(body.constant("i1", True), UNREACHABLE)

@@ -1,6 +1,7 @@
-"""Copies small functions that neither loop nor call into their callers, before fuel is charged.
+"""Inlines small functions before fuel is charged.
 
-LLVM would inline them too, but by then the call has cost its caller's loop the right to run in strips.
+LLVM would inline a leaf too, but by then the call has cost its caller's loop the right to run in strips. It never
+inlines a function into itself, which saves most of a recursion's calls, with their charges and stack checks.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from dataclasses import replace
 from pinfold import ssa
 from pinfold.graph import reverse_postorder
 from pinfold.packs.control import CALL
-from pinfold.packs.memory.callables import CLEAR, RESERVE
+from pinfold.packs.memory.callables import CLEAR, RESERVE, functions_that_free
 from pinfold.passes.branches import simplify_branches
 from pinfold.passes.dead_code import remove_dead_code
 from pinfold.passes.numbering import number_values
@@ -20,34 +21,43 @@ from pinfold.semantics import Module
 _MOST_INLINED = 100
 _MOST_RESERVED = 256
 _MOST_GROWTH = 1500
+_MOST_RECURSIVE = 160
+_MOST_LEVELS = 3
 
 
-def _callees(function: ssa.Function) -> list[str]:
+def callees(function: ssa.Function) -> list[str]:
     return [call.attributes["function"] for call in function.calls() if call.callee is CALL]
 
 
-def inline_leaves(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool]) -> None:
+def callees_first(module: Module[ssa.Function]) -> list[str]:
+    """Each function after those that it calls, except where a call closes a cycle."""
+    functions = module.functions
+    return reverse_postorder("", lambda name: callees(functions[name]) if name else functions)[:0:-1]
+
+
+def inline_calls(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool]) -> None:
     """Callees come first, so that a function whose calls are all inlined may be inlined in turn."""
     functions, leaves = module.functions, dict[str, ssa.Function]()
-    callers_first = reverse_postorder("", lambda name: _callees(functions[name]) if name else functions)
-    for name in reversed(callers_first[1:]):
+    freeing = functions_that_free(module)
+    for name in callees_first(module):
         function = functions[name]
-        if not leaves.keys().isdisjoint(_callees(function)):
+        if not leaves.keys().isdisjoint(callees(function)):
             _inline_into(function, leaves)
-            for tidy in (simplify_branches, number_values, remove_dead_code):
-                tidy(function)
-        if function.size() <= _MOST_INLINED and _is_leaf(function, is_simple):
+        reserved = sum(call.attributes["layout"].layout.size for call in function.calls() if call.callee is RESERVE)
+        if function.size() > _MOST_INLINED or reserved > _MOST_RESERVED or name in freeing:
+            continue
+        if _is_leaf(function, is_simple):
             leaves[name] = function
+        original = function.copy()
+        for _ in range(_MOST_LEVELS):
+            if 0 < callees(function).count(name) * original.size() <= _MOST_RECURSIVE - function.size():
+                _inline_into(function, {name: original})
 
 
 def _is_leaf(function: ssa.Function, is_simple: Callable[[ssa.Call], bool]) -> bool:
     position = {block: index for index, block in enumerate(function.reachable())}
-    reserved = sum(call.attributes["layout"].layout.size for call in function.calls() if call.callee is RESERVE)
-    return (
-        reserved <= _MOST_RESERVED
-        and all(position[to] > index for block, index in position.items() for to in block.successors())
-        and all(call.callee is RESERVE or is_simple(call) for call in function.calls())
-    )
+    loops = any(position[to] <= index for block, index in position.items() for to in block.successors())
+    return not loops and all(call.callee is RESERVE or is_simple(call) for call in function.calls())
 
 
 def _inline_into(function: ssa.Function, leaves: dict[str, ssa.Function]) -> None:
@@ -68,6 +78,8 @@ def _inline_into(function: ssa.Function, leaves: dict[str, ssa.Function]) -> Non
             function.blocks += [*body, after]
             block = after
     function.blocks[0].instructions[:0] = reserves
+    for tidy in (simplify_branches, number_values, remove_dead_code):
+        tidy(function)
 
 
 def _copied(

@@ -75,7 +75,7 @@ def compile_kernel(
     if shortcut and writer.suits_shortcut() and arrays.recognise_arrays():
         writer.write_shortcut(shortcut)
         exports.append("shortcut")
-    code = unit.load(exports, module.level)
+    code = unit.load(exports, min(module.level, 3 if module.metered else 2))
     quick = "shortcut" in exports and boxing.builtin(unit, code, "shortcut", boxing.FASTCALL_WITH_KEYWORDS, "columns")
     return Kernel(
         boxing.builtin(unit, code, "general", boxing.VARARGS, "sweep"),

@@ -1,4 +1,7 @@
-"""Adds the calls that charge fuel: on entering a function that is called, and on each edge that does not go forward.
+"""Adds the calls that charge fuel: on each edge that does not go forward, and on entering a function.
+
+A small function that closes no cycle of calls is *prepaid*: its callers count its cost as their own, and it neither
+charges on entry nor checks the stack.
 
 A check inside a loop would stop LLVM from vectorising it. So an innermost loop that counts by one and calls nothing
 runs in strips, and pays for a whole strip as it leaves it.
@@ -6,15 +9,16 @@ runs in strips, and pays for a whole strip as it leaves it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import accumulate
 
 from pinfold import ssa
+from pinfold.backends.native.inlining import callees, callees_first
 from pinfold.backends.native.runtime import PORTION
 from pinfold.packs import words
-from pinfold.packs.bools import AND
-from pinfold.packs.control import SELECT
+from pinfold.packs.control import CALL, SELECT
 from pinfold.packs.floats import LIBM
+from pinfold.packs.memory.callables import FUNCTION_ADDRESS, RESERVE
 from pinfold.packs.words import W32, W64, WordCallables
 from pinfold.semantics import Constant, Descriptor, Module, Opcode, Pack, Signature, Trust
 from pinfold.ssa.loops import Loop, find_loops
@@ -29,32 +33,66 @@ _DEAR = dict.fromkeys(LIBM.values(), 30) | {LIBM["fmod"]: 1000}
 """`fmod` takes a step for each bit by which its operands' exponents differ."""
 
 
-def _cost(block: ssa.Block) -> int:
-    """Bulk work that is written in line is paid for here, by its size."""
-    cost = 1
-    for each in block.instructions:
-        if isinstance(each, ssa.Call):
-            cost += _DEAR.get(each.callee, 0)
-            layout = each.attributes.get("layout")
-            cost += 1 + (min(each.attributes.get("size") or (layout.layout.size if layout else 0), 1 << 14) >> 5)
-    return cost
+MOST_PREPAID = 1500
 
 
-class Meter:
+def weight(function: ssa.Function) -> int:
+    """Instructions, parameters and operands: each can cost LLVM some work, and a frame a slot."""
+    operands = sum(len(block.parameters) + sum(map(len, block.operand_lists())) for block in function.blocks)
+    return function.size() + operands
+
+
+def meter(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool], is_linked: bool) -> Collection[str]:
+    """Gives the prepaid functions. Where the module is linked into another, any of its functions may be called."""
+    functions = module.functions
+    calls = [call for function in functions.values() for call in function.calls()]
+    called = {call.attributes["function"] for call in calls if call.callee in (CALL, FUNCTION_ADDRESS)}
+    must_charge = {call.attributes["function"] for call in calls if call.callee is FUNCTION_ADDRESS}
+    costs: dict[str, int] = {}
+    weights: dict[str, int] = {}
+    for name in callees_first(module):
+        function = functions[name]
+        must_charge.update(callees(function))  # This matters only to those still to come, which close a cycle.
+        reserved = sum(call.attributes["layout"].layout.size for call in function.calls() if call.callee is RESERVE)
+        total = weight(function) + reserved // 16 + sum(weights.get(each, 0) for each in callees(function))
+        prepaid = name not in must_charge and total <= MOST_PREPAID and not is_linked
+        cost = _Meter(module, function, is_simple, costs).run(on_entry=not prepaid and (is_linked or name in called))
+        if prepaid:
+            costs[name], weights[name] = cost, total
+    return costs
+
+
+class _Meter:
     def __init__(
-        self, module: Module[ssa.Function], function: ssa.Function, is_simple: Callable[[ssa.Call], bool]
+        self,
+        module: Module[ssa.Function],
+        function: ssa.Function,
+        is_simple: Callable[[ssa.Call], bool],
+        prepaid: dict[str, int],
     ) -> None:
         self.module = module
         self.function = function
         self.is_simple = is_simple
+        self.prepaid = prepaid
         function.blocks = function.reachable()
         self.position = {block: index for index, block in enumerate(function.blocks)}
-        self.costs = [0, *accumulate(map(_cost, function.blocks))]
+        self.costs = [0, *accumulate(map(self.cost, function.blocks))]
         self.definitions = {each.result: each for block in function.blocks for each in block.instructions}
         self.paid: set[ssa.Edge] = set()
 
-    def run(self, is_called: bool) -> bool:
-        """Whether anything is charged."""
+    def cost(self, block: ssa.Block) -> int:
+        """Bulk work that is written in line is paid for here, by its size."""
+        cost = 1
+        for each in block.instructions:
+            if isinstance(each, ssa.Call):
+                layout = each.attributes.get("layout")
+                size = each.attributes.get("size") or (layout.layout.size if layout else 0)
+                cost += self.prepaid.get(each.attributes["function"], 0) if each.callee is CALL else 0
+                cost += 1 + _DEAR.get(each.callee, 0) + (min(size, 1 << 14) >> 5)
+        return cost
+
+    def run(self, on_entry: bool) -> int:
+        """Gives the cost of one pass through the function."""
         function, position = self.function, self.position
         backward = [
             (block, edge, self.costs[position[block] + 1] - self.costs[position[edge.target]])
@@ -68,9 +106,9 @@ class Meter:
         for block, edge, cost in backward:
             if edge not in self.paid:
                 self.charge_constant(self.split(edge, block), cost)
-        if is_called:
+        if on_entry:
             self.charge_constant(self.builder(function.blocks[0], function.blocks[0]), self.costs[-1])
-        return bool(backward) or is_called
+        return self.costs[-1]
 
     def builder(self, block: ssa.Block, like: ssa.Block) -> ssa.Builder:
         return ssa.Builder(self.module, self.function, block, like.terminator.span or self.function.span)
@@ -123,7 +161,7 @@ class Meter:
             return
         header, inside, (counter, bound) = loop.header, set(loop.blocks), test.arguments
         word, index = _BELOW[test.callee], header.parameters.index(counter)
-        cost, fixed_bound = sum(map(_cost, loop.blocks)), self.constant_of(bound)
+        cost, fixed_bound = sum(map(self.cost, loop.blocks)), self.constant_of(bound)
         length = max(PORTION // cost, 64)
         self.paid.update(latch for _, latch in loop.latches)
         starts = [self.constant_of(edge.arguments[index]) for edge in loop.entries]
@@ -137,9 +175,14 @@ class Meter:
         first = preheader.parameters[index]
         if fixed_bound is not None:
             bound = before.constant(Constant(word.type, fixed_bound))
+        highest = before.constant(Constant(word.type, word.type.high))
+        if test.callee is word.slt and all(start is not None and start >= 0 for start in starts):
+            # This changes nothing, but tells LLVM that the counter is not negative, which settles bounds checks.
+            first = loop.entries[0].arguments[index] = before.call(word.and_, first, highest)
         limit = before.call(word.add, first, before.constant(Constant(word.type, length)))
-        shorter = before.call(AND, before.call(test.callee, first, limit), before.call(test.callee, limit, bound))
-        within = self.builder(header, header).call(test.callee, counter, before.call(SELECT, shorter, limit, bound))
+        limit = before.call(SELECT, before.call(test.callee, first, limit), limit, bound)
+        limit = before.call(SELECT, before.call(test.callee, limit, bound), limit, bound)
+        within = self.builder(header, header).call(test.callee, counter, limit)
         header.terminator.arguments = [within]
         for block in loop.blocks:
             for edge in block.terminator.edges:

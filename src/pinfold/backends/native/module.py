@@ -17,7 +17,7 @@ from pinfold.backends.native import (
     toolchain,
 )
 from pinfold.backends.native.functions import MOST_FRAME_BYTES, FunctionWriter, invoke
-from pinfold.backends.native.inlining import inline_leaves
+from pinfold.backends.native.inlining import inline_calls
 from pinfold.backends.native.shapes import Parts, parts_of, shape_of, split
 from pinfold.backends.native.text import USUALLY, Body, Val, Variable
 from pinfold.backends.native.unit import Context, Unit
@@ -26,7 +26,7 @@ from pinfold.execution import Budget
 from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.lowering.routes import Route
 from pinfold.packs.control import CALL
-from pinfold.packs.memory.callables import BLIT, CALL_INDIRECT, CLEAR, FUNCTION_ADDRESS, functions_that_free
+from pinfold.packs.memory.callables import BLIT, CALL_INDIRECT, CLEAR, functions_that_free
 from pinfold.packs.memory.types import Slice
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Semantics, Signature, Target
 
@@ -58,13 +58,6 @@ HOSTED = Capabilities("native", _runs, lambda type: shape_of(type) is not None)
 STANDALONE = HOSTED._replace(runs=lambda callee, target: isinstance(target, Opcode) and _runs(callee, target))
 
 
-def _weight(function: ssa.Function) -> int:
-    """Instructions, parameters and operands: each can cost LLVM some work, and a frame a slot."""
-    return function.size() + sum(
-        len(block.parameters) + sum(map(len, block.operand_lists())) for block in function.blocks
-    )
-
-
 class ModuleWriter:
     """Raises `CompileError` if some callable or type has no native form."""
 
@@ -78,11 +71,10 @@ class ModuleWriter:
         self.planner = Planner(semantics, HOSTED if unit.hosted else STANDALONE)
         self.module: Module[ssa.Function] = route.as_ssa(self.planner)
         functions = self.module.functions
-        if len(functions) > 1 and route.options.optimize:
-            inline_leaves(self.module, self._is_simple)
+        if any(call.callee is CALL for each in functions.values() for call in each.calls()) and route.options.optimize:
+            inline_calls(self.module, self._is_simple)
         calls = {name: list(function.calls()) for name, function in functions.items()}
         everywhere = [call for name in calls for call in calls[name]]
-        called = {call.attributes["function"] for call in everywhere if call.callee in (CALL, FUNCTION_ADDRESS)}
         self.callers = {name for name in calls if any(map(self._enters, calls[name]))}
         self.freeing = functions_that_free(self.module)
         self.straight = all(map(self._is_simple, everywhere))
@@ -91,19 +83,17 @@ class ModuleWriter:
             isinstance(self.planner.plan(call.callee), Managed) or call.callee.capability == "output"
             for call in everywhere
         )
-        charged = [
-            metering.Meter(self.module, function, self._is_simple).run(is_linked or name in called)
-            for name, function in functions.items()
-        ]
-        self.metered = any(charged) or bool(self.callers) or any(call.callee.providers for call in everywhere)
+        self.checking = self.callers - set(metering.meter(self.module, self._is_simple, is_linked))
+        charges = any(call.callee is metering.CHARGE for function in functions.values() for call in function.calls())
+        self.metered = charges or bool(self.callers) or any(call.callee.providers for call in everywhere)
         if problems := ssa.verify(self.module, semantics):
             raise InternalError(f"the code for LLVM does not verify:\n{CompileError(problems)}")
-        weights = {name: _weight(function) for name, function in functions.items()}
+        weights = {name: metering.weight(function) for name, function in functions.items()}
         self.optimized = self._worth_optimizing(weights)
         self.level = 3 if self.optimized else 0
         sizes = list(weights.values())
-        # Each value may be spilled, and the inliner adds one more frame's worth and a few thousand values at most.
-        self.frame_bytes = 16 * max(sizes, default=0) + min(16 * sum(sizes), 48 << 10)
+        # Each value may be spilled, the inliner adds a few thousand at most, and prepaid functions lie below unchecked.
+        self.frame_bytes = 16 * max(sizes, default=0) + min(16 * sum(sizes), (32 << 10) + 16 * metering.MOST_PREPAID)
         prefix = unit.new_prefix()
         self.symbols = {name: f"{prefix}.{index}" for index, name in enumerate(functions)}
         self._linked: dict[Route, ModuleWriter] = {}

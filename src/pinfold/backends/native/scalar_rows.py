@@ -56,9 +56,16 @@ def _outside(a: Val, bits: int) -> Val:
 def _divide(opcode: str, writer: FunctionWriter, a: Val, b: Val) -> Val:
     writer.trap_if(b.eq(0), DIVISION_BY_ZERO)
     if writer.wide and opcode[0] == "s" and a.type == "i64":
-        # No processor divides a vector of integers, but below 2**52 a float quotient truncates to the same.
-        writer.doubt_if(_outside(a, 52) | _outside(b, 52))
-        quotient = a.cast("sitofp", "double").binary("fdiv", b.cast("sitofp", "double")).cast("fptosi", "i64").frozen()
+        # No processor divides a vector of integers, but below 2**50 a float quotient truncates to the same.
+        writer.doubt_if(_outside(a, 50) | _outside(b, 50))
+        top = a.cast("sitofp", "double")
+        if b.name[0] == "%" or b.name == "0":
+            ratio = top.binary("fdiv", b.cast("sitofp", "double"))
+        else:  # Half a unit keeps the product clear of the whole numbers, by more than the reciprocal errs.
+            ratio = top.binary("fadd", writer.body.intrinsic("copysign", top.like(0.5), top)).binary(
+                "fmul", 1 / int(b.name)
+            )
+        quotient = ratio.cast("fptosi", "i64").frozen()
         return quotient if opcode == "sdiv" else a - quotient * b
     undefined = b.eq(0)
     if opcode[0] == "s":

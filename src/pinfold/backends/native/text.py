@@ -12,6 +12,9 @@ These are the only flags, attributes and metadata that the back end emits:
 - `memory(...)` and `willreturn` on the C library's mathematics and the runtime: we ignore `errno`.
 - `cold`, `noinline`, `optnone`, `alwaysinline`, `!prof`, `fastcc`, `prefer-vector-width`, `!llvm.loop`: hints for
   layout and speed.
+- `llvm.assume` that fuel is not negative at a return: every charge has just tested that.
+- `preserve_mostcc` on the runtime's cold routines, and `function-inline-threshold`: checks should not cost a hot path
+  its registers, or a function its inlining.
 - `inline-max-stacksize`: keeps the inliner from building a frame that the stack check does not expect.
 """
 
@@ -204,12 +207,18 @@ class Body:
         return self.value(result.partition(" (")[0], text)
 
     def external(
-        self, result: str, name: str, *arguments: Val | int, fixed: int | None = None, attributes: str = ""
+        self,
+        result: str,
+        name: str,
+        *arguments: Val | int,
+        fixed: int | None = None,
+        attributes: str = "",
+        convention: str = "",
     ) -> Val:
         """Declare and call. `fixed` is how many parameters a variadic function names."""
         types = ", ".join([self.word(each).type for each in arguments[:fixed]] + ["..."] * (fixed is not None))
-        self.declarations[name] = f"declare {result} @{name}({types}) nounwind {attributes}"
-        return self.call(result if fixed is None else f"{result} ({types})", name, *arguments)
+        self.declarations[name] = f"declare {convention} {result} @{name}({types}) nounwind {attributes}"
+        return self.call(result if fixed is None else f"{result} ({types})", name, *arguments, convention=convention)
 
     def intrinsic(self, name: str, *arguments: Val) -> Val:
         """One whose result has the type of its first operand."""

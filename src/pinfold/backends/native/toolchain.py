@@ -58,6 +58,22 @@ def _target_machine(machine: Machine, level: int) -> Any:
     )
 
 
+# Sum floats in vectors but in order, and fill a vector with the narrowest type of a loop. Neither changes a result.
+_VECTOR_OPTIONS = ("force-ordered-reductions", "vectorizer-maximize-bandwidth")
+
+
+@contextmanager
+def _vectorizing_eagerly(wanted: bool) -> Iterator[None]:
+    """LLVM's options belong to the process, which may also be using Numba, so they are put back."""
+    for option in _VECTOR_OPTIONS * wanted:
+        llvm().set_option("pinfold", f"-{option}=true")
+    try:
+        yield
+    finally:
+        for option in _VECTOR_OPTIONS * wanted:
+            llvm().set_option("pinfold", f"-{option}=false")
+
+
 @contextmanager
 def _optimized(text: str, machine: Machine, level: int) -> Iterator[tuple[Any, Any]]:
     """The module lives in a context of its own, because a context keeps every constant that it has seen."""
@@ -74,11 +90,13 @@ def _optimized(text: str, machine: Machine, level: int) -> Iterator[tuple[Any, A
             except RuntimeError as error:
                 raise InternalError(f"LLVM refuses the generated code: {error}") from None
             with llvm().create_pipeline_tuning_options(speed_level=level) as tuning:
-                tuning.loop_vectorization = tuning.slp_vectorization = level > 2
+                # Packing straight-line code into vectors gained a tenth at best, and made SHA-256 three times slower.
+                tuning.loop_vectorization, tuning.slp_vectorization = level > 1, False
                 with llvm().create_pass_builder(target, tuning) as builder:
                     passes = builder.getModulePassManager()
                     try:
-                        passes.run(module, builder)
+                        with _vectorizing_eagerly(level > 2):
+                            passes.run(module, builder)
                     finally:
                         # Its `close` finds an empty `_dispose` first, and would leak the whole pipeline.
                         llvm().newpassmanagers.NewPassManager._dispose(passes)

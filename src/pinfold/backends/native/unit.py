@@ -96,14 +96,22 @@ class Routine(NamedTuple):
         if unit.hosted:
             with toolchain.LOCK:
                 unit.imports[symbol] = _compiled(self).addresses[symbol]
-            return body.external(self.result, symbol, *arguments, attributes=self.attributes)
+            return body.external(
+                self.result, symbol, *arguments, attributes=self.attributes, convention=self.convention(unit)
+            )
         if self not in unit.routines:
             unit.routines.add(self)
             self.define(unit, "internal")
-        return body.call(self.result, symbol, *arguments)
+        return body.call(self.result, symbol, *arguments, convention=self.convention(unit))
+
+    def convention(self, unit: Unit) -> str:
+        """On RISC-V, which only object files are built for, this convention loses the result."""
+        return "preserve_mostcc" if unit.hosted and "cold" in self.attributes else ""
 
     def define(self, unit: Unit, linkage: str) -> None:
-        body = unit.function(f"pinfold.{self.name}", self.result, self.parameters, linkage, "noinline")
+        body = unit.function(
+            f"pinfold.{self.name}", self.result, self.parameters, f"{linkage} {self.convention(unit)}", "noinline"
+        )
         self.write(unit, body, *body.parameters)
 
 
