@@ -12,12 +12,14 @@ from pinfold.errors import UNREACHABLE, as_trap
 from pinfold.execution import Execution
 from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.packs.control import CALL
-from pinfold.packs.memory.callables import ARENA, functions_that_free
+from pinfold.packs.memory.callables import ARENA, CALL_INDIRECT, functions_that_free
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Primitive, Target
 
 
 def _runs(callee: Descriptor, target: Target) -> bool:
-    return isinstance(target, Primitive | Managed) or (isinstance(target, Opcode) and target.backend == "interpreter")
+    if isinstance(target, Opcode):
+        return target.backend == "interpreter" and callee in (CALL, CALL_INDIRECT)
+    return isinstance(target, Primitive | Managed)
 
 
 CAPABILITIES = Capabilities("interpreter", _runs, lambda type: True)

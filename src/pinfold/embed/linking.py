@@ -10,6 +10,7 @@ from pinfold.embed import crossing
 from pinfold.embed.exports import Exported
 from pinfold.errors import CompileError, Fault, InputError, Trap
 from pinfold.execution import ALLOWANCE, EXECUTION, Execution
+from pinfold.options import Limits
 from pinfold.packs import floats, words
 from pinfold.packs.bools import BOOL, OR
 from pinfold.packs.control import guard
@@ -18,6 +19,8 @@ from pinfold.packs.memory.types import SIZES
 from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.words import W64, W, Word
 from pinfold.semantics import Descriptor, Effect, Expansion, Managed, Opcode, Pack, Signature, Target, Trust, Type
+
+_RUNNING_LIMITS = ("seconds", "memory", "fuel", "stack")
 
 
 def _exported(function: Any) -> Exported | None:
@@ -34,8 +37,8 @@ def _seen_by_formulas(type: Type) -> Type:
     return wide if payload is type else optional(wide)
 
 
-def link(name: str, function: Any, pack: Pack) -> bool:
-    """Add the function to `pack` if it is a program's."""
+def link(name: str, function: Any, pack: Pack, limits: Limits) -> bool:
+    """Add the function to `pack` if it is a program's. `limits` are those of the formulas that will call it."""
     exported = _exported(function)
     if exported is None:
         return False
@@ -71,7 +74,9 @@ def link(name: str, function: Any, pack: Pack) -> bool:
         for each in (*exported.export.parameters, exported.export.result)
         if each
     )
-    if closed and program._backend == "native" and results and not (narrow_optional or unsigned_optional):
+    # Linked code runs under the formula's limits alone, so a program with a tighter one is entered through Python.
+    tighter = any(program._budget.limits.amount(each) < limits.amount(each) for each in _RUNNING_LIMITS)
+    if closed and program._backend == "native" and results and not (narrow_optional or unsigned_optional or tighter):
         targets.append(Expansion(_adapter(name, exported, pack), only_for="native"))
     effects = Effect.MAY_TRAP | Effect.ALLOCATES if closed else Effect.UNKNOWN
     descriptor = Descriptor(

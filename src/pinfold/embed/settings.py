@@ -32,7 +32,7 @@ def words_for(options: Options) -> Words:
     if not (options.functions or options.packs or options.trusted or options.math == "fast"):
         return _STANDARD
     functions = tuple((name, id(function)) for name, function in options.functions.items())
-    key = functions, options.trusted, tuple(map(id, options.packs)), options.math
+    key = functions, options.trusted, tuple(map(id, options.packs)), options.math, options.limits
     words = _shared.get(key)
     if words is None:
         words = _shared[key] = _gather(options)
@@ -50,11 +50,20 @@ def admitted_packs(options: Options) -> list[Pack]:
         packs.append(replace(pack, callables=list(granted.values()), spellings=spellings))
     known = [*options.functions, *(pack.name for pack in packs)]
     for name in options.trusted:
-        if name not in known and str(name).partition(".")[0] not in known:
+        if name not in known and name.partition(".")[0] not in known:
             raise InputError.of(
-                ValueError, f"trusted= names `{name}`, which is no function or pack{suggestion(str(name), known)}"
+                ValueError, f"trusted= names `{name}`, which is no function or pack{suggestion(name, known)}"
             )
     return packs
+
+
+def pack_warnings(options: Options) -> list[Diagnostic]:
+    message = "the claims of the pack `{}` are ignored, because trusted= does not name it"
+    return [
+        Diagnostic("host.untrusted", message.format(pack.name), severity="warning")
+        for pack in options.packs
+        if pack.name not in options.trusted
+    ]
 
 
 def _gather(options: Options) -> Words:
@@ -66,19 +75,13 @@ def _gather(options: Options) -> Words:
         vocabulary.spellings = {
             key: [REPLACEMENTS.get(each, each) for each in found] for key, found in vocabulary.spellings.items()
         }
-    packs = admitted_packs(options)
-    vocabulary = Vocabulary(packs, vocabulary)
+    vocabulary = Vocabulary(admitted_packs(options), vocabulary)
     functions = dict(options.functions)
     if functions:
         from pinfold.embed.linking import link
 
-        functions = {name: function for name, function in functions.items() if not link(name, function, linked)}
+        functions = {name: each for name, each in functions.items() if not link(name, each, linked, options.limits)}
     bindings = bind_functions(functions, options.trusted, vocabulary)
-    message = "the claims of the pack `{}` are ignored, because trusted= does not name it"
-    ignored = [
-        Diagnostic("host.untrusted", message.format(pack.name), severity="warning")
-        for pack in packs
-        if pack.name not in options.trusted
-    ]
     vocabulary = Vocabulary([], vocabulary, overriding=[bindings.pack, linked])
-    return Words(vocabulary, bindings.keywords, bindings.warnings + ignored, (options.functions, options.packs))
+    warnings = bindings.warnings + pack_warnings(options)
+    return Words(vocabulary, bindings.keywords, warnings, (options.functions, options.packs))

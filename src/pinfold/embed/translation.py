@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pinfold import air, ssa
 from pinfold.diagnostics import Diagnostic, Source
 from pinfold.embed.externs import Binder
-from pinfold.embed.settings import admitted_packs
+from pinfold.embed.settings import admitted_packs, pack_warnings
 from pinfold.errors import CompileError
 from pinfold.execution import Budget
 from pinfold.frontends.boundary import Translation
@@ -62,7 +62,9 @@ def translate(text: str, language: str, name: str, options: Options, lenient: bo
         raise CompileError.single(
             "limit.memory", f"{static_bytes:,} bytes of data and statics pass the memory limit of {limit:,}"
         )
-    return Translated(translation, route, Budget(options.limits, static_bytes), binder.warnings)
+    return Translated(
+        translation, route, Budget(options.limits, static_bytes), binder.warnings + pack_warnings(options)
+    )
 
 
 _MOST_STATIC = 1 << 30

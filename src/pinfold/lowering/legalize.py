@@ -8,11 +8,13 @@ from typing import Any
 from pinfold import air, ssa
 from pinfold.diagnostics import Diagnostic, Span
 from pinfold.errors import CompileError
-from pinfold.lowering.planner import Planner
-from pinfold.semantics import Constant, Descriptor, Expansion, Intrinsic, Module, Operand, Refusal, Type
+from pinfold.lowering.planner import CODE, Planner
+from pinfold.semantics import Constant, Descriptor, Expansion, Intrinsic, Module, Operand, Refusal, Term, Type
+from pinfold.semantics.control import check_constant
 from pinfold.semantics.terms import instantiate
 
 MOST_NESTED_EXPANSIONS = 16
+_SHAPE = f"{CODE}.expansion.shape"
 
 
 class _Expander:
@@ -34,17 +36,42 @@ class _Expander:
         if not isinstance(target, Intrinsic | Expansion):
             return self.direct(callee, operands, attributes)
         if self.depth >= MOST_NESTED_EXPANSIONS:
-            raise Refusal("ssa.to-air.call-lowering.cycle", f"`{callee}` expands without end")
+            raise Refusal(f"{CODE}.call-lowering.cycle", f"`{callee}` expands without end")
         self.depth += 1
         try:
-            if isinstance(target, Expansion):
-                wrapped = [operand._replace(value=operand) for operand in operands]
-                return instantiate(target.build(*wrapped, **attributes), self.constant, self.call)
-            intrinsic = self.planner.semantics.get(target.id)
-            assert intrinsic
-            return self.call(intrinsic, operands, attributes)
+            if isinstance(target, Intrinsic):
+                return self.call(self.planner.described(target.id, callee), operands, attributes)
+            return self.expand(callee, _term(callee, target, operands, attributes))
         finally:
             self.depth -= 1
+
+    def expand(self, callee: Descriptor, term: Term | Operand | Constant) -> Operand:
+        def constant(value: Constant) -> Operand:
+            check_constant(*value)
+            return self.constant(value)
+
+        def call(part: Descriptor, operands: list[Operand], attributes: Mapping[str, Any]) -> Operand:
+            # A term holds a pack's descriptor as it was written. The one that counts has the trust the host granted.
+            return self.call(self.planner.described(part.id, callee), operands, attributes)
+
+        try:
+            return instantiate(term, constant, call)
+        except Refusal as refusal:
+            if refusal.code.startswith(CODE):
+                raise
+            raise Refusal(_SHAPE, f"the expansion of `{callee}` does not verify: {refusal.message}") from None
+
+
+def _term(
+    callee: Descriptor, expansion: Expansion, operands: list[Operand], attributes: Mapping[str, Any]
+) -> Term | Operand | Constant:
+    try:
+        term = expansion.build(*[operand._replace(value=operand) for operand in operands], **attributes)
+    except (TypeError, ValueError) as error:
+        raise Refusal(_SHAPE, f"the expansion of `{callee}` cannot be built: {error}") from error
+    if not isinstance(term, Term | Operand | Constant):
+        raise Refusal(_SHAPE, f"the expansion of `{callee}` gives {term!r:.40}, which is not a term")
+    return term
 
 
 class _Problems(list[Diagnostic]):
@@ -59,14 +86,13 @@ def _require_held(planner: Planner, types: Sequence[Type]) -> None:
     for type in types:
         if not planner.backend.holds(type):
             message = f"the {planner.backend.name} back end cannot hold a value of type {type}"
-            raise Refusal("ssa.to-air.call-lowering.unsupported-target", message)
+            raise Refusal(f"{CODE}.call-lowering.unsupported-target", message)
 
 
-def _require_result(callee: Descriptor, declared: Type, found: Operand) -> None:
-    if declared.refuses(found.type):
-        raise Refusal(
-            "ssa.to-air.expansion.shape", f"`{callee}` gives {declared}, but its expansion gives {found.type}"
-        )
+def _require_result(callee: Descriptor, declared: Type, found: Operand | None) -> None:
+    if found is None or declared.refuses(found.type):
+        given = found.type if found else "nothing"
+        raise Refusal(_SHAPE, f"`{callee}` gives {declared}, but its expansion gives {given}")
 
 
 def legalize_ssa(module: Module[ssa.Function], planner: Planner) -> Module[ssa.Function]:
@@ -167,7 +193,7 @@ def _expand_air_call(call: air.Call, code: list[air.Instruction], module: Module
         return result and keep(result)
 
     if call.callee.signature is None:
-        raise Refusal("ssa.to-air.expansion.shape", f"`{call.callee}` needs a signature to be expanded on a stack")
+        raise Refusal(_SHAPE, f"`{call.callee}` needs a signature to be expanded on a stack")
     operands = [keep(type) for type in reversed(call.callee.signature.parameters)][::-1]
     outcome = _Expander(planner, constant, direct).call(call.callee, operands, call.attributes)
     if call.result:

@@ -10,9 +10,19 @@ from pinfold.passes.arguments import remove_trivial_parameters
 from pinfold.semantics import Module
 
 
-def lift(module: Module[air.Function]) -> Module[ssa.Function]:
-    """The module must have passed the AIR verifier."""
-    return module.map(lambda function: _Lifter(function).run())
+def lift(module: Module[air.Function], most_arguments: int) -> Module[ssa.Function] | None:
+    """The module must have passed the AIR verifier.
+
+    Block arguments grow as locals times edges, which the module's size does not bound. None if there are too many.
+    """
+    lifted: Module[ssa.Function] = Module({}, module.externs, module.data)
+    for name, function in module.functions.items():
+        lifter = _Lifter(function)
+        most_arguments = lifter.run(most_arguments)
+        if most_arguments < 0:
+            return None
+        lifted.functions[name] = lifter.function
+    return lifted
 
 
 class _Lifter:
@@ -31,7 +41,8 @@ class _Lifter:
         self.stacks: dict[air.Block, list[ssa.Value]] = {self.order[0]: []}
         self.joins = Counter(successor for block in self.order for successor in block.successors)
 
-    def run(self) -> ssa.Function:
+    def run(self, room: int) -> int:
+        """Gives what is left of the `room` for block arguments, and stops early once that is negative."""
         function = self.function
         function.blocks = list(self.twins.values())
         entry = function.blocks[0]
@@ -44,10 +55,13 @@ class _Lifter:
             incoming = function.incoming()
             # The list grows as it is read. Its order is the order of each block's parameters.
             for twin, local in self.unresolved:
+                room -= len(incoming[twin])
+                if room < 0:
+                    return room
                 for source, edge in incoming[twin]:
                     edge.arguments.append(self.read(source, local))
             remove_trivial_parameters(function)
-        return function
+        return room
 
     def write(self, block: ssa.Block, local: air.Local, value: ssa.Value) -> None:
         (self.at_end[block] if local in self.reassigned else self.fixed)[local] = value

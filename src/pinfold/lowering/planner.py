@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pinfold.semantics import Descriptor, Expansion, Intrinsic, Managed, Refusal, Reject, Semantics, Target, Type
 
-_CODE = "ssa.to-air"
+CODE = "ssa.to-air"
 
 
 class Capabilities(NamedTuple):
@@ -32,6 +32,13 @@ class Planner:
             chosen = self._chosen[callee] = self._choose(callee)
         return chosen
 
+    def described(self, id: str, lowered: Descriptor) -> Descriptor:
+        """The callable `id`, which a target of `lowered` names."""
+        found = self.semantics.get(id)
+        if found is None:
+            raise Refusal(f"{CODE}.call-lowering.missing", f"`{lowered}` lowers to `{id}`, which is not described")
+        return found
+
     def _supports(self, callee: Descriptor, target: Target) -> bool:
         if isinstance(target, Reject):
             return self.through_ssa or not target.only_through_ssa
@@ -42,29 +49,25 @@ class Planner:
     def _choose(self, callee: Descriptor) -> Target:
         backend = self.backend
         if not callee.targets:
-            raise Refusal(f"{_CODE}.call-lowering.missing", f"`{callee}` has no lowering target")
+            raise Refusal(f"{CODE}.call-lowering.missing", f"`{callee}` has no lowering target")
         supported = [target for target in callee.targets if self._supports(callee, target)]
         if not supported:
             message = f"the {backend.name} back end cannot run `{callee}`"
-            raise Refusal(f"{_CODE}.call-lowering.unsupported-target", message)
+            raise Refusal(f"{CODE}.call-lowering.unsupported-target", message)
         priority = max(target.priority for target in supported)
         best, *ties = [target for target in supported if target.priority == priority]
         if ties:
             message = f"`{callee}` has {len(ties) + 1} targets of priority {priority} on the {backend.name} back end"
-            raise Refusal(f"{_CODE}.call-lowering.ambiguous", message)
+            raise Refusal(f"{CODE}.call-lowering.ambiguous", message)
         match best:
             case Reject(reason=reason):
-                raise Refusal(f"{_CODE}.call-lowering.rejected", f"`{callee}` is rejected: {reason}")
+                raise Refusal(f"{CODE}.call-lowering.rejected", f"`{callee}` is rejected: {reason}")
             case Managed(_, signature) if signature != callee.signature:
                 message = f"`{callee}` is {callee.signature}, but its managed function is {signature}"
-                raise Refusal(f"{_CODE}.managed-call-descriptor.shape", message)
+                raise Refusal(f"{CODE}.managed-call-descriptor.shape", message)
             case Intrinsic(id):
-                intrinsic = self.semantics.get(id)
-                if intrinsic is None:
-                    raise Refusal(
-                        f"{_CODE}.call-lowering.missing", f"`{callee}` lowers to `{id}`, which is not described"
-                    )
+                intrinsic = self.described(id, callee)
                 if intrinsic.signature is None or intrinsic.signature != callee.signature:
                     message = f"`{callee}` is {callee.signature}, but the intrinsic `{id}` is {intrinsic.signature}"
-                    raise Refusal(f"{_CODE}.intrinsic-descriptor.shape", message)
+                    raise Refusal(f"{CODE}.intrinsic-descriptor.shape", message)
         return best

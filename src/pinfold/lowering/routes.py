@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 from typing import Any
 
@@ -38,8 +39,19 @@ class Route:
             raise CompileError(problems)
 
     @cached_property
+    def _lifted(self) -> Module[ssa.Function] | None:
+        """A failure is remembered too, since each back end that is tried will ask."""
+        module = lift(self.source, self.options.limits.amount("instructions"))
+        return module and self._verified(module, "lifting")
+
+    @property
     def lifted(self) -> Module[ssa.Function]:
-        return self.source if self.from_ssa else self._verified(lift(self.source), "lifting")
+        module = self.source if self.from_ssa else self._lifted
+        if module is None:
+            limit = self.options.limits.instructions
+            message = f"the variables that are carried from block to block pass the compile size limit of {limit:,}"
+            raise CompileError.single("limit.instructions", message)
+        return module
 
     @cached_property
     def optimized(self) -> Module[ssa.Function]:
@@ -54,10 +66,10 @@ class Route:
 
     def _run_passes(self, checking: bool) -> Module[ssa.Function]:
         module = self.lifted.map(ssa.Function.copy)
-        changes, trace = {}, []
+        changes, trace = Counter[str](), []
         for name, run in pipeline.PIPELINE:
             try:
-                changes[name] = sum(run(function) for function in module.functions.values())
+                changes[name] += sum(run(function) for function in module.functions.values())
             except Exception as error:
                 if not checking:
                     return self._run_passes(checking=True)
@@ -87,8 +99,9 @@ class Route:
         except CompileError as error:
             if self.from_ssa or policy != "prefer":
                 raise
+            as_written = legalize_air(self.source, direct)
             self.fallback = error.diagnostics[0]
-            return legalize_air(self.source, direct), direct
+            return as_written, direct
         emitted = emit(module)
         if policy == "debug" and (problems := air.verify(emitted, self.semantics)):
             raise InternalError(f"emission broke the IR:\n{CompileError(problems)}")

@@ -59,6 +59,8 @@ class Options:
             elif not isinstance(value, _CLASSES[name]) or isinstance(value, str):
                 wanted = _CLASSES[name].__name__
                 raise InputError.of(TypeError, f"`{name}` must be a {wanted}, not {type(value).__name__}")
+            elif name in ("functions", "trusted") and not all(isinstance(each, str) for each in chosen[name]):
+                raise InputError.of(TypeError, f"each name in `{name}` must be a str")
         for name, frozen in (("functions", dict), ("trusted", frozenset), ("packs", tuple)):
             if name in chosen:
                 chosen[name] = frozen(chosen[name])

@@ -51,7 +51,10 @@ class Dialect:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Dialect:
-        return cls.parse(read_text(path), os.fspath(path))
+        dialect = cls.parse(read_text(path), os.fspath(path))
+        if not dialect.text.strip():  # What a failed write leaves behind must not lift every restriction.
+            raise CompileError.single("dialect.syntax", f"the dialect file {os.fspath(path)} is empty")
+        return dialect
 
     @property
     def name(self) -> str | None:
@@ -98,6 +101,8 @@ def _add(words: dict[str, dict[str, Span]], directive: str, given: list[str], sp
         if allowed is not None and word not in allowed:
             hint = suggestion(word, allowed) or f"; choose from {', '.join(allowed)}"
             problems.append(("dialect.word", f"`{directive}` does not know `{word}`{hint}"))
+        elif directive == "forbid" and not all(part.isidentifier() for part in word.split(".")):
+            problems.append(("dialect.word", f"`forbid` takes the bare names of functions, not `{word}`"))
         elif earlier := _contradicted(words, directive, word):
             problems.append(("dialect.contradiction", f"this contradicts line {earlier.line}, `{earlier.text}`"))
         else:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import inspect
 import typing
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import takewhile
 from typing import Any, TypeVar, overload
 
 from pinfold.diagnostics import Diagnostic
@@ -63,10 +65,21 @@ def host(function: Any = None, /, **claims: Any) -> Any:
         raise InputError.of(TypeError, f"pinfold.host: {str(error).partition('() ')[2]}") from None
 
     def mark(function: _F) -> _F:
-        setattr(function, _CLAIM, claim)
+        try:
+            setattr(function.__func__ if isinstance(function, staticmethod | classmethod) else function, _CLAIM, claim)
+        except (AttributeError, TypeError):
+            message = f"pinfold.host cannot mark {function!r}; wrap it in a function of your own"
+            raise InputError.of(TypeError, message) from None
         return function
 
     return mark if function is None else mark(function)
+
+
+def _claim_of(function: Any) -> Claim:
+    """A class is marked on itself or on its `__init__`. It inherits no claim that was made of another class."""
+    if isinstance(function, type):
+        return vars(function).get(_CLAIM) or _claim_of(vars(function).get("__init__"))
+    return getattr(function, _CLAIM, Claim())
 
 
 def _refusal(code: str, message: str) -> CompileError:
@@ -83,6 +96,8 @@ class HostFunction:
     result: Any
     claim: Claim
     defaults: dict[str, Any]
+    positional: int
+    """How many parameters stand before the first that a provider fills."""
 
     @classmethod
     def of(cls, name: str, function: Any, receiver: type | None = None) -> HostFunction:
@@ -99,9 +114,16 @@ class HostFunction:
             raise _refusal(
                 "annotations", f"cannot read the annotations of the host function `{name}`: {error}"
             ) from None
-        claim, empty = getattr(function, _CLAIM, Claim()), inspect.Signature.empty
+        claim, empty = _claim_of(function), inspect.Signature.empty
+        listed = list(signature.parameters.values())
+        nameable = [each.name for each in listed if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+        for key, create in claim.providers.items():
+            if key not in nameable or not callable(create):
+                message = f"the provider `{key}` must be a function, for a parameter that `{name}` takes by name"
+                raise _refusal("provider", message)
+        positional = next((index for index, each in enumerate(listed) if each.name in claim.providers), len(listed))
         parameters, defaults = {}, {}
-        for index, each in enumerate(signature.parameters.values()):
+        for index, each in enumerate(listed):
             if each.name in claim.providers or (each.kind is each.KEYWORD_ONLY and each.default is not empty):
                 continue
             if each.kind not in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD):
@@ -118,7 +140,8 @@ class HostFunction:
         result = function if isinstance(function, type) else signature.return_annotation
         if result is empty:
             raise _refusal("annotations", f"the host function `{name}` has no annotation for its result")
-        return cls(name, function, parameters, receiver if result is typing.Self else result, claim, defaults)
+        result = receiver if result is typing.Self else result
+        return cls(name, function, parameters, result, claim, defaults, positional)
 
     def describe(
         self,
@@ -128,10 +151,10 @@ class HostFunction:
         prepare: Callable[[tuple[Any, ...]], Any] | None = None,
         id: str = "",
     ) -> Descriptor:
-        """`accept` turns what the function returns into the result, or raises. `prepare` does the like for arguments."""
+        """`accept` turns what the function returns into the result, or raises. `prepare` converts the arguments."""
         name, function, claim = self.name, self.function, self.claim
         providers = {key: Provider("host", _Factory(create)) for key, create in claim.providers.items()}
-        names = list(self.parameters)
+        positional, later = self.positional, list(self.parameters)[self.positional :]
 
         def call(execution: Execution, *arguments: Any) -> Any:
             token = ALLOWANCE.set(execution.allowance())
@@ -140,7 +163,8 @@ class HostFunction:
                     arguments = prepare(arguments)
                 if providers:
                     provided = {key: execution.provide(provider) for key, provider in providers.items()}
-                    result = function(**dict(zip(names, arguments, strict=False)), **provided)
+                    named = dict(zip(later, arguments[positional:], strict=False))
+                    result = function(*arguments[:positional], **named, **provided)
                 else:
                     result = function(*arguments)
             except LimitExceeded as error:
@@ -234,13 +258,11 @@ def bind_functions(functions: Mapping[str, Any], trusted: Collection[str], base:
             pack.classes[cls] = Type(f"host.{name}", TypeTrait.MANAGED)
     known = Vocabulary([replace(pack, types=[])], base)
     for name, given in functions.items():
-        members: list[tuple[str, str, Any, type | None]] = [(name, name, given, None)]
-        if isinstance(given, type):
-            marked = inspect.getmembers(given, lambda member: inspect.isfunction(member) and hasattr(member, _CLAIM))
-            members += [(f".{key}", f"{name}.{key}", method, given) for key, method in marked if key != "__init__"]
-        for spelling, title, function, receiver in members:
+        for spelling, title, function, receiver in _members(name, given):
             try:
                 read = HostFunction.of(title, function, receiver)
+                if receiver:
+                    read.function = partial(_call_method, spelling[1:])
                 _add(bindings, known, spelling, read, admitted=name in trusted or title in trusted)
             except CompileError as error:
                 problems += error.diagnostics
@@ -249,6 +271,22 @@ def bind_functions(functions: Mapping[str, Any], trusted: Collection[str], base:
     if problems:
         raise CompileError(problems)
     return bindings
+
+
+def _members(name: str, given: Any) -> Iterator[tuple[str, str, Any, type | None]]:
+    """The spelling, name, function and receiver of a function, or of a class and of its marked methods."""
+    yield name, name, given, None
+    for key, member in inspect.getmembers_static(given) if isinstance(given, type) else ():
+        title = f"{name}.{key}"
+        if isinstance(member, staticmethod | classmethod) and hasattr(member.__func__, _CLAIM):
+            yield title, title, getattr(given, key), None
+        elif inspect.isfunction(member) and hasattr(member, _CLAIM) and key != "__init__":
+            yield f".{key}", title, member, given
+
+
+def _call_method(key: str, receiver: Any, /, *arguments: Any, **named: Any) -> Any:
+    """Through the receiver, whose class may override the method."""
+    return getattr(receiver, key)(*arguments, **named)
 
 
 def _add(bindings: HostBindings, known: Vocabulary, spelling: str, read: HostFunction, admitted: bool) -> None:
@@ -264,5 +302,16 @@ def _add(bindings: HostBindings, known: Vocabulary, spelling: str, read: HostFun
             Signature(parameters[:count], (result,)), accept, admitted, id="" if whole else f".{count}"
         )
         bindings.pack.spellings.setdefault(spelling, []).append(bindings.pack.add(descriptor))
-    bindings.keywords[spelling] = read
     bindings.warnings += read.warning(admitted)
+    bindings.keywords[spelling] = _agreed(bindings.keywords.get(spelling, read), read)
+
+
+def _agreed(first: HostFunction, second: HostFunction) -> HostFunction:
+    """Keywords are placed before the receiver is known, so methods of one name offer only those that they agree on."""
+    pairs = zip(first.parameters, second.parameters, strict=False)
+    names = [one for one, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
+    return replace(
+        first,
+        parameters={key: first.parameters[key] for key in names},
+        defaults={key: value for key, value in first.defaults.items() if second.defaults.get(key, first) is value},
+    )

@@ -6,11 +6,13 @@
     call f64 %r $rate(%t)          @join(f64 %rate)
     ...                              jmp @loop(0)
 
-A call moves only from the loop's first block, or from the block that its test leads to; then a copy of the test stands
-before it. So a loop that never runs calls nothing.
+A call moves only from a block that every trip passes, or that every trip passes once the loop's test holds; then a copy
+of the test stands before it. So a loop that never runs calls nothing.
 """
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 from pinfold.ssa import Block, Branch, Call, Const, Edge, Function, Instruction, Jump, Value
 from pinfold.ssa.loops import Loop, find_loops
@@ -18,6 +20,20 @@ from pinfold.ssa.loops import Loop, find_loops
 
 def hoist_invariants(function: Function) -> int:
     return sum(_hoist(function, loop) for loop in find_loops(function) if not loop.inner)
+
+
+def _unavoidable(loop: Loop, start: Block) -> Iterator[Block]:
+    """The blocks that every path from `start` passes before it leaves the loop or goes round."""
+    ahead, remaining = {start}, set(loop.blocks)
+    for block in loop.blocks:
+        remaining.remove(block)
+        if block in ahead:
+            ahead.remove(block)
+            if not ahead:
+                yield block
+            if not remaining.issuperset(block.successors()):
+                return
+            ahead.update(block.successors())
 
 
 def _take_invariants(block: Block, varying: set[Value]) -> list[Instruction]:
@@ -39,10 +55,13 @@ def _take_invariants(block: Block, varying: set[Value]) -> list[Instruction]:
 
 def _hoist(function: Function, loop: Loop) -> int:
     varying = loop.definitions()
-    header = loop.header
-    always = _take_invariants(header, varying)
+
+    def take_from(start: Block) -> list[Instruction]:
+        return [each for block in _unavoidable(loop, start) for each in _take_invariants(block, varying)]
+
+    always = take_from(loop.header)
     body = _body_behind_test(loop)
-    behind_test = _take_invariants(body, varying) if body else []
+    behind_test = take_from(body) if body else []
     calls = [each for each in behind_test if isinstance(each, Call)]
     always += [each for each in behind_test if isinstance(each, Const)]
     if not always and not calls:

@@ -25,7 +25,8 @@ PIPELINE = [
     Pass("arguments", remove_trivial_parameters),  # Folded branches leave joins with one source.
     Pass("algebra", simplify_algebra),
     Pass("numbering", number_values),  # After algebra, which puts operands in one order.
+    Pass("branches", simplify_branches),  # Before hoisting, which looks for a loop's test in its first block.
     Pass("hoisting", hoist_invariants),  # After numbering, so that a shared call moves once.
     Pass("dead-code", remove_dead_code),
-    Pass("branches", simplify_branches),  # Last: the passes above empty blocks.
+    Pass("branches", simplify_branches),  # Again, last: the passes above empty blocks.
 ]

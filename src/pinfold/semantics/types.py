@@ -76,7 +76,7 @@ class Constant(NamedTuple):
     @property
     def key(self) -> Hashable:
         """Equal only for constants that nothing can tell apart, which `==` on 0.0 and -0.0 is not."""
-        value = self.value
+        value = self.type.encode(self.value) if self.type.decode else self.value
         if type(value) is float:
             return self.type, struct.pack("d", value)
         if value is None or type(value) in (bool, int, str, bytes):
