@@ -110,4 +110,7 @@ class Function:
         return sum(type(instruction) not in (Load, Store, Label) for instruction in self.code)
 
     def calls(self) -> Iterator[Call]:
-        return (instruction for instruction in self.code if type(instruction) is Call)
+        """Only those that a path reaches: no other is verified."""
+        from pinfold.air.flow import blocks_of
+
+        return (step for block in blocks_of(self) for step in block.steps if type(step) is Call)

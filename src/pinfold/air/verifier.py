@@ -19,6 +19,8 @@ from pinfold.semantics.descriptors import check_arguments
 
 MOST_CARRIED = 2048
 """Values left on the stack across a jump. Each is checked at every edge, so this keeps verification linear."""
+MOST_BITS = 1 << 30
+"""Blocks times the locals that cross between blocks, which is what the check of assignments keeps."""
 
 
 def verify(module: Module[Function], semantics: Semantics) -> list[Diagnostic]:
@@ -139,6 +141,10 @@ class _Verifier:
                     bits.setdefault(step.local, len(bits))
                     early_reads.append((block, index, step))
         if not early_reads:
+            return
+        if len(bits) * len(blocks) > MOST_BITS:
+            message = f"{len(bits):,} locals across {len(blocks):,} blocks pass the size limit of a function"
+            self.report(Refusal("local.limit", message), None, 0, None)
             return
         unassigned = dict.fromkeys(blocks, 0)
         unassigned[blocks[0]] = (1 << len(bits)) - 1

@@ -63,12 +63,12 @@ class Exported:
         self.types: Signature = program._translation.module.functions[export.function].signature
         several = len(self.types.results) > 1 and any(isinstance(type, Reference) for type in self.types.results)
         self.can_cross = all(map(crossing.can_cross, self.types.parameters + self.types.results)) and not several
-        self.names: list[str] = []
-        for each in export.parameters:
-            name = each.name
-            while keyword.iskeyword(name) or name in self.names:
-                name += "_"
-            self.names.append(name)
+        self.names: dict[str, None] = {}
+        for index, each in enumerate(export.parameters):
+            name = each.name + "_" * keyword.iskeyword(each.name)
+            while name in self.names:
+                name += f"_{index}"
+            self.names[name] = None
         shown = ", ".join(f"{name}: {each.text}" for name, each in zip(self.names, export.parameters, strict=True))
         self.__name__ = export.name
         self.__doc__ = (

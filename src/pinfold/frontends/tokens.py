@@ -10,6 +10,8 @@ from pinfold.diagnostics import Diagnostic, Source, Span
 from pinfold.errors import CompileError
 
 MOST_PROBLEMS = 200
+MOST_PARAMETERS = 255
+"""LLVM's time for one call grows with the square of its arguments."""
 END = "the end of the file"
 
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|.)", re.DOTALL)
@@ -116,7 +118,7 @@ class Cursor:
 
     def unexpected(self, wanted: str, hint: str = "") -> Abandon:
         found = END if self.token.kind is END else f"`{self.token.text[:40]}`"
-        if self.token.text == '"':
+        if self.token.kind.startswith('"'):
             return self.abandon("this string is never closed")
         return self.abandon(f"expected {wanted}, found {found}{hint}")
 

@@ -27,7 +27,10 @@ class _Body:
     def __init__(self, parser: TextParser, function: air.Function) -> None:
         self.parser = parser
         self.function = function
-        self.locals = {f"%{local.name}": local for local in function.parameters}
+        self.locals: dict[str, air.Local] = {}
+        for local in function.parameters:
+            if local.name and self.locals.setdefault(f"%{local.name}", local) is not local:
+                parser.abandon(f"%{local.name} is declared twice", function.span, "duplicate")
         self.labels: dict[str, air.Label] = defaultdict(air.Label)
 
     def read(self) -> None:

@@ -10,7 +10,7 @@ from pinfold.diagnostics import Source, Span, suggestion
 from pinfold.errors import CompileError, Fault
 from pinfold.frontends.boundary import Bind, Crossing, Export, Translation
 from pinfold.frontends.text.forms import FAULT_CLASSES
-from pinfold.frontends.tokens import END, Abandon, Cursor, Token, scan
+from pinfold.frontends.tokens import END, MOST_PARAMETERS, Abandon, Cursor, Token, scan
 from pinfold.packs.floats import F32, Float, narrow
 from pinfold.packs.memory.layouts import Layout, Named, Slot, Target, compose, plain
 from pinfold.packs.memory.regions import CODES, Data
@@ -23,11 +23,13 @@ _TOKEN = re.compile(
     r"""(?:\s+|//[^\n]*)*+(?:
         (?P<register>%[\w.]+) | (?P<label>@[\w.]+) | (?P<global>\$[\w.]+)
       | (?P<number>-?\d[\w.]*(?:(?<=[eE])[-+]\d+)?|-?(?:inf|nan)\b) | (?P<word>[A-Za-z_][\w.]*)
-      | (?P<string>"(?:[^"\\\n]|\\.)*+") | (?P<symbol>->|.) | \Z)""",
+      | (?P<string>"(?:[^"\\\n]|\\.)*+") | (?P<symbol>"[^\n]*|->|.) | \Z)""",
     re.VERBOSE | re.ASCII,
 )
 _WORDS = {"true": True, "false": False, "nil": None}
 _ITEMS = ("fn", "extern", "layout", "data", "static")
+MOST_PARTS_IN_ALL = 250_000
+"""A few characters can derive a wide layout from another, so the size of the text does not bound their memory."""
 
 
 class Header(NamedTuple):
@@ -49,6 +51,8 @@ class TextParser(Cursor):
         self.headers: dict[str, Header] = {}
         self.layouts = {named.name: named for named in ELEMENTS.values()}
         self.defined = set(self.layouts)
+        self.counted: set[Layout] = set()
+        self.parts = 0
 
     def translate(self, declare: Callable[[Header], Any], define: Callable[[Header], None]) -> Translation:
         for first, second in zip(self.tokens, self.tokens[1:], strict=False):
@@ -129,7 +133,7 @@ class TextParser(Cursor):
         parameters = self.listed(
             lambda: (self.type(), self.advance() if self.token.kind == "<register>" else None), ")"
         )
-        signature = Signature(tuple(type for type, _ in parameters), tuple(results))
+        signature = self.signature([type for type, _ in parameters], results, start)
         header = Header(name, parameters, signature, self.since(start), self.index + 1)
         if is_extern:
             self.expect(";")
@@ -147,6 +151,12 @@ class TextParser(Cursor):
                 del self.headers[name]
                 raise self.abandon(f"the body of ${name} is never closed", header.span)
             depth += {"{": 1, "}": -1}.get(self.advance().kind, 0)
+
+    def signature(self, parameters: list[Type], results: list[Type], start: int) -> Signature:
+        if max(len(parameters), len(results)) > MOST_PARAMETERS:
+            message = f"a function may not pass the limit of {MOST_PARAMETERS} parameters or results"
+            raise self.abandon(message, self.since(start), "limit.parameters")
+        return Signature(tuple(parameters), tuple(results))
 
     def integer(self) -> int:
         token = self.take("<number>", "a constant")
@@ -173,8 +183,9 @@ class TextParser(Cursor):
         token = self.take("<word>", "a type")
         if token.text == "fn":
             self.expect("(")
-            parameters = tuple(self.listed(self.type, ")"))
-            return function_pointer(Signature(parameters, (self.type(lasting=True),) if self.accept("->") else ()))
+            parameters = self.listed(self.type, ")")
+            results = [self.type(lasting=True)] if self.accept("->") else []
+            return function_pointer(self.signature(parameters, results, token.start))
         if token.text in ("ptr", "slice"):
             return self._reference(token.text, lasting)
         if token.text not in self.semantics.types:
@@ -212,7 +223,16 @@ class TextParser(Cursor):
         self.accept(",")
         layout = compose(size, self.listed(self._part, "}"))
         self.depth -= 1
+        self.count_parts(layout)
         return layout
+
+    def count_parts(self, layout: Layout) -> None:
+        if layout not in self.counted:
+            self.counted.add(layout)
+            self.parts += len(layout.parts)
+            if self.parts > MOST_PARTS_IN_ALL:
+                message = f"the module's layouts pass the limit of {MOST_PARTS_IN_ALL:,} slots in all"
+                raise CompileError.single("limit.layouts", message, self.span_of(self.token))
 
     def by_value(self) -> Layout:
         token = self.token

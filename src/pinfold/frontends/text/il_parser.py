@@ -167,6 +167,8 @@ class _Body:
             if self.result and not (declared or inferred):
                 self.refused.add(self.result.text)
                 return
+        if isinstance(inferred, Pointer):
+            self.parser.count_parts(inferred.layout)
         if self.result or inferred:
             call.result = self.define(self.result, declared or inferred or W64)
 

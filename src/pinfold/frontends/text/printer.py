@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from hashlib import sha256
 from typing import Any, assert_never
 
 from pinfold import air, ssa
@@ -23,6 +24,7 @@ from pinfold.semantics import Descriptor, Module, Type
 _WORD = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _TYPED = re.compile(r"(\w+)\.(w8|w16|w32|w64|f32|f64|bool)")
 _UNSAFE_BYTE = re.compile(rb'[^ -~]|["\\]')
+_MOST_IN_LINE = 400
 
 
 def _quoted(content: bytes | str) -> str:
@@ -42,12 +44,17 @@ class Spelling:
     def __init__(self, module: Module[Any]) -> None:
         self.module = module
         self.named: dict[Named, None] = {}
+        self.shared: dict[Layout, tuple[str, str]] = {}
+        """A name and a definition for each long layout. Written in line, shared parts would grow exponentially."""
 
-    def type(self, type: Type) -> str:
+    def type(self, type: Type, lasting: bool = False) -> str:
+        """`lasting` is what a reference would be in this place if it did not say."""
         if isinstance(type, Reference):
-            return f"{type.keyword}({'ro ' * (not type.writable)}{'lasting ' * type.lasting}{self.target(type.target)})"
+            lifetime = "lasting " if type.lasting else "frame " * lasting
+            return f"{type.keyword}({'ro ' * (not type.writable)}{lifetime}{self.target(type.target)})"
         if isinstance(type, FunctionPointer):
-            parameters, results = (", ".join(map(self.type, types)) for types in type.signature)
+            parameters = ", ".join(map(self.type, type.signature.parameters))
+            results = ", ".join(self.type(result, lasting=True) for result in type.signature.results)
             return f"fn({parameters}){f' -> {results}' if results else ''}"
         return type.name
 
@@ -56,18 +63,27 @@ class Spelling:
             if target not in ELEMENTS.values():
                 self.named[target] = None
             return target.name
+        layout = target.layout
+        if layout not in self.shared:
+            text = self.in_line(layout)
+            if len(text) <= _MOST_IN_LINE:
+                return text
+            self.shared[layout] = f"shared.{sha256(text.encode()).hexdigest()[:16]}", text
+        return f"{{{layout.size}, 0: [{self.shared[layout][0]}; 1]}}"
+
+    def in_line(self, layout: Layout) -> str:
         parts = [
             f"{offset}: [{self.target(item)}; {repeats}]"
             if isinstance(item, Layout)
             else f"{offset}: {self.type(item)}"
-            for offset, repeats, item in target.layout.parts
+            for offset, repeats, item in layout.parts
         ]
-        return f"{{{target.layout.size}, {', '.join(parts)}}}" if parts else str(target.layout.size)
+        return f"{{{layout.size}, {', '.join(parts)}}}" if parts else str(layout.size)
 
     def attribute(self, value: Any) -> str:
         match value:
             case Type():
-                return self.type(value)
+                return self.type(value, lasting=True)
             case Target():
                 return self.target(value)
             case Data():
@@ -83,7 +99,7 @@ class Spelling:
 
     def symbol(self, callee: Descriptor, attributes: Mapping[str, Any]) -> str | None:
         """The `$name` that a call goes to, if it has one."""
-        if callee is CALL:
+        if callee is CALL and "function" in attributes:
             return f"${attributes['function']}"
         return f"${callee.spelling}" if self.module.externs.get(callee.spelling or "") is callee else None
 
@@ -95,6 +111,7 @@ class Spelling:
         lines: dict[Named, str] = {}
         while pending := [named for named in self.named if named not in lines]:
             lines |= {named: f"layout {named.name} = {self.target(named.layout)};" for named in pending}
+        yield from (f"layout {name} = {text};" for name, text in self.shared.values())
         yield from sorted(lines.values())
 
 
@@ -168,7 +185,7 @@ class IlLines:
         spelling, callee, attributes = self.spelling, call.callee, call.attributes
         result = self.names[call.result] if call.result else ""
         if (symbol := spelling.symbol(callee, attributes)) or callee is memory.CALL_INDIRECT:
-            typed = f"{spelling.type(call.result.type)} {result} " if call.result else ""
+            typed = f"{spelling.type(call.result.type, lasting=True)} {result} " if call.result else ""
             return (
                 f"call {typed}{symbol or self.operand(call.arguments[0])}({self.listed(call.arguments[not symbol :])})"
             )

@@ -76,6 +76,8 @@ class Layout(Target):
         return self
 
     def __repr__(self) -> str:
+        if self.slots > 8:  # Parts are shared, so the whole tree may be exponentially larger than its source.
+            return f"{{{self.size}, ...}}"
         parts = (
             f"{offset}: {item}" if repeats == 1 else f"{offset}: [{item}; {repeats}]"
             for offset, repeats, item in self.parts
@@ -123,9 +125,10 @@ def compose(size: int, items: Iterable[tuple[int, int, Slot | Layout]]) -> Layou
         if isinstance(item, Slot):
             if TypeTrait.SCOPED in item.traits:
                 raise Refusal("layout.lasting", f"a slot must be lasting, and {item} is not")
-            item = _layout(item.size, (Part(0, 1, item),))
-        if repeats == 1:
-            parts += [part._replace(offset=offset + part.offset) for part in item.parts]
+            assert repeats == 1, "only a layout repeats"
+            parts.append(Part(offset, 1, item))
+        elif repeats == 1:
+            parts += [Part(offset + part.offset, part.repeats, part.item) for part in item.parts]
         elif repeats and item.parts:
             parts.append(Part(offset, repeats, item))
         if len(parts) > MOST_PARTS:
@@ -163,7 +166,7 @@ def window(layout: Layout, offset: int, size: int) -> Layout:
     return _window(layout, offset, size) if layout.parts and size else plain(size)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _window(layout: Layout, start: int, size: int) -> Layout:
     end = start + size
     items: list[tuple[int, int, Slot | Layout]] = []
@@ -183,7 +186,7 @@ def _window(layout: Layout, start: int, size: int) -> Layout:
     return compose(size, items)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def same(first: Layout, second: Layout) -> bool:
     """Whether both have the same slots at the same offsets. Large ones must also be grouped alike."""
     if first is second:

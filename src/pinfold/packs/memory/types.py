@@ -28,10 +28,8 @@ class Reference(Slot):
 
     def __init__(self, target: Target, writable: bool, lasting: bool) -> None:
         qualifiers = ("" if writable else "ro ") + ("lasting " if lasting else "")
-        large = isinstance(target, Layout) and target.slots > 8
-        shown = f"{{{target.layout.size}, ...}}" if large else target
         traits = TypeTrait.REFERENCE if lasting else TypeTrait.REFERENCE | TypeTrait.SCOPED
-        super().__init__(_shortened(f"{self.keyword}({qualifiers}{shown})"), traits)
+        super().__init__(_shortened(f"{self.keyword}({qualifiers}{target})"), traits)
         self.target = target
         self.writable = writable
         self.lasting = lasting
