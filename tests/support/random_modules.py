@@ -451,13 +451,22 @@ def observe(text, seed, language="ril", **options):
 
     Gives all that the host can see: each call's result or trap, the buffers afterwards, and the calls of `$note`.
     """
-    notes, chance = [], random.Random(seed)
+    return call(*compiled(text, language, **options), seed)
+
+
+def compiled(text, language="ril", **options):
+    """The program, and the list in which its `$note` keeps what it is given."""
+    notes = []
 
     def note(value: int) -> int:
         notes.append(value)
         return value // 3
 
-    main = pinfold.program(text, language, functions={"note": note}, **options)["main"]
+    return pinfold.program(text, language, functions={"note": note}, **options), notes
+
+
+def call(program, notes, seed):
+    main, chance = program["main"], random.Random(seed)
     endings, memories = [], []
     for _ in range(2):
         sizes = [4 * chance.choice([0, 3, 5, 8, 8]), chance.randint(1, 9), 32]
