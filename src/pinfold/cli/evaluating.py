@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import json
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -13,6 +15,8 @@ from typing import Any
 from pinfold.cli.flags import UsageError, options_of, values_of
 from pinfold.embed.formulas import Formula
 from pinfold.errors import CompileError, InputError, Trap
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def eval_command(arguments: Namespace) -> None:
@@ -53,11 +57,22 @@ def _refuse_unknown(formula: Formula, known: list[str], options: dict[str, Any])
 
 
 class _Usage:
-    """Learns what a formula does with a name by seeing which types for it are refused."""
+    """Learns what a formula does with a name from the types for it that are refused, and the literals that it meets."""
 
     def __init__(self, formula: Formula) -> None:
         self.source = formula.source
         self.names = formula._engine.names
+        (parsed,) = formula._engine.rules.values()
+        reads = {node: name for name, node in parsed.reads()}
+        # `==` and `in` are never refused, but are never true between a number and its text.
+        self.compared: dict[str, set[type]] = {name: set() for name in self.names}
+        for node in ast.walk(parsed.tree):
+            if isinstance(node, ast.Compare):
+                sides = [node.left, *node.comparators]
+                items = [item for side in sides for item in getattr(side, "elts", [side])]
+                classes = {type(item.value) for item in items if isinstance(item, ast.Constant)} - {type(None)}
+                for name in self.compared.keys() & map(reads.get, sides):
+                    self.compared[name] |= classes
 
     def compiles(self, types: dict[str, type]) -> bool:
         try:
@@ -74,11 +89,15 @@ class _Usage:
         return self.is_numeric or any(self.compiles({name: cls}) for cls in (int, float, date, datetime))
 
     def needs_text(self, name: str) -> bool:
-        return not self.takes_quantity(name) and self.compiles({name: str})
+        if self.takes_quantity(name):
+            return self.compared[name] == {str} and not self.computes_with(name)
+        return self.compiles({name: str})
 
     def computes_with(self, name: str) -> bool:
         """It does what a number or a date allows, and not just what any value does."""
-        return self.takes_quantity(name) and not self.compiles({name: dict})
+        if not self.takes_quantity(name):
+            return False
+        return self.compared[name] in ({int}, {float}, {int, float}) or not self.compiles({name: set})
 
 
 def _results(formula: Formula, batches: Iterator[Any], values: dict[str, Any], arguments: Namespace) -> Iterator[Any]:
@@ -95,15 +114,13 @@ def _results(formula: Formula, batches: Iterator[Any], values: dict[str, Any], a
         done += len(batch)
 
 
+def _line(value: Any) -> str:
+    """A null is an empty line. Text that would break its line, or steer a terminal, is quoted."""
+    if isinstance(value, str) and _CONTROL.search(value):
+        return json.dumps(value)
+    return "" if value is None else str(value)
+
+
 def _lines(values: list[Any]) -> str:
-    """One line a row. A null is an empty line, and text that would break its line is quoted."""
-    if not set(map(type, values)) <= {bool, int, float}:
-        values = [
-            ""
-            if value is None
-            else json.dumps(value, ensure_ascii=False)
-            if isinstance(value, str) and not value.isprintable()
-            else value
-            for value in values
-        ]
-    return "\n".join([*map(str, values), ""])
+    is_plain = set(map(type, values)) <= {bool, int, float}
+    return "\n".join([*map(str if is_plain else _line, values), ""])

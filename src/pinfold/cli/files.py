@@ -143,6 +143,8 @@ class _Header(NamedTuple):
     row: int
     separator: str
     names: list[str]
+    is_padded: bool
+    """Spaces stand beside its separators, so those round the cells below are layout too."""
 
 
 def _header(lines: list[str], wanted: dict[str, bool]) -> _Header | None:
@@ -153,8 +155,11 @@ def _header(lines: list[str], wanted: dict[str, bool]) -> _Header | None:
     headers = []
     for separator in _SEPARATORS:
         with suppress(csv.Error):
-            for row, names in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True)):
-                headers += [_Header(row, separator, names)] * any(names)
+            tight, as_typed = (csv.reader(lines, delimiter=separator, skipinitialspace=skip) for skip in (True, False))
+            for row, (names, typed) in enumerate(zip(tight, as_typed, strict=False)):
+                if any(names):
+                    padded = all(name != name.strip(" ") for name in typed[1:-1] or typed[-1:])
+                    headers.append(_Header(row, separator, names, padded))
 
     def merit(header: _Header) -> tuple[int, ...]:
         found = len(_places(wanted, header.names))
@@ -191,7 +196,10 @@ def _csv(
     if len(cells) > 1:
         rows = f"(FROM {rows} WHERE coalesce({', '.join(cells)}) IS NOT NULL)"
     typing = Cells(connection, rows, header.separator, arguments, usage)
-    columns = typing.typed(_cells(wanted, header.names))
+    found = _cells(wanted, header.names)
+    columns = typing.typed(
+        {name: f"nullif(trim({cell}), '')" for name, cell in found.items()} if header.is_padded else found
+    )
     return Source(connection, rows, columns, header.names, typing.count)
 
 

@@ -75,7 +75,8 @@ def array_values(array: Any, mask: Any) -> list[Any]:
     if kind == "u" and len(array) and array.max() > W64.high:
         raise OverflowError("the integer does not fit in 64 bits")
     if kind in "mM" and np.datetime_data(array.dtype)[0] == "ns":
-        array = array.astype(f"{kind}8[us]")
+        # NumPy's own conversion wraps near the earliest time.
+        array = (array.astype("i8") // 1000).view(f"{kind}8[us]")
     values: list[Any] = array.tolist()
     if kind in "mM" and int in map(type, values):
         raise OverflowError("the date or duration is outside Python's range")

@@ -168,6 +168,8 @@ class _Run:
         self.lenient = lenient
         # Under on_error="null" a rule that fails does not stop the others, so a row that fails is run rule by rule.
         self.salvages = lenient and isinstance(engine, RulesEngine) and len(variant.results) > 1
+        # A host function must not be called twice, so with one every row is run that way from the start.
+        self.rule_by_rule = self.salvages and variant.has_effects
         self.failures: list[tuple[int, BaseException]] = []
         self.stopped = False
 
@@ -175,15 +177,15 @@ class _Run:
         variant, columns = self.variant, self.columns.values()
         storages = tuple([column.storage for column in columns if column.storage])
         forced = variant.backends == ("native",)
-        worthwhile = forced or not (
-            any(column.in_python for column in columns) or (self.salvages and variant.has_effects)
-        )
+        worthwhile = not self.rule_by_rule and (forced or not any(column.in_python for column in columns))
         kernel = variant.kernel(storages, self.rows, shortcut) if worthwhile and len(storages) == len(columns) else None
-        if forced and not kernel:
+        if forced and len(storages) < len(columns):
             name = next(name for name, column in self.columns.items() if not column.storage)
             raise CompileError.single("native.column", f"the native back end cannot read the column `{name}`")
         self.outputs = [Output(type, self.rows, kernel is not None, self.lenient) for type in variant.results]
-        variant.tiers["columns"] = "native" if kernel else next(each for each in variant.backends if each != "native")
+        variant.tiers["columns"] = (
+            "native" if kernel or forced else next(each for each in variant.backends if each != "native")
+        )
         if kernel:
             self.natively(kernel, threads)
         else:
@@ -273,7 +275,7 @@ class _Run:
                 self.in_python(start, (start + stop) // 2)
                 self.in_python((start + stop) // 2, stop)
             return
-        if self.salvages and self.variant.has_effects:
+        if self.rule_by_rule:
             self.store(start, [self.null([values[index] for values in lists]) for index in range(stop - start)])
             return
         function, explain = self.variant.row_function
