@@ -6,7 +6,6 @@ import ast
 import importlib.util
 import math
 from collections.abc import Callable, Mapping
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from pinfold.diagnostics import Span, suggestion
@@ -225,7 +224,10 @@ def _truth_or_none(operations: Operations, operands: list[Piece], span: Span) ->
 
 def _fold(operands: list[Piece], start: Piece, combine: Callable[[Piece, Piece], Piece]) -> Piece:
     setup: Code = []
-    return after(setup, reduce(combine, [start] * (2 - len(operands)) + [kept(each, setup) for each in operands]))
+    total, *others = [start] * (2 - len(operands)) + [kept(each, setup) for each in operands]
+    for other in others:
+        total = kept(combine(total, other), setup)
+    return after(setup, total)
 
 
 def _extreme(operations: Operations, which: str, operands: list[Piece], span: Span) -> Piece:

@@ -6,6 +6,7 @@ import ast
 import re
 import threading
 import warnings
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import accumulate
@@ -33,23 +34,29 @@ _SIGNS = re.compile(r"&&|\|\||<>|[=!<>]=|[=!?]")
 _SHALLOW = 600
 _PARSER_STACK = 32 << 20
 _SUSPECT = re.compile(r"\\|\d[a-z]", re.IGNORECASE)
+_TRAILING_BYTE = re.compile(rb"[\x80-\xbf]")
 _PARSING = fork_safe_lock()
 
 
 class Parsed:
-    __slots__ = ("_offset", "_starts", "source", "tree")
+    __slots__ = ("_offset", "_starts", "_trailing", "source", "tree")
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self._offset = len(source.text) - len(source.text.lstrip())
         lines = source.text[self._offset :].split("\n")
         self._starts = list(accumulate((len(line) + 1 for line in lines), initial=self._offset))
+        self._trailing: dict[int, list[int]] = {}
+        """For a line that is not ASCII, where the bytes are that start no character."""
         self.tree: ast.expr
 
     def position(self, line: int, column: int, in_bytes: bool) -> int:
         text, start = self.source.text, self._starts[min(max(line, 1), len(self._starts) - 1) - 1]
         if in_bytes and not text.isascii():
-            column = len(text[start : start + column].encode()[:column].decode(errors="ignore"))
+            if start not in self._trailing:
+                encoded = text[start : text.find("\n", start) + 1 or None].encode()
+                self._trailing[start] = [found.start() for found in _TRAILING_BYTE.finditer(encoded)]
+            column -= bisect_left(self._trailing[start], column)
         return min(start + max(column, 0), len(text))
 
     def span(self, node: ast.expr | ast.keyword) -> Span:

@@ -1,0 +1,194 @@
+"""Every overload of every operator, function and method stays near its limits, and ordinary work stays inside them."""
+
+import gc
+import itertools
+import math
+import os
+import random
+import time
+import tracemalloc
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import cache, reduce
+
+import pytest
+from support.random_values import reference
+
+import pinfold
+from pinfold.packs.vocabulary import STANDARD
+
+LIMITS = pinfold.Limits(seconds=0.05, memory=16 << 20)
+EVERY_COMBINATION = bool(os.environ.get("PINFOLD_THOROUGH"))
+SYNTAX = {
+    "[]": "a[b]", "[:]": "a[b:c:d]", "in": "a in b", "!r": "f'{a!r}'", "!a": "f'{a!a}'", "!format": "f'{a:{b}}'",
+    "-x": "-a", "+x": "+a", "~x": "~a",
+}  # fmt: skip
+
+
+def shared(cls, leaf):
+    """Fifty small containers that spell out to 2**50 leaves."""
+    return reduce(lambda inner, _: cls([inner, inner]), range(50), leaf)
+
+
+@cache
+def extremes():
+    texts = [
+        "a" * 20_000_000, "a" * 1_000_000, "a" * 99 + "b", "a" * 3000 + "b" + "a" * 3000, "", "ﬃ\U000e0001" * 300_000,
+        "Ā \n" * 1_500_000, "9" * 900_000, ">999999999", ".99999999f", "%999999999d", "%*s", "%c" * 300_000,
+        "%(a)r" * 9000, "%2000Y" * 20_000, "(a?){999}" * 9 + "b", r"[\pL\pN]{9}" * 4, "1e999999",
+    ]  # fmt: skip
+    colliding = [Decimal(k * (2**61 - 1)) for k in range(1500)]
+    long = "a" * 4_000_000
+    sequences = [
+        [0.5] * 3_000_000, shared(list, 1), shared(tuple, 1), [long + "b", long + "c"] * 9000, [[0] * 999] * 999,
+        [Decimal("1e-308"), 1e-308, 3e-308] * 9000, ["a"] * 400_000, [10**9, "a"], [Decimal("7" * 20_000)] * 9000,
+    ]  # fmt: skip
+    found = {
+        bool: [True],
+        int: [2**63 - 1, -(2**63), 10**9, -(10**9), 3_000_000, 70_000, 2],
+        float: [1.7e308, 5e-324, 1e9, math.nan],
+        str: texts,
+        Decimal: [*map(Decimal, ["9e999999", "1e-999999", "1." + "7" * 990, "7" * 20_000, "0.5", "123456789"])],
+        date: [date.max],
+        datetime: [datetime.min],
+        timedelta: [timedelta.max],
+        list: [*map(list, sequences)],
+        tuple: [*map(tuple, sequences)],
+        dict: [dict.fromkeys(colliding), dict.fromkeys(range(500_000)), {"a": long}, {"a": shared(list, "")}],
+        set: [set(colliding), set(range(500_000)), {long + "b", long + "c"}],
+        type(None): [None],
+    }
+    return found | {object: [value for values in found.values() for value in values]}
+
+
+def text_of(spelling, names):
+    if spelling in SYNTAX:
+        return SYNTAX[spelling]
+    if spelling in ("min", "max") and len(names) == 2:
+        return f"{spelling}(a, default=b)"
+    if spelling[0] in ".@":
+        return f"a.{spelling[1:]}" + f"({', '.join(names[1:])})" * (spelling[0] == ".")
+    return f"{spelling}({', '.join(names)})" if spelling[0].isalpha() else f"a {spelling} b"
+
+
+def seconds_of(function, arguments):
+    start = time.thread_time()
+    with suppress(pinfold.Trap):
+        function(*arguments)
+    return time.thread_time() - start
+
+
+def overrun(function, arguments):
+    """A run that seems slow is repeated: a busy machine inflates even CPU time."""
+    if all(seconds_of(function, arguments) > 2 * LIMITS.seconds for _ in range(3)):
+        return "time"
+    tracemalloc.start()
+    try:
+        seconds_of(function, arguments)
+        return "memory" if tracemalloc.get_traced_memory()[1] > 2 * LIMITS.memory else None
+    finally:
+        tracemalloc.stop()
+
+
+def brief(value):
+    return f"{value[:9]!r}...{len(value)}" if type(value) is str else f"{type(value).__name__} {len(value)}"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _values_out_of_the_collectors_way():
+    extremes()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+    extremes.cache_clear()
+
+
+@pytest.mark.parametrize("spelling", STANDARD.spellings)
+def test_no_overload_overruns(spelling):
+    overruns = []
+    for overload in STANDARD.spellings[spelling]:
+        classes = [STANDARD.class_of(type) for type in overload.signature.parameters]
+        names = "abcdefgh"[: len(classes)]
+        types = dict(zip(names, classes, strict=True))
+        formula = pinfold.formula(text_of(spelling, names), types, backend="python", limits=LIMITS)
+        choices, generator = [extremes()[cls] for cls in classes], random.Random(overload.id)
+        most = 400 if EVERY_COMBINATION else 2 if {list, tuple, dict, set, object} & {*classes} else 12
+        combinations = itertools.product(*choices)
+        if math.prod(map(len, choices)) > most:
+            combinations = [[*map(generator.choice, choices)] for _ in range(most)]
+        for arguments in combinations:
+            if kind := overrun(formula, arguments):
+                shown = [brief(each) if hasattr(each, "__len__") else f"{each!s:.20}" for each in arguments]
+                overruns.append(f"{overload.id} {kind} {shown}")
+    assert not overruns, "\n".join(overruns)
+
+
+def repeated(test, **made):
+    """`test`, a hundred thousand times over, on values that the formula makes once."""
+    clauses = " ".join(f"for {name} in [{value}]" for name, value in made.items())
+    return f"[1 {clauses} for _ in 'x' * 100000 if {test}]"
+
+
+BIG = "'a' * 5000000"
+HOSTILE = [
+    "'ab' * 10**10", "[0] * 10**10", "round(1, -10**9)", "int(Decimal('1e999999'))", "f'{1:{10**9}}'",
+    "f\"{Decimal('1e999999'):,.9999999f}\"", "[s.replace('', s) for s in ['a' * 30000]]", "9 ** 9 ** 9", "1 << 10**10",
+    "'%*d' % (10**9, 1)",
+    "factorial(10**9)", "comb(10**9, 10**8)", "sum([[0] * 999] * 9999, [])", "str([[[0] * 999] * 999] * 999)",
+    "[[[0] * 999] * 999] * 999 == [[[0] * 999] * 999] * 999", "{(((0,) * 999,) * 999,) * 999}",
+    "[0 for a in 'x' * 9999 for b in 'x' * 9999]", "{Decimal(k) * (2**61 - 1) for s in [[0] * 99999] for k in s}",
+    "matches('a' * 10**6, '(a?){999}b')", "('a' * 10**6).rfind('a' * 999 + 'b' + 'a' * 999)",
+    "('Ā' * 10**6).strip('ā' * 10**5 + 'Ā')", "date(2000, 1, 1).strftime('%2000Y' * 99999)",
+    *(repeated(test, a=BIG, b=BIG) for test in [
+        "a == b", "a != b", "a.startswith(b)", "a.endswith(b)", "'aaaaaaaaaaaaaaaaabaaa' in a", "a in [b]", "a < b",
+        "a in {b}", "a[:] == b", "b in a", "a.removeprefix(b)", "f'{a}' == f'{b}'",
+    ]),
+    repeated("b in a", a=f"{{{BIG}}}", b=BIG),
+    repeated("a[b]", a=f"{{{BIG}: 1}}", b=BIG),
+    repeated("a ** a", a="Decimal('1.' + '7' * 200)"),
+    repeated("a % b", a="Decimal('7' * 999)", b="Decimal('3' * 990)"),
+    repeated("a.exp()", a="Decimal('123456.789')"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("backend", ["auto", "python", "interpreter"])
+@pytest.mark.parametrize("text", HOSTILE)
+def test_hostile_formulas(text, backend):
+    formula = pinfold.formula(text, backend=backend, limits=LIMITS)
+    seconds_of(formula, ())
+    assert not overrun(formula, ())
+
+
+def test_rules_cannot_reuse_a_long_string_for_free():
+    rules = {"a": BIG, "b": BIG} | {f"r{k}": f"'aaaaaaaaaaaaaaab{k}aaa' in a or a == b" for k in range(300)}
+    row = pinfold.rules(rules, limits=LIMITS).row
+    seconds_of(row, [{}])
+    assert not overrun(row, [{}])
+
+
+@cache
+def ordinary():
+    count = 100_000
+    return {
+        "text": "Zürich, 12 degrees and dry\n" * 40_000,
+        "xs": [k * 7919 % count / 8 for k in range(count)],
+        "words": [f"w{k * 7919 % count}" for k in range(count)] + ["long " * 20_000],
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[len(text.split(mark)) for mark in ',d\\nZ1' * 2] + [len(text.splitlines()) for _ in 'abcde']",
+        "len(text.split()) + len(text.upper().lower().title().strip().replace('dry', 'wet'))",
+        "[len(f'{text:>9}') for _ in 'abcdefgh'] + [len(('%s' + '%d' * 9) % ((text,) + (1,) * 9))]",
+        "matches(text, '[0-9]{3} deg|(snow|hail)$') or text.rfind('snow and hail') + text.count('dry')",
+        "sorted(words)[9] + max(words) + ','.join(words)[-9:]",
+        "sorted(xs)[9] + sum(xs) + fsum(xs) + (-1 in xs)",
+        "[table == table for table in [{x for x in xs}]]",
+        "len(str({x: 0 for x in xs}))",
+    ],
+)
+def test_ordinary_work_fits_the_default_limits(text):
+    assert pinfold.formula(text).row(ordinary()) == reference(text)(ordinary())
