@@ -60,7 +60,7 @@ class Interpreter:
                 execution.charge(1)
                 self.step(instruction, frames, execution)
             except Exception as error:
-                trap = as_trap(error, instruction.span)
+                trap = as_trap(error, instruction.span or frame.function.span)
                 raise trap from trap.__cause__
             if not frames:
                 return frame.stack[0] if len(frame.stack) == 1 else tuple(frame.stack) or None

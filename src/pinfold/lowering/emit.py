@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from pinfold import air, ssa
+from pinfold.diagnostics import Span
 from pinfold.semantics import Module
 
 
@@ -82,16 +83,16 @@ class _Emitter:
         self.flush()
         self.code += code
 
-    def follow(self, edge: ssa.Edge) -> None:
+    def follow(self, edge: ssa.Edge, span: Span | None) -> None:
         """All arguments are pushed before any is stored, because parameters may trade places."""
         moves = [pair for pair in zip(edge.arguments, edge.target.parameters, strict=True) if pair[0] is not pair[1]]
         self.push([argument for argument, _ in moves])
         self.code += [air.Store(self.local(parameter)) for _, parameter in reversed(moves)]
-        self.code.append(air.Jump(self.labels[edge.target]))
+        self.code.append(air.Jump(self.labels[edge.target], span))
 
     def finish(self, end: ssa.Terminator) -> None:
         if isinstance(end, ssa.Jump):
-            self.follow(end.edges[0])
+            self.follow(end.edges[0], end.span)
             return
         self.push(end.arguments)
         labels = [
@@ -110,4 +111,4 @@ class _Emitter:
         for label, edge in zip(labels, end.edges, strict=True):
             if edge.arguments:
                 self.code.append(label)
-                self.follow(edge)
+                self.follow(edge, end.span)
