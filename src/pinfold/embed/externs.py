@@ -10,10 +10,13 @@ from pinfold.embed.crossing import as_machine_value, as_python_value, scalar_acc
 from pinfold.errors import CompileError
 from pinfold.frontends.boundary import Crossing
 from pinfold.options import Options
+from pinfold.packs.bools import BOOL
+from pinfold.packs.floats import F64
 from pinfold.packs.host import HostFunction
 from pinfold.packs.memory.regions import contents
 from pinfold.packs.memory.types import SIZES, Slice
 from pinfold.packs.optionals import payload_of
+from pinfold.packs.words import Word
 from pinfold.semantics import Descriptor, Signature, Trust, Type
 
 
@@ -103,6 +106,11 @@ def _converter(type: Type, crossing: Crossing, as_text: bool) -> Callable[[Any],
 def _acceptor(signature: Signature, result: Crossing | None) -> Callable[[Any], Any]:
     if result is None:
         return lambda value: None
-    (type,) = signature.results
-    accept = scalar_acceptor(type, result)
-    return lambda value: as_machine_value(type, accept(value))
+    (wanted,) = signature.results
+    accept = scalar_acceptor(wanted, result)
+    if wanted is F64 or wanted is BOOL:
+        return accept
+    if not isinstance(wanted, Word):
+        return lambda value: as_machine_value(wanted, accept(value))
+    low, high = scalar_form(wanted, result).low, wanted.high  # Between these, Python's integer is the machine's.
+    return lambda value: value if type(value) is int and low <= value <= high else wanted.wrap(accept(value))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
+from time import monotonic_ns
 from typing import Any, TypeVar, overload
 
 from pinfold.diagnostics import Diagnostic
@@ -15,8 +16,9 @@ from pinfold.errors import CompileError, InputError, LimitExceeded, Trap
 from pinfold.execution import ALLOWANCE, EXECUTION, Execution, Provider
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import payload_of
-from pinfold.packs.values.types import OBJECT, admit
+from pinfold.packs.values.types import OBJECT, READY, admit
 from pinfold.packs.vocabulary import STANDARD, Vocabulary
+from pinfold.packs.words import W64
 from pinfold.semantics import (
     Descriptor,
     Determinism,
@@ -173,7 +175,8 @@ class HostFunction:
                 raise Trap(f"the host function `{name}` raised {type(error).__name__}: {error}") from error
             finally:
                 ALLOWANCE.reset(token)
-            execution.look_at_clock()
+            if monotonic_ns() > execution.deadline:  # Tested here to spare each host call a Python frame.
+                execution.look_at_clock()
             try:
                 return accept(result)
             except (TypeError, OverflowError) as error:
@@ -225,8 +228,11 @@ def acceptor(vocabulary: Vocabulary, wanted: Type) -> Callable[[Any], Any]:
     payload = payload_of(wanted)
     classes = tuple(cls for cls, type in vocabulary.classes.items() if type is payload)
     opaque = payload not in STANDARD.classes.values()
+    ready, whole, low, high = READY.intersection(classes), payload is W64, W64.low, W64.high
 
     def accept(value: Any) -> Any:
+        if type(value) in ready or (whole and type(value) is int and low <= value <= high):
+            return value
         if opaque and isinstance(value, classes):
             return value
         if payload is F64 and type(value) is int:
