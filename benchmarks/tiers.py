@@ -11,7 +11,10 @@ from benchmarks.timing import agree, race
 from pinfold.passes import pipeline
 
 PROGRAMS = Path(__file__).parent.parent / "examples" / "programs"
-EXAMPLES = {}
+EXAMPLES = {
+    "mandelbrot": 12, "queens": 6, "spectral_norm": 6, "nbody": 10, "fannkuch": 5, "sieve": 2000, "sha256": 200,
+    "binary_trees": 4,
+}  # fmt: skip
 FLOAT_FORMULAS = {
     "price * qty * (1 - discount)": {"price": 19.5, "qty": 7.0, "discount": 0.1},
     "sqrt((x - 1.5) * (x - 1.5) + y * y) / 2": {"x": 3.5, "y": -1.25},
@@ -24,13 +27,14 @@ const DEBUG: bool = false;
 const WIDTH: i64 = 8;
 pub fn main(n: i64, tier: i64) -> f64 {
     let mut total = 0.0;
+    let mut level = tier;
     for i in 0..n {
         let mut step = 1;
-        if DEBUG { step = i; }
+        if DEBUG { step = i; level = i; }
         let unused = (i * i + 3) ^ (i << 2);
         let cell = (i * step + 1 + 2 + 3) * 1 + WIDTH * WIDTH - 0;
         if cell % 3 == 0 { } else { }
-        total += rate(tier) * cell as f64 + rate(i & 3) + rate(i & 3);
+        total += rate(level) * cell as f64 + rate(i & 3) + rate(i & 3);
     }
     return total;
 }
@@ -49,7 +53,11 @@ def passes():
                 pinfold.program(FOR_PASSES, backend=backend, functions={"rate": rate}, trusted={"rate"}).main, 300, 2
             )
 
-    names, backends, results = [each.name for each in pipeline.PIPELINE], ("interpreter", "python", "native"), []
+    names, backends, results = (
+        list(dict.fromkeys(each.name for each in pipeline.PIPELINE)),
+        ("interpreter", "python", "native"),
+        [],
+    )
     for backend in backends:
         rivals = {name: compiled(backend, name) for name in (None, *names)}
         agree("passes", {name: rival() for name, rival in rivals.items()})

@@ -14,7 +14,7 @@ from pinfold.backends.native.text import Body, Val, Variable
 from pinfold.backends.native.toolchain import Code
 from pinfold.backends.native.unit import Context, Field, Site, Status, Unit, routine
 from pinfold.errors import Exit, as_trap
-from pinfold.execution import Execution
+from pinfold.execution import EXECUTION, Execution
 from pinfold.options import Limits
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F32, F64
@@ -89,11 +89,11 @@ def trampoline(unit: Unit, body: Body, address: Val, function: Val, arguments: V
 
 
 def _with_providers(callee: Descriptor, function: Callable[..., Any]) -> Callable[..., Any]:
-    providers = callee.providers
+    providers, direct = callee.providers, callee.providers == (EXECUTION,)
 
     def call(execution: Execution, deadline: int, fuel: int, memory: int, arguments: tuple[Any, ...]) -> Any:
         execution.deadline, execution.portion, execution.reserve, execution.memory = deadline, 0, fuel, memory
-        return function(*map(execution.provide, providers), *arguments)
+        return function(execution, *arguments) if direct else function(*map(execution.provide, providers), *arguments)
 
     return call
 

@@ -109,7 +109,7 @@ class _KernelWriter:
         self.undecided = self.unit.site(None, UNDECIDED)
         self.wide = module.straight and not module.metered and name in module.optimized
         self.doubts = 0
-        self.picoseconds = 80 * (self.inputs + len(self.outputs)) + sum(map(self.weigh, function.calls()))
+        self.picoseconds = 80 * (1 + self.inputs + len(self.outputs)) + sum(map(self.weigh, function.calls()))
         module.write()
         if self.wide:
             wide = FunctionWriter(module, function, "wide", wide=True)

@@ -32,6 +32,9 @@ from pinfold.semantics import Descriptor, Managed, Module, Opcode, Semantics, Si
 
 TABLE = scalar_rows.ROWS | memory_rows.ROWS | output_rows.ROWS | text_rows.ROWS
 
+_MOST_PARAMETERS = 2048
+"""LLVM's time grows with the square of a call's arguments."""
+
 _WORK_OF_A_CALL_OUT = 10
 _MOST_OPTIMIZED = 60_000
 _MOST_OPTIMIZED_FUNCTION = 12_000
@@ -68,6 +71,9 @@ class ModuleWriter:
             raise CompileError.single("native.platform", "the native back end needs 64-bit Linux on x86 or Arm")
         self.unit = unit
         semantics = Semantics([metering.PACK], route.semantics, route.semantics.capabilities)
+        for function in route.source.functions.values():
+            if len(function.signature.parameters) > _MOST_PARAMETERS:
+                raise CompileError.single("limit.native", f"native code may not pass the limit of {_MOST_PARAMETERS:,} inputs")
         self.planner = Planner(semantics, HOSTED if unit.hosted else STANDALONE)
         self.module: Module[ssa.Function] = route.as_ssa(self.planner)
         functions = self.module.functions

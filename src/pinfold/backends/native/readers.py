@@ -27,7 +27,7 @@ def read(storage: Storage, words: list[Val], row: Val, type: Type, give_up_if: C
         code = absent.select(0, _item(words[0], row, storage.dtype).cast("zext", "i64"))
         parts = read(storage.values, words[1:], code, payload_of(type), lambda test: give_up_if(test & ~absent))
     elif storage.form == "text":
-        parts = words[0].cast("inttoptr", "ptr"), words[1], words[2]
+        parts = words[0].cast("inttoptr", "ptr"), words[1], words[2], words[2]
     elif storage.form in ("offsets", "views"):
         parts = (_offsets if storage.form == "offsets" else _view)(storage, words, row, absent)
     else:
@@ -56,11 +56,11 @@ def _number(storage: Storage, words: list[Val], row: Val, type: Type, give_up_if
         return item.cast("fpext", "double")
     if dtype == "?":
         return item.ne(0).cast("uitofp" if wanted == "double" else "zext", wanted)
-    if wanted == "double":
-        return item.cast("uitofp" if dtype[0] == "u" else "sitofp", "double")
     item = item.cast("zext" if dtype[0] == "u" else "sext", "i64")
     if dtype == "u8":
         give_up_if(item < 0)
+    if wanted == "double":
+        return item.cast("sitofp", "double")
     if type in TIME_RANGES:
         (low, high), (times, per) = TIME_RANGES[type], storage.ticks
         if per > 1:
@@ -83,7 +83,8 @@ def _offsets(storage: Storage, words: list[Val], row: Val, absent: Val) -> Parts
     start, end = (_item(offsets, index, storage.dtype).cast("sext", "i64") for index in (row, row + 1))
     safe = start.min(total - 8)  # Eight bytes are read at once, and never past the end.
     head = (data + safe).load("i64") >> ((start - safe) & 7) * 8
-    return data + start, end - start, head & low_bytes(end - start)
+    head &= low_bytes(end - start)
+    return data + start, end - start, head, head
 
 
 def _view(storage: Storage, words: list[Val], row: Val, absent: Val) -> Parts:
@@ -93,4 +94,4 @@ def _view(storage: Storage, words: list[Val], row: Val, absent: Val) -> Parts:
     outside = size > 12
     buffer = _item(words[1], outside.select(second & 0xFFFFFFFF, 0), "i8")
     data = outside.select(buffer + (second >> 32), words[0] + row * 16 + 4).cast("inttoptr", "ptr")
-    return data, size, data.load("i64")
+    return data, size, data.load("i64"), first >> 32 | second << 32

@@ -22,7 +22,7 @@ _FIXED: dict[Type, tuple[str, ...]] = {
     F64: ("double",),
     NONE: (),
     WILD: ("ptr",),
-    STR: ("ptr", "i64", "i64"),  # UTF-8 bytes, their number, and the first eight of them padded with zeros.
+    STR: ("ptr", "i64", "i64", "i64"),  # See `text_rows`.
     **{word: (f"i{word.bits}",) for word in WORDS},
 }
 
@@ -55,7 +55,12 @@ def constant_parts(unit: Unit, body: Body, type: Type, value: Any) -> Parts:
     if type is STR:
         content = value.encode(errors="surrogatepass")
         head = int.from_bytes(content[:8].ljust(8, b"\0"), "little", signed=True)
-        return unit.data(body, content, content, len(content) + 8), body.word(len(content)), body.word(head)
+        return (
+            unit.data(body, content, content, len(content) + 8),
+            body.word(len(content)),
+            body.word(head),
+            body.word(head),
+        )
     return tuple(body.constant(part, value) for part in parts_of(type))
 
 

@@ -1,6 +1,7 @@
 """The lowering table's rows for tests on text. UTF-8 bytes compare as their code points do.
 
-A text is its bytes, their number, and its first eight bytes as one word. Most tests are settled by that word.
+A text is its bytes, their number, its first eight bytes as one word padded with zeros, and a word that is the same if
+there are at most eight, which a layout may have closer at hand. Most tests are settled by one of those words.
 """
 
 from __future__ import annotations
@@ -27,6 +28,9 @@ def _and_equal(body: Body, so_far: Val, first: Val, second: Val, size: Val) -> V
 
 def _starts_with(writer: FunctionWriter, text: Parts, prefix: Parts, exactly: bool = False) -> Val:
     fits = text[1].eq(prefix[1]) if exactly else ~(text[1] < prefix[1])
+    short = any(size.name[0] != "%" and int(size.name) <= 8 for size in (text[1], prefix[1]))
+    if exactly and short:
+        return fits & text[3].eq(prefix[3])
     head = text[2] if exactly else text[2] & low_bytes(prefix[1])
     return _and_equal(writer.body, fits & head.eq(prefix[2]), text[0] + 8, prefix[0] + 8, prefix[1] - 8)
 
@@ -42,7 +46,7 @@ _MOST_SCANNED = 32
 
 def _contains(writer: FunctionWriter, text: Parts, part: Parts) -> Val:
     """A short constant is sought by its first and last bytes, sixteen places at a time. `memmem` takes the rest."""
-    body, (data, size, _), (wanted, count, _) = writer.body, text, part
+    body, (data, size, *_), (wanted, count, *_) = writer.body, text, part
     if count.name[0] == "%" or not 0 < int(count.name) <= _MOST_SCANNED:
         return count.eq(0) | body.external("ptr", "memmem", data, size, wanted, count, attributes=_READS).ne(0)
     last, vector, flags = int(count.name) - 1, f"<{_LANES} x i8>", f"<{_LANES} x i1>"
