@@ -144,6 +144,7 @@ HOSTILE = [
         "a == b", "a != b", "a.startswith(b)", "a.endswith(b)", "'aaaaaaaaaaaaaaaaabaaa' in a", "a in [b]", "a < b",
         "a in {b}", "a[:] == b", "b in a", "a.removeprefix(b)", "f'{a}' == f'{b}'",
     ]),
+    "[s.split() for s in ['ab ' * 40] * 99999]", "[f'{x:99.99f}{x:f}' for x in [1e308] * 99999]",
     repeated("b in a", a=f"{{{BIG}}}", b=BIG),
     repeated("a[b]", a=f"{{{BIG}: 1}}", b=BIG),
     repeated("a ** a", a="Decimal('1.' + '7' * 200)"),
@@ -160,8 +161,14 @@ def test_hostile_formulas(text, backend):
     assert not overrun(formula, ())
 
 
-def test_rules_cannot_reuse_a_long_string_for_free():
-    rules = {"a": BIG, "b": BIG} | {f"r{k}": f"'aaaaaaaaaaaaaaab{k}aaa' in a or a == b" for k in range(300)}
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"a": BIG, "b": BIG} | {f"r{k}": f"'aaaaaaaaaaaaaaab{k}aaa' in a or a == b" for k in range(100)},
+        {"r0": "'ab'"} | {f"r{k + 1}": f"f'{{r{k}}}{{r{k}}}'" for k in range(26)},
+    ],
+)
+def test_rules_cannot_reuse_a_long_string_for_free(rules):
     row = pinfold.rules(rules, limits=LIMITS).row
     seconds_of(row, [{}])
     assert not overrun(row, [{}])

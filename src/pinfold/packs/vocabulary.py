@@ -20,8 +20,7 @@ from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.optionals import NONE, Optional, optional
 from pinfold.packs.values.containers import BOX
 from pinfold.packs.values.decimals import TO_FLOAT
-from pinfold.packs.values.text import METERED
-from pinfold.packs.values.types import DECIMAL, OBJECT
+from pinfold.packs.values.types import DECIMAL, METERED, OBJECT
 from pinfold.packs.words import W64, ZERO_EXTEND
 from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Site, Type
 
@@ -68,7 +67,7 @@ class Vocabulary:
                 if replaces:
                     self.own.add(spelling)
         self._choices: dict[tuple[str, tuple[Type, ...]], Choice | None] = {}
-        self._dispatchers: dict[str, Dispatcher] = {}
+        self._dispatchers: dict[tuple[str, bool], Dispatcher] = {}
 
     def choose(self, spelling: str, given: tuple[Type, ...]) -> Choice | None:
         """The overload that needs the fewest conversions, and among those the first."""
@@ -96,10 +95,10 @@ class Vocabulary:
             conversions.append(conversion)
         return Choice(callee, tuple(conversions))
 
-    def dispatcher(self, spelling: str) -> Dispatcher:
-        if spelling not in self._dispatchers:
-            self._dispatchers[spelling] = Dispatcher(self, spelling)
-        return self._dispatchers[spelling]
+    def dispatcher(self, spelling: str, metered: bool = True) -> Dispatcher:
+        if (spelling, metered) not in self._dispatchers:
+            self._dispatchers[spelling, metered] = Dispatcher(self, spelling, metered)
+        return self._dispatchers[spelling, metered]
 
     def type_of(self, annotation: Any, what: str) -> Type:
         """The type that a Python annotation stands for."""
@@ -146,10 +145,15 @@ def describe_mismatch(spelling: str, names: Sequence[str]) -> str:
     return f"{shown} cannot be used on {' and '.join(names[:1] if spelling == '[:]' else names) or 'nothing'}{hint}"
 
 
-class Dispatcher(dict[tuple[type, ...], Callable[..., Any]]):
-    """From the classes of the operands to a function of the execution and the operands."""
+Runner = tuple[Callable[..., Any], bool]
+"""A function of the operands, and whether it takes the execution before them."""
 
-    def __init__(self, vocabulary: Vocabulary, spelling: str) -> None:
+
+class Dispatcher(dict[tuple[type, ...], Runner]):
+    """From the classes of the operands to what runs on them."""
+
+    def __init__(self, vocabulary: Vocabulary, spelling: str, metered: bool) -> None:
+        self.metered = metered
         self.vocabulary = vocabulary
         self.spelling = spelling
 
@@ -162,15 +166,20 @@ class Dispatcher(dict[tuple[type, ...], Callable[..., Any]]):
     def __repr__(self) -> str:
         return repr(self.spelling)
 
-    def __missing__(self, classes: tuple[type, ...]) -> Callable[..., Any]:
+    def __missing__(self, classes: tuple[type, ...]) -> Runner:
         known = self.vocabulary.classes
         given = tuple(next((known[base] for base in cls.__mro__ if base in known), OBJECT) for cls in classes)
         choice = self.vocabulary.choose(self.spelling, given)
         if choice is None:
             error = AttributeError if self.spelling[0] in ".@" and not self.receives(given[0]) else TypeError
             raise error(describe_mismatch(self.spelling, [cls.__name__ for cls in classes]))
-        self[classes] = function = _runner(choice)
-        return function
+        callee = METERED.get(choice.callee, choice.callee) if self.metered else choice.callee
+        self[classes] = runner = _runner(callee, choice.conversions)
+        return runner
+
+    def run(self, execution: Execution, *operands: Any) -> Any:
+        function, takes_execution = self[tuple(map(type, operands))]
+        return function(execution, *operands) if takes_execution else function(*operands)
 
     def receives(self, type: Type) -> bool:
         return any(
@@ -179,8 +188,7 @@ class Dispatcher(dict[tuple[type, ...], Callable[..., Any]]):
         )
 
 
-def _runner(choice: Choice) -> Callable[..., Any]:
-    callee, conversions = METERED.get(choice.callee, choice.callee), choice.conversions
+def _runner(callee: Descriptor, conversions: tuple[Conversion, ...]) -> Runner:
     function = next((target.function for target in callee.targets if isinstance(target, Managed)), callee.evaluator)
     if function is None:
         raise TypeError(f"`{callee}` needs the types of its operands to be known")
@@ -188,7 +196,7 @@ def _runner(choice: Choice) -> Callable[..., Any]:
         function = function.function(len(callee.providers) + len(conversions))
     steps = [[each.evaluator for each in steps if each is not BOX] for steps in conversions]
     if not any(steps) and callee.providers in ((), (EXECUTION,)):
-        return function if callee.providers else lambda execution, *operands: function(*operands)
+        return function, bool(callee.providers)
 
     def run(execution: Execution, *operands: Any) -> Any:
         converted = list(operands)
@@ -197,7 +205,7 @@ def _runner(choice: Choice) -> Callable[..., Any]:
                 converted[index] = evaluator(converted[index])  # type: ignore[misc]
         return function(*map(execution.provide, callee.providers), *converted)
 
-    return run
+    return run, True
 
 
 DYNAMIC_PACK = Pack("dynamic")
@@ -210,9 +218,10 @@ def _check_dynamic(site: Site) -> Type:
 @cache
 def _dynamic_evaluator(arity: int) -> Any:
     if arity > 7:
-        return lambda x, *operands, table, gives: table[tuple(map(type, operands))](x, *operands)
+        return lambda x, *operands, table, gives: table.run(x, *operands)
     letters = "bcdefgh"[:arity]
-    return Inline(f"table[{''.join(f'type({letter}), ' for letter in letters)}](a, {', '.join(letters)})")
+    classes, operands = "".join(f"type({letter}), " for letter in letters), ", ".join(letters)
+    return Inline(f"t[0](a, {operands}) if (t := table[{classes}])[1] else t[0]({operands})")
 
 
 def _dynamic(arity: int, effects: Effect) -> Descriptor:

@@ -181,7 +181,7 @@ class _Reader:
             return containers.lookup(execution, value, self.key)
         if self.attribute is None:
             raise self.error(_no_field(type(value).__name__, self.key))
-        return self.attribute[type(value),](execution, value)
+        return self.attribute.run(execution, value)
 
     def __repr__(self) -> str:
         return "lookup"

@@ -75,8 +75,8 @@ def _link(operations: Operations, operator: ast.cmpop, left: Piece, right: Piece
         return operations.apply(_SPELLINGS[type(operator)], [left, right], span)
 
     def contains(values: list[Piece]) -> Piece:
-        if values[1].type is STR and is_short_text(left) and not operations.metered:
-            return call(text.CONTAINS_LITERAL, values[::-1], span)
+        if values[1].type is STR and is_short_text(left):
+            return call(operations.paying(text.CONTAINS_LITERAL), values[::-1], span)
         return operations.resolve("in", values, span)
 
     in_text = (right.type.payload if isinstance(right.type, Optional) else right.type) is STR

@@ -30,8 +30,8 @@ from pinfold.packs.bools import AND, BOOL, NOT, OR
 from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.optionals import NONE, PAYLOAD, Optional, payload_of
 from pinfold.packs.values.containers import EQUALS_TEXT, IS_DECIMAL
-from pinfold.packs.values.text import METERED, MOST_LITERAL
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, OBJECT, STR
+from pinfold.packs.values.text import MOST_LITERAL
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, METERED, OBJECT, STR
 from pinfold.packs.vocabulary import DYNAMIC, Vocabulary, describe_mismatch
 from pinfold.semantics import Descriptor, Type, TypeTrait
 
@@ -47,7 +47,10 @@ class Operations:
         self.declared = declared
         self.problems: list[Diagnostic] = []
         self.metered = False
-        """Whether the formula may by now have made a long string that it can use again and again."""
+        """Whether the code may by now be in a loop, or hold a long string of its own making to use again and again."""
+
+    def paying(self, callee: Descriptor) -> Descriptor:
+        return METERED.get(callee, callee) if self.metered else callee
 
     def refuse(self, code: str, message: str, span: Span) -> Piece:
         self.problems.append(Diagnostic(f"formula.{code}", message, span))
@@ -74,7 +77,7 @@ class Operations:
             any(each.signature and TypeTrait.NULLABLE in each.signature.parameters[index].traits for each in overloads)
             for index in range(len(operands))
         ]
-        if self.options.nulls == "propagate" and spelling in ("str", "timedelta"):
+        if spelling == "timedelta" or (spelling == "str" and self.options.nulls == "propagate"):
             takes_none = [False] * len(operands)
         return self.without_none(operands, span, lambda values: self._with_decimals(spelling, values, span), takes_none)
 
@@ -144,10 +147,7 @@ class Operations:
                 for step in steps:
                     operand = call(step, [operand], span)
             arguments.append(operand)
-        callee = choice.callee
-        if self.metered and callee in METERED and not is_short_text(arguments[1]):
-            callee = METERED[callee]
-        return call(callee, arguments, span)
+        return call(self.paying(choice.callee), arguments, span)
 
     def _may_fit(self, spelling: str, overload: Descriptor, types: tuple[Type, ...]) -> bool:
         assert overload.signature
@@ -160,7 +160,7 @@ class Operations:
         callee = DYNAMIC[min(len(operands), 8), all(each.repeatable for each in possible)]
         # A number stays an object, so that whether it widens in a branch depends only on types that are known.
         gives = results.pop() if len(results) == 1 and results <= {BOOL, STR} else OBJECT
-        attributes = {"table": self.vocabulary.dispatcher(spelling), "gives": gives}
+        attributes = {"table": self.vocabulary.dispatcher(spelling, self.metered), "gives": gives}
         return call(callee, [converted(each, OBJECT) for each in operands], span, attributes)
 
     def truth(self, piece: Piece, span: Span) -> Piece:

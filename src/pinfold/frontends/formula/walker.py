@@ -208,8 +208,10 @@ class Walker:
         span, parts = self.span(node), []
         self.operations.require("strings", span)
         for part in node.values:
-            parts.append(converted((yield part), OBJECT))
-        return call(JOIN, parts, span)
+            parts.append((yield part))
+        if len(parts) == 1:
+            return parts[0]
+        return call(self.operations.paying(JOIN), [converted(part, OBJECT) for part in parts], span)
 
     def formatted(self, node: ast.FormattedValue) -> Steps:
         span = self.span(node)
@@ -217,7 +219,8 @@ class Walker:
         if node.conversion >= 0:
             value = converted(call(formatting.CONVERSIONS[chr(node.conversion)], [value], span), OBJECT)
         specification = (yield node.format_spec) if node.format_spec else constant(STR, "")
-        return call(formatting.FORMAT, [value, specification], span)
+        callee = formatting.MODEST_FORMAT if formatting.is_modest(specification.literal) else formatting.FORMAT
+        return call(self.operations.paying(callee), [value, specification], span)
 
 
 _HANDLERS: dict[type, Callable[[Walker, Any], Any]] = {

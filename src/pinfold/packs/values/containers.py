@@ -20,6 +20,7 @@ from pinfold.packs.values.types import (
     ATOMS,
     DICT,
     LIST,
+    METERED,
     OBJECT,
     PACK,
     READY,
@@ -31,7 +32,7 @@ from pinfold.packs.values.types import (
     value_callable,
 )
 from pinfold.packs.values.walks import ORDERINGS, as_key, cleaned, equal, ordered, refuse
-from pinfold.packs.words import W64
+from pinfold.packs.words import SMALL, W64
 from pinfold.semantics import Descriptor, Effect, Inline, Refusal, Site, Type
 
 _ITERABLE = (LIST, TUPLE, STR, DICT, SET)
@@ -137,7 +138,12 @@ def _sliced(execution: Execution, items: Any, *bounds: Any) -> Any:
     return items[slice(*bounds)]
 
 
-_ITEM = Inline("t if type(t := a[b]) in ready else admit(t)", ready=READY, admit=admit)
+def _is_ready(expression: str) -> str:
+    """A test that the value, left in `t`, needs nothing from `admit`."""
+    return f"type(t := {expression}) in ready or type(t) is int and {-SMALL} <= t <= {SMALL}"
+
+
+_ITEM = Inline(f"t if {_is_ready('a[b]')} else admit(t)", ready=READY, admit=admit)
 for _type in (LIST, TUPLE):
     _charged("+", [_type, _type], _type, _concatenate)
     _charged("*", [_type, W64], _type, _repeat)
@@ -182,9 +188,10 @@ for _name in ("keys", "values", "items"):
     _charged(f".{_name}", [DICT], LIST, partial(_view, _name))
 
 # `otherwise` takes every case but a plain value under that key of a plain dict.
+_FIELD = f"t if type(b) is dict and ({_is_ready('b.get(key, absent)')}) else otherwise(a, b)"
 FIELD = _plumbing(
     "field", [OBJECT], OBJECT,
-    Inline("t if type(b) is dict and type(t := b.get(key, 0)) in ready else otherwise(a, b)", ready=READY), TRAPS,
+    Inline(_FIELD, ready=READY, absent=object()), TRAPS,
     required={"key": str, "otherwise": object}, providers=(EXECUTION,),
 )  # fmt: skip
 
@@ -326,7 +333,7 @@ NEXT = _plumbing(
     "next",
     [OBJECT],
     OBJECT,
-    Inline("t if type(t := next(a, done)) in ready else admit(t)", done=Done(), ready=READY, admit=admit),
+    Inline(f"t if {_is_ready('next(a, done)')} else admit(t)", done=Done(), ready=READY, admit=admit),
     _STATE,
 )
 HOLDS_NONE = _plumbing("holds_none", [OBJECT], BOOL, _holds_none, TRAPS, **_PAYING)
@@ -343,4 +350,8 @@ CLOSE = {
     DICT: _plumbing("close_dict", [LIST], DICT, _table, _STATE, **_PAYING),
     SET: _plumbing("close_set", [LIST], SET, _set, _STATE, **_PAYING),
 }
-JOIN = _plumbing("join", None, None, lambda x, *texts: text.join(x, "", texts), TRAPS, hook=_objects_to(STR), **_PAYING)
+# The parts of an f-string are literals, or short, or have paid for their place in it.
+JOIN = _plumbing("join", None, None, lambda *texts: "".join(texts), TRAPS, hook=_objects_to(STR))
+METERED[JOIN] = _plumbing(
+    "join.metered", None, None, lambda x, *texts: text.join(x, "", texts), TRAPS, hook=_objects_to(STR), **_PAYING
+)

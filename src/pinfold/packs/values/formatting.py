@@ -10,14 +10,17 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from pinfold.execution import Execution
+from pinfold.execution import EXECUTION, Execution
+from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.decimals import CONTEXT
-from pinfold.packs.values.text import width
-from pinfold.packs.values.types import DATE, DATETIME, OBJECT, STR, value_callable
+from pinfold.packs.values.text import meter, width
+from pinfold.packs.values.types import DATE, DATETIME, OBJECT, PACK, SHORT, STR, value_callable
 from pinfold.packs.values.walks import cleaned
 from pinfold.packs.words import overflow
+from pinfold.semantics import Inline
 
 _NUMBER = re.compile(r"\d+")
+_LARGE = re.compile(r"\d{3}")
 _FLOAT_DIGITS = 450
 """In the longest float, with separators."""
 
@@ -56,6 +59,18 @@ def _format(execution: Execution, value: Any, specification: str) -> str:
         return format(value, specification)
 
 
+def _part(execution: Execution, value: Any, specification: str) -> str:
+    """A part of an f-string also pays for its place in the whole, which another part may make four bytes wide."""
+    text = _format(execution, value, specification)
+    execution.afford(len(text) * 4, len(text) * 4)
+    return text
+
+
+def is_modest(specification: object) -> bool:
+    """Whether it is a literal format that cannot make a number or a short string long."""
+    return isinstance(specification, str) and len(specification) < 20 and not _LARGE.search(specification)
+
+
 def _interpolate(execution: Execution, template: str, operands: Any) -> Any:
     operands, size = cleaned(execution, operands)
     each = operands if type(operands) is tuple else operands.values() if type(operands) is dict else [operands]
@@ -76,7 +91,13 @@ CONVERSIONS = {
     letter: value_callable(spelling, [OBJECT], STR, partial(_convert, conversion), charged=True)
     for letter, spelling, conversion in (("s", "str", str), ("r", "!r", repr), ("a", "!a", ascii))
 }
-FORMAT = value_callable("!format", [OBJECT, STR], STR, _format, charged=True)
+FORMAT = value_callable("!format", [OBJECT, STR], STR, _part, charged=True)
+_MODEST = f"format(b, c) if type(b) in numbers or type(b) is str and len(b) < {SHORT} else part(a, b, c)"
+MODEST_FORMAT = builtin(
+    PACK, "py.format.modest", [OBJECT, STR], STR, Inline(_MODEST, numbers=frozenset({bool, int, float}), part=_part),
+    None, TRAPS, providers=(EXECUTION,),
+)  # fmt: skip
+meter(MODEST_FORMAT, _format)
 value_callable("%", [STR, OBJECT], STR, _interpolate, charged=True)
 for _type in (DATE, DATETIME):
     value_callable(".strftime", [_type, STR], STR, lambda x, day, form: form and _format(x, day, form), charged=True)

@@ -14,7 +14,7 @@ from pinfold.packs.floats import F64
 from pinfold.packs.numbers.common import some
 from pinfold.packs.numbers.comparisons import member_of
 from pinfold.packs.optionals import NONE
-from pinfold.packs.values.types import LIST, OBJECT, PACK, STR, TUPLE, admit, value_callable
+from pinfold.packs.values.types import LIST, METERED, OBJECT, PACK, SHORT, STR, TUPLE, admit, value_callable
 from pinfold.packs.values.walks import refuse
 from pinfold.packs.words import W64, overflow
 from pinfold.semantics import Constant, Descriptor, Effect, Inline, Type
@@ -56,14 +56,23 @@ CONTAINS_LITERAL = builtin(PACK, "text.contains", [STR, STR], BOOL, "b in a", "t
 MOST_LITERAL = 64
 
 
-def _metered(free: Descriptor) -> Descriptor:
-    assert isinstance(free.evaluator, Inline)
-    evaluator = Inline("a.afford(len(c) >> 1) or test(b, c)", test=free.evaluator.function(2))
-    return builtin(PACK, f"{free.id}.metered", [STR, STR], BOOL, evaluator, None, TRAPS, providers=(EXECUTION,))
+def meter(free: Descriptor, evaluator: Callable[..., Any]) -> None:
+    """Declare what stands in for `free`, with an evaluator that takes the execution first and always pays."""
+    assert free.signature
+    parameters, (result,) = free.signature
+    METERED[free] = builtin(
+        PACK, f"{free.id}.metered", parameters, result, evaluator, None, TRAPS, providers=(EXECUTION,)
+    )
 
 
-METERED = {free: _metered(free) for free in (EQUAL, UNEQUAL, STARTS_WITH, ENDS_WITH)}
-"""What stands in for each where a formula could repeat it on long strings of its own making."""
+for _free, _test in {
+    EQUAL: "b == c",
+    UNEQUAL: "b != c",
+    STARTS_WITH: "b.startswith(c)",
+    ENDS_WITH: "b.endswith(c)",
+}.items():
+    meter(_free, Inline(f"len(c) >= {SHORT} and a.afford(len(c) >> 1) or {_test}"))
+meter(CONTAINS_LITERAL, Inline("contains(a, c, b)", contains=_contains))
 
 
 def _any_of(text: Any, values: frozenset[str]) -> Any:
@@ -104,6 +113,14 @@ for _operator in ("<", "<=", ">", ">="):
 Cost = Callable[..., tuple[int, int]]
 
 
+def _quick_when_short(name: str, shape: list[Type], result: Type, paying: Callable[..., Any]) -> None:
+    """For a method whose work and result are small if its strings are."""
+    letters = "bcde"[: len(shape) + 1]
+    lengths = " + ".join(f"len({letter})" for letter, type in zip(letters, [STR, *shape], strict=True) if type is STR)
+    either = f"b.{name}({', '.join(letters[1:])}) if {lengths} < {SHORT} else paying(a, {', '.join(letters)})"
+    meter(value_callable(f".{name}", [STR, *shape], result, Inline(either, paying=paying), charged=True), paying)
+
+
 def _method(name: str, result: Type, cost: Cost, *shapes: list[Type]) -> None:
     """`cost` gives bounds on nanoseconds and bytes."""
     method = getattr(str, name)
@@ -113,7 +130,10 @@ def _method(name: str, result: Type, cost: Cost, *shapes: list[Type]) -> None:
         return method(*operands)
 
     for shape in shapes or [[]]:
-        value_callable(f".{name}", [STR, *shape], result, call, charged=True)
+        if cost is _padded:
+            value_callable(f".{name}", [STR, *shape], result, call, charged=True)
+        else:
+            _quick_when_short(name, shape, result, call)
 
 
 def _recased(text: str) -> tuple[int, int]:
@@ -165,8 +185,8 @@ for _name in ("find", "rfind", "index", "rindex", "count"):
     _method(_name, W64, partial(_found, _name[0] == "r"), [STR], [STR, W64], [STR, W64, W64])
 for _name in ("split", "rsplit"):
     for _shape in ([], [STR], [NONE], [STR, W64], [NONE, W64]):
-        value_callable(f".{_name}", [STR, *_shape], LIST, partial(_split, _name), charged=True)
-value_callable(".splitlines", [STR], LIST, partial(_split, "splitlines"), charged=True)
+        _quick_when_short(_name, _shape, LIST, partial(_split, _name))
+_quick_when_short("splitlines", [], LIST, partial(_split, "splitlines"))
 for _name in ("partition", "rpartition"):
     _method(_name, TUPLE, partial(_parted, _name[0] == "r"), [STR])
 

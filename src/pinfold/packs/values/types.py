@@ -56,6 +56,11 @@ PACK = Pack(
     },
 )  # fmt: skip
 
+METERED: dict[Descriptor, Descriptor] = {}
+"""Some callables let a little work go unpaid. These stand in where a formula could repeat them without end."""
+SHORT = 128
+"""A string of fewer characters is little work."""
+
 
 class Done:
     """What an iterator gives at its end."""
