@@ -35,7 +35,7 @@ def _argument(text: str, type: Type, described: Crossing) -> Any:
         word = text.strip()
         return int(word) if word.lstrip("-").isdecimal() and len(word) < 100 else value_of(text)
     if described.dtype in (None, "u1", "w1"):
-        return bytearray(os.fsencode(text.removeprefix(" ") if text.startswith(" -") else text))
+        return bytearray(os.fsencode(text))
     import numpy
 
     try:
@@ -102,6 +102,8 @@ def build_command(arguments: Namespace) -> None:
 
     if Path(arguments.output).resolve() == Path(arguments.file).resolve():
         raise UsageError("the output would replace the program's own source")
+    if arguments.emit == "obj" and Path(arguments.output).suffix == ".h":
+        raise UsageError("the header would replace the object file; give the output another suffix, such as .o")
     if Options.of(options_of(arguments)).backends[0] != "native":
         raise UsageError("a build is native code, which the options or the dialect rule out")
     build = Build(translated(arguments.file, arguments), arguments.target)

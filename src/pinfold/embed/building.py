@@ -38,13 +38,14 @@ TARGETS = {
         "gcc-riscv64-linux-gnu",
     ),
 }
-_C_WORDS = """alignas alignof and asm auto bool break case catch char class const constexpr continue default delete do
-double else enum explicit export extern false float for friend goto if inline int long main namespace new not nullptr
-operator
-    or private protected public register restrict result return short signed sizeof static struct switch template this
-    throw true
-    try
-    typedef typeof union unsigned using virtual void volatile while xor"""
+_C_WORDS = """
+    alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const const_cast
+    consteval constexpr constinit continue decltype default delete do double dynamic_cast else enum errno explicit
+    export extern false float for friend goto if inline int linux long main mutable namespace new noexcept not not_eq
+    NULL nullptr operator or or_eq private protected public register reinterpret_cast requires restrict return short
+    signed sizeof static static_assert static_cast struct switch template this thread_local throw true try typedef
+    typeid typename typeof union unix unsigned using virtual void volatile while xor xor_eq
+"""
 _RESERVED = frozenset(_C_WORDS.split())
 
 
@@ -60,7 +61,8 @@ def platform_for(target: str) -> Platform:
 
 def _c_name(name: str) -> str:
     clean = re.sub(r"\W", "_", name.encode("ascii", "backslashreplace").decode())
-    return f"pinfold_{clean}" if clean in _RESERVED or clean != name or not clean[0].isalpha() else clean
+    is_taken = clean in _RESERVED or clean.endswith("_t")
+    return f"pinfold_{clean}" if is_taken or clean != name or not clean[0].isalpha() else clean
 
 
 def _symbol(name: str) -> str:
@@ -124,7 +126,9 @@ class Build:
         )
 
     def assembly(self) -> str:
-        return toolchain.assembly(self.code.unit.text(), self.code.module.level, self.platform.machine)
+        """LLVM lists RISC-V's extensions by names that older assemblers refuse. Their default has all that is used."""
+        text = toolchain.assembly(self.code.unit.text(), self.code.module.level, self.platform.machine)
+        return re.sub(r'(?m)^\s*\.attribute\s+5, "rv64.*\n', "", text)
 
     def object_code(self) -> bytes:
         return toolchain.object_code(self.code.unit.text(), self.code.module.level, self.platform.machine)
@@ -210,23 +214,31 @@ def _prototype(export: Export, signature: Signature, records: dict[int, str]) ->
             f"*{name}", dtype, records
         )
 
-    parameters = []
+    def unique(name: str) -> str:
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        return name
+
+    parameters, taken = [], set(records.values())
     for type, each in zip(signature.parameters, export.parameters, strict=True):
-        name = _c_name(each.name)
-        parameters += [f"bool has_{name}"] * isinstance(type, Optional)
+        name = unique(_c_name(each.name))
+        if isinstance(type, Optional):
+            parameters.append(f"bool {unique(f'has_{name}')}")
         parameters.append(
             pointer(name, each, type) if isinstance(type, Reference) else _declaration(name, each.dtype, records)
         )
-        parameters += [f"int64_t {name}_count"] * isinstance(type, Slice)
+        if isinstance(type, Slice):
+            parameters.append(f"int64_t {unique(f'{name}_count')}")
     symbol, result = _symbol(export.name), export.result
     if result is None:
         head = f"void {symbol}"
     elif isinstance(type := signature.results[0], Slice):
-        head, parameters = pointer(symbol, result, type), [*parameters, "int64_t *result_count"]
+        head, parameters = pointer(symbol, result, type), [*parameters, f"int64_t *{unique('result_count')}"]
     elif isinstance(type, Pointer | Optional):
         head, parameters = (
             f"{'void' if isinstance(type, Pointer) else 'bool'} {symbol}",
-            [*parameters, pointer("result", result, type)],
+            [*parameters, pointer(unique("result"), result, type)],
         )
     else:
         head = _declaration(symbol, result.dtype, records)

@@ -19,13 +19,17 @@ def format_into(unit: Unit, body: Body, text: Val, format: str, *values: Val) ->
     return body.external("i32", "snprintf", text, ROOM, unit.string(body, format), *values, fixed=3).cast("sext", "i64")
 
 
+def to_stdout(unit: Unit, body: Body, data: Val, size: Val) -> None:
+    unit.declarations["stdout"] = "@stdout = external global ptr"
+    body.external("i64", "fwrite", data, 1, size, Val(body, "ptr", "@stdout").load("ptr"))
+
+
 @routine("i1", "ptr", "ptr", "i64")
 def write(unit: Unit, body: Body, address: Val, data: Val, size: Val) -> None:
     context = Context(address)
     context[Field.OUTPUT] = context[Field.OUTPUT] - size
     runtime.fail_if(body, context, context[Field.OUTPUT] < 0, Status.OUTPUT, 0)
-    unit.declarations["stdout"] = "@stdout = external global ptr"
-    body.external("i64", "fwrite", data, 1, size, Val(body, "ptr", "@stdout").load("ptr"))
+    to_stdout(unit, body, data, size)
     body.give(1)
 
 

@@ -157,7 +157,8 @@ class Standalone:
             number = body.external(
                 "i64", "strtoull" if form.low == 0 else "strtoll", text, end, body.constant("i32", 10)
             )
-            outside = (number - form.low).above(form.high - form.low) | (text.load("i8").eq(ord("-")) & (form.low == 0))
+            has_minus = body.external("ptr", "strchr", text, body.constant("i32", ord("-"))).ne(0)
+            outside = (number - form.low).above(form.high - form.low) | (has_minus & (form.low == 0))
             body.leave_if(outside | error.load("i32").ne(0), "usage")
             value = number.cast("trunc", part)
         body.leave_if(end.load("ptr").eq(text) | end.load("ptr").load("i8").ne(0), "usage")
@@ -167,7 +168,8 @@ class Standalone:
         unit, value = self.unit, parts[-1]
         text = body.reserve(f"[{output_rows.ROOM} x i8]")
         if form is None:
-            body.external("i32", "printf", unit.string(body, "%.*s\n"), value.cast("trunc", "i32"), parts[0], fixed=1)
+            output_rows.to_stdout(unit, body, *parts)
+            body.external("i32", "putchar", body.constant("i32", ord("\n")))
             return
         if form.python_class is bool:
             text = value.select(unit.string(body, "true"), unit.string(body, "false"))

@@ -48,9 +48,9 @@ def scalar(type: Scalar, span: Span, number: float) -> Expression:
 class Arithmetic(Declarations):
     def loose_type(self, node: syntax.Node) -> Type | None:
         """For an expression of literals alone, whose type its context may choose: the type it has if none does."""
-        if type(node) is syntax.Name:
-            return None
         match node:
+            case syntax.Name():
+                return F64 if node.text in operators.NUMBERS and self.is_built_in(node.text) else None
             case syntax.Literal():
                 return U8 if node.is_character else _LITERALS.get(type(node.value))
             case syntax.Binary() if (operator := node.rest[0].operator) not in _GIVE_BOOL:
@@ -64,11 +64,14 @@ class Arithmetic(Declarations):
                 return self._loosest([node.then, node.otherwise])
             case syntax.Builtin(name="@sizeOf" | "@alignOf"):
                 return I64
-            case syntax.Call(callee=syntax.Name(text=name)) if name not in self.items and name not in self.variables:
+            case syntax.Call(callee=syntax.Name(text=name)) if self.is_built_in(name):
                 if name in operators.MATHS:
                     return self._loosest(node.arguments, F64)
                 return self._loosest(node.arguments) if name in operators.ON_ANY_NUMBER else None
         return None
+
+    def is_built_in(self, name: str) -> bool:
+        return name not in self.variables and name not in self.items
 
     def _loosest(self, nodes: list[syntax.Node], *others: Type) -> Type | None:
         found = set[Type | None](others)
@@ -87,7 +90,9 @@ class Arithmetic(Declarations):
         if fitted is not None:
             return fitted
         found, hint = value.type, ""
-        if isinstance(found, Scalar) and isinstance(wanted, Integer | Float):
+        if isinstance(value, Value) and isinstance(found, Float) and isinstance(wanted, Integer):
+            hint = f"; to compute with floats, convert the integers with `as {found}`"
+        elif isinstance(found, Scalar) and isinstance(wanted, Integer | Float):
             hint = f"; convert it with `as {wanted}`"
         elif isinstance(found, Integer) and wanted is BOOL:
             hint = "; compare it, as in `x != 0`"
@@ -206,9 +211,9 @@ class Arithmetic(Declarations):
         assert isinstance(type, Scalar)
         low, high = (type.low, type.high) if isinstance(type, Integer) else (-_LARGEST[type], _LARGEST[type])
         if not low <= value <= high:
-            return self.refuse(
-                "type", f"`{span.text[:40]}` does not fit in `{type}`, which holds {low} to {high}", span
-            )
+            hint = "; give it the type `u64`" * (type is I64 and 0 < value <= U64.high)
+            message = f"`{span.text[:40]}` does not fit in `{type}`, which holds {low} to {high}{hint}"
+            return self.refuse("type", message, span)
         return scalar(type, span, value)
 
     def operate(self, operator: str, left: Expression, right: Expression | None, span: Span) -> Expression:

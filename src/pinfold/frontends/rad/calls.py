@@ -49,7 +49,8 @@ class Calls(Expressions):
                 return self.refuse("type", "`.len` takes no brackets", span)
             if not isinstance(type, types.Function):
                 return self.unusable(callee, "only a function can be called", head.span)
-            return self.wrong_count(node, len(type.parameters), f": it is `{type}`")
+            written = " ".join(item.span.text[:200].split()) if isinstance(item, syntax.FunctionItem) else type
+            return self.wrong_count(node, len(type.parameters), f": it is `{written}`")
         return core.Call(type.result, span, callee, list(map(self.checked, node.arguments, type.parameters)))
 
     def wrong_count(self, node: syntax.Call, count: int, more: str = "") -> Expression:

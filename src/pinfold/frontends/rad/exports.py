@@ -51,11 +51,20 @@ def refusal(function: core.Function) -> Diagnostic | None:
 
 def export(unit: Unit, function: core.Function) -> Export:
     name, type = unit.symbols[function], function.type
-    if type.result.aggregate or any(isinstance(each, types.Optional) for each in type.parameters):
+    if type.result.aggregate or any(
+        isinstance(each, types.Optional) or _may_change(each, type) for each in type.parameters
+    ):
         wrapper = _wrapper(unit, function)
         name = wrapper.name
         unit.module.functions[name] = wrapper
     return Export(function.name, name, *crossings(function), _comment_above(function))
+
+
+def _may_change(parameter: types.Type, function: types.Function) -> bool:
+    """The host passes an aggregate in place, and may pass the same memory as a mutable buffer too."""
+    return parameter.aggregate and any(
+        isinstance(each, types.Reference) and each.mutable for each in function.parameters
+    )
 
 
 def _comment_above(function: core.Function) -> str:
@@ -82,7 +91,12 @@ def _wrapper(unit: Unit, function: core.Function) -> air.Function:
     parameters, arguments = [], [place] if place else []
     for type, machine in zip(function.type.parameters, inner.parameters[result.aggregate :], strict=True):
         parameters.append(given := air.Local(_optional_scalar(type) or machine))
-        arguments.append(_unpacked(writer, given, type) if isinstance(type, types.Optional) else given)
+        if isinstance(type, types.Optional):
+            given = _unpacked(writer, given, type)
+        elif _may_change(type, function.type):
+            writer.locals[variable := core.Variable("", type, False, 0, in_memory=True)] = given
+            given = writer.copied(core.Named(type, span, variable))
+        arguments.append(given)
     for argument in arguments:
         writer.load(argument)
     writer.emit(CALL, len(arguments), span, function=unit.symbols[function])

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from typing import TypeVar
 
 from pinfold.diagnostics import Span
 from pinfold.frontends.rad import syntax
 from pinfold.frontends.rad.scanner import KEYWORDS
 from pinfold.frontends.rad.syntax import Name, Node, TypeSyntax
-from pinfold.frontends.tokens import Abandon, Cursor
+from pinfold.frontends.tokens import MOST_PARAMETERS, Abandon, Cursor
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _LEVELS = [("or",), ("and",), COMPARISONS, ("|",), ("^",), ("&",), ("<<", ">>"), ("+", "-"), ("*", "/", "%")]
@@ -16,6 +18,7 @@ _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS, 1) for
 _UNARY = frozenset({"-", "~", "not", "&", "*"})
 _POSTFIX = frozenset({"(", "[", "."})
 _WORDS = {"true": True, "false": False, "nil": None, "undefined": ...}
+_T = TypeVar("_T")
 _SUFFIXED = re.compile(r"([\d._]{1,40}?)_?([iuf](?:8|16|32|64))")
 _CHOICE = "write `a if c else b`"
 _FROM_ELSEWHERE = {
@@ -27,6 +30,9 @@ _FROM_ELSEWHERE = {
     "++": "write `+= 1`",
     "-;": "to count down, write `-= 1`",
     "..=": "a range leaves out its end, so write `a..b + 1`",
+    "..": "a range stands only in `for` and in `&a[i..j]`",
+    "{..": "a pattern may simply leave fields out",
+    ",..": "a pattern may simply leave fields out, and a value needs them all",
     "=if": _CHOICE,
     "returnif": _CHOICE,
     "=match": "`match` is a statement, so assign in its arms",
@@ -56,6 +62,15 @@ class ExpressionParser(Cursor):
     def unexpected(self, wanted: str, hint: str = "") -> Abandon:
         return super().unexpected(wanted, hint or self.hint())
 
+    def parameters(self, item: Callable[[], _T]) -> list[_T]:
+        start = self.token.start
+        self.expect("(")
+        found = self.listed(item, ")")
+        if len(found) > MOST_PARAMETERS:
+            message = f"a function may not pass the limit of {MOST_PARAMETERS} parameters"
+            self.problems.report("limit.parameters", message, self.since(start))
+        return found
+
     def type(self) -> TypeSyntax:
         start, mutable, length = self.token.start, False, None
         if self.token.kind == "<name>":
@@ -64,8 +79,7 @@ class ExpressionParser(Cursor):
         self.deeper()
         parts: list[TypeSyntax | None]
         if self.accept("fn"):
-            self.expect("(")
-            kind, parts = "fn", list[TypeSyntax | None](self.listed(self.type, ")"))
+            kind, parts = "fn", [*self.parameters(self.type)]
             parts.append(self.type() if self.accept("->") else None)
         elif self.accept("?"):
             kind, parts = "?", [self.type()]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pinfold.diagnostics import Span, suggestion
-from pinfold.frontends.rad import core, syntax, types
+from pinfold.frontends.rad import core, operators, syntax, types
 from pinfold.frontends.rad.arithmetic import Arithmetic, scalar
 from pinfold.frontends.rad.core import Expression, Value, chained
 from pinfold.frontends.rad.types import BOOL, ERROR, I64, U64, Type
@@ -44,7 +44,13 @@ class Expressions(Arithmetic):
         if isinstance(item, syntax.UnionItem):
             example = f"{name}::{item.variants[0][0].text if item.variants else '...'}"
             return self.refuse("name", f"`{name}` is a type; for a variant, write `{example}`", span)
-        return self.unknown(node, [])
+        if name in operators.NUMBERS:
+            return scalar(
+                types.F32 if types.unwrapped(wanted) is types.F32 else types.F64, span, operators.NUMBERS[name]
+            )
+        if name in operators.MATHS or name in operators.ON_ANY_NUMBER:
+            return self.refuse("type", f"the built-in `{name}` has no address; wrap it in a function", span)
+        return self.unknown(node, list(operators.NUMBERS))
 
     def unknown(self, node: syntax.Name, also: list[str]) -> Expression:
         name = node.text
@@ -80,7 +86,8 @@ class Expressions(Arithmetic):
         return self.unusable(value, "a power is `pow(a, b)`: " * is_power + "only a pointer can be read with `*`", span)
 
     def through_pointers(self, node: syntax.Node, wanted: Type | None = None) -> Expression:
-        value = self.expression(node, wanted)
+        """For what is only looked into, where neither `*` nor a range's `&` needs to be written."""
+        value = self.expression(syntax.Unary(node.span, "&", node) if isinstance(node, syntax.Range) else node, wanted)
         while isinstance(value.type, types.Pointer):
             value = core.Pointee(value.type.target, value.span, value)
         return value

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from pinfold.frontends.rad.types import BOOL, F32, F64, Float, Integer, Scalar, Type
 from pinfold.packs import bools, floats, words
 from pinfold.semantics import Descriptor
@@ -21,6 +23,7 @@ MATHS = floats.LIBM | {
     each.id.partition(".")[0]: each
     for each in (floats.SQRT, floats.FLOOR, floats.CEIL, floats.TRUNC, floats.ROUND, floats.COPYSIGN, floats.FMA)
 }
+NUMBERS = {"pi": math.pi, "tau": math.tau, "inf": math.inf, "nan": math.nan}
 ON_ANY_NUMBER = {"min": 2, "max": 2, "abs": 1, "clamp": 3}
 """With how many arguments each takes."""
 

@@ -54,7 +54,8 @@ class Parser(ExpressionParser):
             return
         end = self.since(0).end
         if self.token.kind != "}" and "\n" not in self.source.text[end : self.token.start]:
-            raise self.unexpected("`;`")
+            in_record = self.token.kind == ":" and self.tokens[self.index - 2].kind == "{"
+            raise self.unexpected("`;`", "; before a block, put a record in round brackets" * in_record)
         self.problems.report("rad.syntax", "expected `;` at the end of this statement", Span(self.source, end, end + 1))
 
     def misspelt(self) -> str:
@@ -85,8 +86,7 @@ class Parser(ExpressionParser):
         if not self.accept("fn"):
             raise self.unexpected("`fn`, `record`, `union`, `const` or `static`", self.misspelt())
         name = self.name()
-        self.expect("(")
-        parameters, result = self.listed(self.declared, ")"), self.type() if self.accept("->") else None
+        parameters, result = self.parameters(self.declared), self.type() if self.accept("->") else None
         span, self.returns_value = self.since(start), result is not None
         if is_extern:
             self.end_statement()
@@ -225,8 +225,10 @@ class Parser(ExpressionParser):
                 "`=`", "; a variable needs a value, which may be `undefined`" * (self.token.kind == ";")
             )
         value = self.enclosed()
-        span, otherwise = self.since(start), self.block() if self.accept("else") else None
-        if otherwise is None:
+        span, otherwise = self.since(start), None
+        if self.accept("else"):
+            otherwise = self.block() if self.token.kind == "{" else self.enclosed()
+        if not isinstance(otherwise, Block):
             self.end_statement()
         return syntax.Let(span, name, mutable, type, value, otherwise)
 

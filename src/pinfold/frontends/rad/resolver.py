@@ -80,7 +80,7 @@ class Resolver(Calls):
 
     def let(self, node: syntax.Let, code: Code) -> bool:
         declared = self.type(node.type) if node.type else None
-        if node.otherwise:
+        if isinstance(node.otherwise, syntax.Block):
             there, value = self.unwrapped(node.value, code)
             otherwise: Code = []
             if self.block(node.otherwise, otherwise):
@@ -90,6 +90,10 @@ class Resolver(Calls):
                     node.otherwise.span,
                 )
             code.append(core.If([core.Arm(there, [])], otherwise))
+        elif node.otherwise:
+            there, value = self.unwrapped(node.value, code)
+            type = declared or value.type
+            value = core.Choice(type, node.span, there, self.fit(value, type), self.checked(node.otherwise, type))
         else:
             value = self.valued(node.value, declared)
         value = self.fit(value, declared) if declared else value

@@ -129,7 +129,8 @@ class Let(Node):
     mutable: bool
     type: TypeSyntax | None
     value: Node
-    otherwise: Block | None
+    otherwise: Node | None
+    """A block that leaves, or a value."""
 
 
 @dataclass(slots=True, eq=False)

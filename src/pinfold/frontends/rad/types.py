@@ -60,7 +60,7 @@ SCALARS: dict[str, Scalar] = {
 }
 I64, U64, U8, U32 = (cast(Integer, SCALARS[name]) for name in ("i64", "u64", "u8", "u32"))
 VOID = Type("no value")
-ERROR = Type("an error")
+ERROR = Type("{unknown}")
 """Of whatever has been refused already. It fits anything, so that one mistake is reported once."""
 
 
