@@ -40,7 +40,8 @@ def compile_entries(route: Route, budget: Budget, entries: Sequence[Entry]) -> l
     for symbol, entry in zip(symbols, entries, strict=True):
         _write_entry(writer, unit.function(symbol, "ptr", FASTCALL_PARAMETERS), entry, budget, failed)
     arrays.recognise_arrays()
-    code = unit.load(symbols, min(writer.level, 3 if writer.metered else 1))
+    level = 3 if writer.metered else 0 if any(writer.has_many_inputs(entry.function) for entry in entries) else 1
+    code = unit.load(symbols, min(writer.level, level))
     flags = boxing.FASTCALL_WITH_KEYWORDS
     return [
         boxing.builtin(unit, code, symbol, flags, entry.name, entry.doc, entry.owner)

@@ -56,7 +56,7 @@ class FunctionWriter:
                 f'"function-inline-threshold"="700"'
             )
         )
-        if function.name not in owner.optimized:
+        if not wide and (function.name not in owner.optimized or owner.has_many_inputs(function.name)):
             hints = "noinline optnone"
         parameters = ["ptr noalias", "i64", *parts_of(*signature.parameters)]
         self.body = body = self.unit.function(symbol, result_type(signature), parameters, "internal fastcc", hints)

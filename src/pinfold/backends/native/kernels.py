@@ -161,7 +161,13 @@ class _KernelWriter:
         body.give()
 
     def write_row(self) -> None:
-        hint = "noinline" if self.wide else "alwaysinline"
+        hint = (
+            "noinline optnone"
+            if self.module.has_many_inputs(self.name)
+            else "noinline"
+            if self.wide
+            else "alwaysinline"
+        )
         body = self.unit.function("row", "i64", ["ptr noalias", "i64", "ptr", "i64"], "internal", hint)
         address, fuel, words, row = body.parameters
         context, (inputs, outputs) = Context(address), self.load_words(words)

@@ -32,10 +32,9 @@ from pinfold.semantics import Descriptor, Managed, Module, Opcode, Semantics, Si
 
 TABLE = scalar_rows.ROWS | memory_rows.ROWS | output_rows.ROWS | text_rows.ROWS
 
-_MOST_PARAMETERS = 2048
+_MANY_PARAMETERS, _MOST_PARAMETERS = 100, 2048
 """LLVM's time grows with the square of a call's arguments."""
 
-_WORK_OF_A_CALL_OUT = 10
 _MOST_OPTIMIZED = 60_000
 _MOST_OPTIMIZED_FUNCTION = 12_000
 """Past these weights LLVM's optimiser would take seconds, and its time grows faster than a function does."""
@@ -73,7 +72,9 @@ class ModuleWriter:
         semantics = Semantics([metering.PACK], route.semantics, route.semantics.capabilities)
         for function in route.source.functions.values():
             if len(function.signature.parameters) > _MOST_PARAMETERS:
-                raise CompileError.single("limit.native", f"native code may not pass the limit of {_MOST_PARAMETERS:,} inputs")
+                raise CompileError.single(
+                    "limit.native", f"native code may not pass the limit of {_MOST_PARAMETERS:,} inputs"
+                )
         self.planner = Planner(semantics, HOSTED if unit.hosted else STANDALONE)
         self.module: Module[ssa.Function] = route.as_ssa(self.planner)
         functions = self.module.functions
@@ -107,15 +108,16 @@ class ModuleWriter:
 
     def _worth_optimizing(self, weights: dict[str, int]) -> set[str]:
         """The lightest functions first, while the optimiser's allowance lasts."""
-        work = {
-            name: weights[name]
-            + _WORK_OF_A_CALL_OUT
-            * sum(not self._is_simple(call) and not self._enters(call) for call in function.calls())
-            for name, function in self.module.functions.items()
-        }
+        work = {name: weights[name] + self._extra_work(function) for name, function in self.module.functions.items()}
         order = sorted(work, key=work.__getitem__)
         totals = zip(order, accumulate(map(work.__getitem__, order)), strict=True)
         return {name for name, total in totals if total <= _MOST_OPTIMIZED and work[name] <= _MOST_OPTIMIZED_FUNCTION}
+
+    def _extra_work(self, function: ssa.Function) -> int:
+        """Calls into the runtime are long, and LLVM is quadratic in parameters and in the cases of a switch."""
+        calls_out = sum(not self._is_simple(call) and not self._enters(call) for call in function.calls())
+        widths = [len(function.signature.parameters), *(len(block.terminator.edges) for block in function.blocks)]
+        return 10 * calls_out + sum(width * width for width in widths) // 100
 
     def _enters(self, call: ssa.Call) -> bool:
         target = self.planner.plan(call.callee)
@@ -128,6 +130,10 @@ class ModuleWriter:
         if call.callee in (BLIT, CLEAR):
             return bool(call.attributes["size"] <= memory_rows.SMALL_BYTES)
         return not (self._enters(call) or call.callee.providers or isinstance(self.planner.plan(call.callee), Managed))
+
+    def has_many_inputs(self, name: str) -> bool:
+        """So many that allocating registers for them, across branches and calls, takes seconds."""
+        return len(self.module.functions[name].signature.parameters) > _MANY_PARAMETERS
 
     def write(self) -> None:
         for name, function in self.module.functions.items():
