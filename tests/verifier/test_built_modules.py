@@ -16,9 +16,10 @@ from pinfold.lowering.routes import Route
 from pinfold.options import Options
 from pinfold.packs import control, floats, words
 from pinfold.packs.memory import layouts
+from pinfold.packs.memory.callables import CALL_INDIRECT
 from pinfold.packs.memory.regions import Data
-from pinfold.packs.memory.types import pointer, slice_of
-from pinfold.semantics import Descriptor, Refusal, Type
+from pinfold.packs.memory.types import function_pointer, pointer, slice_of
+from pinfold.semantics import Descriptor, Module, Refusal, Signature, Type
 
 IL = """
 data $d 8;
@@ -104,6 +105,12 @@ def test_broken_air_is_refused(code, index, field, value):
     route = route_of(AIR, "air")
     setattr(route.source.functions["f"].code[index], field, value)
     assert [problem.code for problem in air.verify(route.source, route.semantics)] == [f"verify.{code}"]
+
+
+def test_a_call_through_a_pointer_with_several_results_is_refused():
+    callee = function_pointer(Signature((), (words.W8, words.W8)))
+    with pytest.raises(Refusal, match="can be called"):
+        CALL_INDIRECT.result_of((callee,), {}, Module(), False)
 
 
 def test_each_error_is_refused_with_its_function_block_and_instruction():

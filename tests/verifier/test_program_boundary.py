@@ -108,6 +108,7 @@ def test_an_argument_crosses(name, argument, expected, backend):
         ("records", b"abcd", ValueError, "whole number"),
         ("cell", bytes(8), TypeError, "read-only"),
         ("cell", bytearray(7), ValueError, "needs 8"),
+        ("cell", numpy.zeros(1, [("a", "i8")])[0], TypeError, "read-only"),
         ("cell", 4096, TypeError, "found int"),
         ("cell", numpy.array([None, None]), TypeError, "object"),
         ("cell", numpy.zeros(2, [("a", "i8"), ("b", "O")]), TypeError, "plain elements"),

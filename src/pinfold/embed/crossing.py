@@ -95,6 +95,11 @@ def checked_view(type: Reference, crossing: Crossing, value: Any) -> memoryview:
     if numpy and isinstance(value, numpy.ma.MaskedArray):
         raise TypeError("a masked array hides values that the program would read; pass its .filled(...)")
     if numpy and isinstance(value, numpy.void):
+        if type.writable:
+            raise TypeError(
+                f"one record of an array is a read-only copy, and {crossing.text} may write to it; "
+                "pass a slice such as array[i:i + 1]"
+            )
         value = numpy.array([value])
     try:
         view = memoryview(value)

@@ -61,7 +61,7 @@ class Target:
 
 
 class Layout(Target):
-    __slots__ = ("depth", "offsets", "parts", "size", "slots")
+    __slots__ = ("accessed", "depth", "offsets", "parts", "size", "slots")
 
     def __init__(self, size: int, parts: tuple[Part, ...]) -> None:
         self.size = size
@@ -70,6 +70,8 @@ class Layout(Target):
         nested = [(part.repeats, part.item) for part in parts if isinstance(part.item, Layout)]
         self.slots: int = len(parts) + sum(repeats * item.slots - 1 for repeats, item in nested)
         self.depth: int = 1 + max((item.depth for _, item in nested), default=0)
+        self.accessed: dict[int, Type] = {}
+        """For checks at run time: a type that has been found to lie at each of some offsets."""
 
     @property
     def layout(self) -> Layout:  # type: ignore[override]

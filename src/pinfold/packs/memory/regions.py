@@ -9,7 +9,7 @@ from __future__ import annotations
 import ctypes
 import struct
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pinfold.errors import Fault, InternalError
@@ -17,7 +17,7 @@ from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F32, F64
 from pinfold.packs.memory.layouts import Layout, Slot, Target, repeated, same, slot_at, window
-from pinfold.packs.memory.types import Slice
+from pinfold.packs.memory.types import SIZES, Slice
 from pinfold.packs.words import W8, W16, W32, W64
 from pinfold.semantics import Refusal, Type
 
@@ -31,6 +31,8 @@ _FORMATS = {type: struct.Struct(f"={code}") for type, code in CODES.items()}
 # What Python spends on a region and on a filled slot, beyond their bytes.
 _REGION_BYTES, _SLOT_BYTES = 256, 128
 _STRIP = 1 << 20
+_MOST_REMEMBERED = 1024
+_array = lru_cache(maxsize=256)(repeated)
 
 
 class Unsound(InternalError):
@@ -38,17 +40,21 @@ class Unsound(InternalError):
 
 
 class Region:
-    """One allocation. `layout` is None if it has no slots."""
+    """One allocation. It repeats `element`, which is None if there are no slots."""
 
-    __slots__ = ("charged", "data", "layout", "size", "slots", "writable")
+    __slots__ = ("charged", "data", "element", "size", "slots", "writable")
 
-    def __init__(self, data: Any, writable: bool, layout: Layout | None = None, charged: int = 0) -> None:
+    def __init__(self, data: Any, writable: bool, element: Layout | None = None, charged: int = 0) -> None:
         self.data = data
         self.size = len(data)
         self.writable = writable
-        self.layout = layout
+        self.element = element
         self.slots: dict[int, Any] = {}
         self.charged = charged
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.element and _array(self.element, self.size // self.element.size)
 
     def free(self) -> None:
         self.data, self.size, self.slots = None, -1, {}
@@ -59,18 +65,24 @@ class Region:
             raise Unsound(f"access to {size} bytes at {offset} of {'a freed region' if self.size < 0 else self.size}")
         if writing and not self.writable:
             raise Unsound("write to a read-only region")
-        if self.layout is None:
+        layout = self.layout
+        if layout is None:
             return None
         try:
-            seen = window(self.layout, offset, size)
+            seen = window(layout, offset, size)
         except Refusal as refusal:
             raise Unsound(refusal.message) from None
         return seen if seen.parts else None
 
-    def check_slot(self, offset: int, type: Slot, writing: bool) -> None:
-        self.check(offset, type.size, writing)
-        if self.layout is None or slot_at(self.layout, offset) is not type:
-            raise Unsound(f"offset {offset} is not a slot of type {type}")
+    def check_access(self, offset: int, type: Type, writing: bool) -> None:
+        """`load` and `store` skip this for plain bytes in bounds, and for what it has remembered."""
+        size = type.size if isinstance(type, Slot) else SIZES[type]
+        slots = self.check(offset, size, writing)
+        if (slots and slot_at(slots, 0) is not type) or (not slots and isinstance(type, Slot)):
+            raise Unsound(f"offset {offset} does not hold a {type}")
+        element = self.element
+        if element and offset % element.size + size <= element.size and len(element.accessed) < _MOST_REMEMBERED:
+            element.accessed[offset % element.size] = type
 
 
 Pointer = tuple[Region, int]
@@ -107,12 +119,13 @@ class Arena:
         size = element.size * count
         charged = size + _REGION_BYTES + _SLOT_BYTES * element.slots * count
         self.execution.allocate(charged)
-        self.execution.charge(size >> 6)
-        layout = repeated(element, count) if element.parts else None
+        if size >> 6:
+            self.execution.charge(size >> 6)
         # Large regions come from calloc, whose pages are zeroed only as they are used.
         data = bytearray(size) if size < _STRIP else _zeroed(size)
-        pool.append(Region(data, True, layout, charged))
-        return pool[-1]
+        region = Region(data, True, element if element.parts else None, charged)
+        pool.append(region)
+        return region
 
     def mark(self) -> tuple[int, int]:
         return len(self.frames), len(self.heap)
@@ -149,36 +162,48 @@ def allocate_slice(arena: Arena, count: int, layout: Target) -> SliceValue:
 def load(base: Pointer, type: Type, offset: int) -> Any:
     region, at = base
     at += offset
-    if format := _FORMATS.get(type):
-        if region.check(at, format.size, False):
-            raise Unsound("a slot was read as plain bytes")
+    format, element = _FORMATS.get(type), region.element
+    if element:
+        if element.accessed.get(at % element.size) is not type or not 0 <= at < region.size:
+            region.check_access(at, type, False)
+    elif not (format and 0 <= at <= region.size - format.size):
+        region.check_access(at, type, False)
+    if format:
         return format.unpack_from(region.data, at)[0]
-    assert isinstance(type, Slot)
-    region.check_slot(at, type, False)
-    value = region.slots.get(at)
-    if value is None and not isinstance(type, Slice):
-        raise UNSET.trap()
-    return (_NOTHING, 0, 0) if value is None else value
+    if value := region.slots.get(at):
+        return value
+    if isinstance(type, Slice):
+        return _NOTHING, 0, 0
+    raise UNSET.trap()
 
 
 def store(value: Any, base: Pointer, type: Type, offset: int) -> None:
     region, at = base
     at += offset
-    if format := _FORMATS.get(type):
-        if region.check(at, format.size, True):
-            raise Unsound("a slot was written as plain bytes")
+    format, element = _FORMATS.get(type), region.element
+    if element:
+        if element.accessed.get(at % element.size) is not type or not (0 <= at < region.size and region.writable):
+            region.check_access(at, type, True)
+    elif not (format and 0 <= at <= region.size - format.size and region.writable):
+        region.check_access(at, type, True)
+    if format:
         format.pack_into(region.data, at, value)
     else:
-        assert isinstance(type, Slot)
-        region.check_slot(at, type, True)
         region.slots[at] = value
 
 
 def is_set(base: Pointer, offset: int) -> bool:
     region, at = base
-    if region.check(at + offset, 8, False) is None:
-        raise Unsound("plain bytes were tested as a slot")
-    return region.slots.get(at + offset) is not None
+    at += offset
+    if region.slots.get(at):
+        return True
+    element = region.element
+    if not (element and 0 <= at < region.size and isinstance(element.accessed.get(at % element.size), Slot)):
+        slots = region.check(at, 8, False)
+        if not (slots and (slot := slot_at(slots, 0))):
+            raise Unsound("plain bytes were tested as a slot")
+        region.check_access(at, slot, False)
+    return False
 
 
 def _copy(execution: Execution, to: Pointer, source: Pointer | None, size: int) -> None:
@@ -217,7 +242,10 @@ def element(base: Pointer, index: int, length: int, stride: int) -> Pointer:
 
 
 def index(sequence: SliceValue, position: int, stride: int) -> Pointer:
-    return element(sequence[:2], position, sequence[2], stride)
+    region, at, length = sequence
+    if not 0 <= position < length:
+        raise OUT_OF_BOUNDS.trap(position, length)
+    return region, at + position * stride
 
 
 def subslice(sequence: SliceValue, start: int, end: int, stride: int) -> SliceValue:
