@@ -85,6 +85,8 @@ LONG = {
     "arms": "pub fn main() -> i64 { match 1999 {" + numbered("case # => return $,", 2000) + "else => panic } }",
     "constants": numbered("const C# = C$ + 1;", 2000) + "const C2000 = 0; pub fn main() -> i64 { return C0; }",
     "variants": "union U {" + numbered("V$,", 2000) + "} pub fn main() -> i64 { return U::V2000 as i64 + 1; }",
+    "high tags": "union U {" + numbered("V#,", 200) + "} pub fn main() -> i64 { match U::V199 {"
+    + numbered("case U::V# => return U::V# as i64 * 10 + 10,", 200) + "} }",
     "fields": numbered("record R# { x: u8 }", 2000) + "record All {" + numbered("f#: R#,", 2000) + "}"
     "pub fn main() -> i64 { return @sizeOf(All); }",
     "pointers": numbered("record R# { x: ?*R$ }", 2000) + "record R2000 { }"

@@ -281,7 +281,7 @@ class Arithmetic(Declarations):
         if isinstance(type, Scalar) or operator not in ("==", "!="):
             return self.operate(operator, left, right, span)
         union, names_variant = types.unwrapped(type), any(isinstance(node, syntax.Path) for node in nodes)
-        if isinstance(union, types.Union) and any(union.declared.values()) and not names_variant:
+        if isinstance(union, types.Union) and union.has_fields and not names_variant:
             return self.refuse("type", f"`{union}` has variants with fields, so compare it with `match`", span)
         return self._equality(operator, left, right, span)
 
@@ -343,7 +343,7 @@ class Arithmetic(Declarations):
             return Value(ERROR, span, 0)
         if (fitted := self._fitted(value, target)) is not None:
             return core.After(target, span, [], fitted) if core.is_place(fitted) else fitted
-        if isinstance(source, types.Union) and not any(source.declared.values()) and isinstance(target, Integer):
+        if isinstance(source, types.Union) and not source.has_fields and isinstance(target, Integer):
             value = core.Member(source.tag, span, value, 0)
         elif isinstance(source, types.Pointer) and isinstance(target, Integer):
             value = self.as_integer(value)

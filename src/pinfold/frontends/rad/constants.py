@@ -27,6 +27,7 @@ class NotConstant(Exception):
 class Constants:
     def __init__(self) -> None:
         self._known: dict[core.Variable, Expression] = {}
+        self._folded: set[core.Compose] = set()
         self._room = _MOST_CONTENT
 
     def fold(self, expression: Expression) -> Expression:
@@ -46,7 +47,10 @@ class Constants:
             case core.Choice():
                 return self.fold(expression.then if self._scalar(expression.test) else expression.otherwise)
             case core.Compose(parts=parts):
-                return core.Compose(type, span, [(offset, self.fold(part)) for offset, part in parts])
+                if expression not in self._folded:
+                    expression = core.Compose(type, span, [(offset, self.fold(part)) for offset, part in parts])
+                    self._folded.add(expression)
+                return expression
             case core.Repeat(type=types.Array(length=length), item=item):
                 item = self.fold(item)
                 return core.Repeat(type, span, item) if length else core.Compose(type, span, [])

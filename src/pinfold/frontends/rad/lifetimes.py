@@ -63,6 +63,7 @@ def infer_lifetimes(program: core.Program) -> Lifetimes:
 class _Flows:
     def __init__(self) -> None:
         self.stored: list[Hashable] = []
+        self.composed: set[core.Compose] = set()
         self.assigned: dict[core.Variable, list[Hashable]] = defaultdict(list)
         self.passed: dict[Hashable, list[Hashable]] = defaultdict(list)
 
@@ -152,7 +153,8 @@ class _Flows:
             case core.Choice():
                 self.origins(value.test)
                 return self.origins(value.then) + self.origins(value.otherwise)
-            case core.Compose():
+            case core.Compose() if value not in self.composed:  # All uses of a constant share one.
+                self.composed.add(value)
                 self.stored += [origin for _, part in value.parts for origin in self.origins(part)]
             case core.Repeat():
                 self.stored += self.origins(value.item)

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 def resolve_match(resolver: Resolver, node: syntax.Match, code: Code) -> bool:
     resolver.require("conditionals", node.span)
     subject = selector = resolver.through_pointers(node.subject)
-    type, remaining = subject.type, {}
+    type, prefix, every_case = subject.type, "", {}
     if isinstance(type, types.Union):
         subject = resolver.settled(subject, code)
         selector = core.Member(type.tag, node.span, subject, 0)
-        remaining = {type.tag.machine.wrap(tag): f"{type}::{name}" for name, tag in type.tags.items()}
+        prefix, every_case = f"{type}::", type.tags
     elif type is BOOL:
-        selector, remaining = resolver.converted(subject, U8), {0: "false", 1: "true"}
+        selector, every_case = resolver.converted(subject, U8), {"false": 0, "true": 1}
     elif not isinstance(type, Integer):
         subject = resolver.unusable(subject, "`match` takes an integer, a bool or a union", node.subject.span)
     switch, seen, goes_on, understood = core.Switch(selector, [], None), set(), False, True
@@ -45,8 +45,8 @@ def resolve_match(resolver: Resolver, node: syntax.Match, code: Code) -> bool:
             switch.otherwise = statements
         else:
             switch.arms.append((cases, statements))
-    absent = [name for case, name in remaining.items() if case not in seen]
-    if switch.otherwise is None and absent and understood:
+    if switch.otherwise is None and len(seen) < len(every_case) and understood:
+        absent = [prefix + name for name, case in every_case.items() if case not in seen]
         resolver.refuse(
             "match", f"this `match` has no arm for `{'`, `'.join(absent[:8])}`; add one, or an `else`", node.span
         )
@@ -82,7 +82,7 @@ def _pattern(
         elif (found := resolver.variant(head)) and found[0] is not type:
             resolver.refuse("type", f"expected a variant of `{type}`, found one of `{found[0]}`", head.span)
         elif found:
-            case, fields = type.tag.machine.wrap(type.tags[head.variant.text]), found[1]
+            case, fields = type.tags[head.variant.text], found[1]
             if isinstance(pattern, syntax.Call) and len(given) < len(fields):
                 resolver.refuse("match", resolver.describe_fields(head, fields), pattern.span)
     for key, binding in given:

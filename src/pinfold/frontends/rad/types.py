@@ -227,7 +227,8 @@ class Union(Nominal):
 
     def arrange(self) -> None:
         self.tag = U8 if len(self.declared) <= 256 else U32
-        self.tags = {name: index for index, name in enumerate(self.declared)}
+        self.tags = {name: self.tag.machine.wrap(index) for index, name in enumerate(self.declared)}
+        self.has_fields = any(self.declared.values())
         self.variants: dict[str, dict[str, Member]] = {}
         end = self.place({"": self.tag}, 0)[1]
         for shared in (True, False):
