@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of
 
 import pinfold
 from pinfold.embed.columns import threads
-from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of
 
 each_backend = pytest.mark.parametrize("backend", EVERY_BACKEND)
 

@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of
 
 import pinfold
-from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of
 
 PARIS = ZoneInfo("Europe/Paris")
 INTS, FLOATS, BOOLS = [3, None, -7, 0], [1.5, None, -0.0, math.inf], [True, None, False, True]
@@ -36,8 +36,8 @@ KINDS = [
     ),
     (DAYS, "x + timedelta(1)", True, [object, "date32[pyarrow]"], [pl.Date], [pa.date32(), pa.date64()]),
     (
-        TIMES, "x - datetime(2000, 1, 1)", True, ["M8[s]", "M8[ns]", "category"], [pl.Datetime("ms"), pl.Datetime("ns")],
-        [pa.timestamp("s"), pa.timestamp("us")],
+        TIMES, "x - datetime(2000, 1, 1)", True, ["M8[s]", "M8[ns]", "category"],
+        [pl.Datetime("ms"), pl.Datetime("ns")], [pa.timestamp("s"), pa.timestamp("us")],
     ),
     (SPANS, "x.days", True, ["m8[ns]"], [pl.Duration("us")], [pa.duration("s"), pa.duration("ns")]),
     (
@@ -66,7 +66,13 @@ CASES = [
 def test_a_column_gives_what_its_rows_give(make, dtype, values, text, native):
     table, backends = make(values * 3, dtype)[2:], EVERY_BACKEND if native else MANAGED_BACKENDS
     assert any(agree(text, table, {"x": (values * 3)[2:]}, backends))
-    agree(text, table, {"x": (values * 3)[2:]}, backends[:2], nulls="propagate")
+
+
+@pytest.mark.parametrize(("values", "text", "native"), [kind[:3] for kind in KINDS])
+def test_nulls_propagate_as_they_do_in_a_row(values, text, native):
+    agree(
+        text, pa.table({"x": values}), {"x": values}, EVERY_BACKEND if native else MANAGED_BACKENDS, nulls="propagate"
+    )
 
 
 @pytest.mark.parametrize("family", ["numpy", *MAKERS])

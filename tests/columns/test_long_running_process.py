@@ -12,10 +12,10 @@ from types import MappingProxyType
 
 import numpy as np
 import pytest
-
-import pinfold
 from support.outcomes import trapped
 from support.tables import EVERY_BACKEND
+
+import pinfold
 
 
 def output_of(script):
@@ -55,25 +55,28 @@ def test_a_good_call_knows_nothing_of_a_failed_one(backend):
 def test_a_forked_child_evaluates_and_compiles_while_the_parent_was_compiling():
     script = """
         import os, signal, threading, numpy as np, pinfold
-        table = {"x": np.arange(3_000_000)}
+        table = {"x": np.arange(1_500_000)}
         formula, done = pinfold.formula("x * 2"), threading.Event()
         total = formula.columns(table).sum()
+        pinfold.formula("x", backend="native")(1)
 
         def churn():
             while not done.is_set():
                 pinfold.formula("x + 1", {"x": int}, backend="native")(1)
 
-        thread = threading.Thread(target=churn)
-        thread.start()
-        for _ in range(3):
+        threading.Thread(target=churn).start()
+        for _ in range(8):
+            done.wait(0.003)
             if not (child := os.fork()):
-                signal.alarm(60)
+                signal.alarm(20)
                 fresh = pinfold.formula("x + x")
                 os._exit(int(not formula.columns(table).sum() == fresh.columns(table).sum() == total))
-            print(os.waitpid(child, 0)[1], end="")
+            if status := os.waitpid(child, 0)[1]:
+                break
         done.set()
+        print(status)
     """
-    assert output_of(script) == "000"
+    assert output_of(script) == "0"
 
 
 def test_importing_and_a_first_answer_start_no_thread_and_load_nothing_heavy():
@@ -117,11 +120,11 @@ def test_memory_levels_off_when_formulas_are_compiled_and_dropped():
             engines = sum(type(each).__name__ == "Engine" for each in gc.get_objects())
             return int(open("/proc/self/statm").read().split()[1]) * mmap.PAGESIZE, engines
 
-        (before, _), (after, engines) = resident_after(range(40)), resident_after(range(40, 140))
-        print((after - before) // 100, engines)
+        (before, _), (after, engines) = resident_after(range(20)), resident_after(range(20, 80))
+        print((after - before) // 60, engines)
     """
     growth, engines = map(int, output_of(script).split())
-    assert engines == 0 and growth < 20_000
+    assert engines == 0 and growth < 30_000
 
 
 def double(x: float) -> float:

@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
+from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of
 
 import pinfold
-from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of
 
 NUMBERS = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 

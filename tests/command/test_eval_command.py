@@ -2,9 +2,11 @@
 
 import io
 import os
+import signal
 import subprocess
 import sys
-from datetime import date
+import threading
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -112,6 +114,29 @@ def test_parquet_in_and_out(evaluate):
         assert parquet.read_table("out.parquet").to_pydict() == {"result": expected}
 
 
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([timedelta(1, 2, 3), None]),
+        pa.array([0, 1], pa.timestamp("us", "Asia/Tokyo")),
+        pa.array([Decimal("1." + "1" * 40)]),
+        pa.array([{"b": [1]}, None]),
+        pa.array([], pa.int64()),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_parquet_values_pass_through_unchanged(evaluate, column):
+    parquet.write_table(pa.table({"other": column, "a.b": column}), "in.parquet")
+    assert evaluate("col('a.b')", "in.parquet", "-o", "out.parquet") == (0, [], "")
+    assert parquet.read_table("out.parquet")["result"].combine_chunks().equals(column)
+    assert evaluate("7", "in.parquet").lines == ["7"] * len(column)
+
+
+@pytest.mark.parametrize("formula", ["{}", "x if x > 1 else 'small'"])
+def test_results_that_a_file_cannot_hold_are_refused(evaluate, formula):
+    assert evaluate(formula, "-o", "out.parquet", csv="x\n1\n2\n").status == 1 and os.listdir() == ["in.csv"]
+
+
 @pytest.mark.parametrize("name", ["out.csv", "it's [1].csv.gz", "out.parquet", "in.csv"])
 def test_what_is_written_reads_back(evaluate, name):
     assert evaluate("1 / x", "-o", name, "--on-error", "null", csv="x\n3\n0\n-1e-300\n").status == 0
@@ -158,6 +183,19 @@ def test_progress_shows_only_on_a_terminal(evaluate, monkeypatch, terminal):
         patch.setattr(sys, "stderr", screen := Screen())
         assert evaluate("x", csv="x\n1\n").lines == ["1"]
     assert ("rows" in screen.getvalue()) is terminal
+
+
+def test_ctrl_c_during_a_query(evaluate, monkeypatch):
+    def endless(cells, *_):
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+        cells.connection.execute("SELECT sum(hash(n)) FROM range(2000000000) AS t(n)").fetchall()
+
+    monkeypatch.setattr(files.Cells, "ask", endless)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert evaluate("x", csv="x\n1\n") == (130, [], "")
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_in_a_pipeline_whose_reader_stops_early():

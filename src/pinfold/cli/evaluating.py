@@ -41,7 +41,7 @@ def eval_command(arguments: Namespace) -> None:
     wanted = {name: name in formula.inputs for name in formula._engine.names if name not in values}
     with files.reading(arguments, wanted, _Usage(formula)) as source:
         if arguments.missing != "none":
-            _refuse_unknown(formula, [*source.names, *values], options)
+            _refuse_unknown(formula, [*source.found, *source.header, *values], options)
         results = _results(formula, source.batches(), values, arguments)
         if arguments.output:
             files.write(results, arguments.output)

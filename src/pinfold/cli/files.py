@@ -1,4 +1,7 @@
-"""CSV and Parquet files, read and written by DuckDB a batch at a time."""
+"""CSV and Parquet files, a batch at a time.
+
+DuckDB reads and writes CSV. Arrow does Parquet, where DuckDB would lose durations, zones and wide decimals.
+"""
 
 from __future__ import annotations
 
@@ -44,23 +47,22 @@ def _database(doing: str) -> Iterator[Any]:
     try:
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-            yield connection
+            try:
+                yield connection
+            except RuntimeError as error:
+                if str(error) != "Query interrupted":
+                    raise
+                connection.interrupt()  # Ctrl-C ends only the wait, and closing would let the query finish.
+                raise KeyboardInterrupt from None
     except (duckdb.Error, pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, InputError | BrokenPipeError):
             raise
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
         said = getattr(error, "strerror", None) or str(error)
         said = re.split(r"\n\s*(?:Possible|LINE|file ?=)", said)[0].removeprefix("Invalid Input Error: ")
         if isinstance(error, UnicodeDecodeError) or "Invalid unicode" in said:
             said = "it is not text in the expected encoding; pass one such as --encoding cp1252 or --encoding utf-16"
         said = "; ".join(line.strip()[:200] for line in said.splitlines() if line.strip())
         raise InputError.of(OSError, f"cannot {doing}: {said[:500]}") from None
-
-
-def _path(path: str | Path) -> str:
-    """As SQL, naming just that file: DuckDB would take `*` and `[` as patterns, and `s3://` as an address."""
-    return literal(re.sub(r"[*?\[]", r"[\g<0>]", os.path.abspath(path)))
 
 
 def _loosely(name: str) -> str:
@@ -78,34 +80,30 @@ def _places(wanted: dict[str, bool], names: list[str]) -> dict[str, list[int]]:
     return {name: found for name, found in places.items() if found}
 
 
-def _cells(wanted: dict[str, bool], names: list[str]) -> dict[str, str]:
+def _positions(wanted: dict[str, bool], names: list[str]) -> dict[str, int]:
     places = _places(wanted, names)
     for name, found in places.items():
         if len(found) > 1:
             raise InputError.of(ValueError, f"the file has {len(found)} columns named `{name}`")
-    return {name: f"c{index}" for name, (index,) in places.items()}
+    return {name: index for name, (index,) in places.items()}
 
 
-class Source:
-    """`columns` are SQL expressions over `rows`, by the name that the formula uses."""
+class Source(NamedTuple):
+    """The columns of `stream` are those that the formula calls `found`."""
 
-    def __init__(self, connection: Any, rows: str, columns: dict[str, str], names: list[str], count: int) -> None:
-        self.connection = connection
-        self.rows = rows
-        self.columns = columns
-        self.names = [*columns, *names]
-        self.count = count
+    stream: Any
+    found: list[str]
+    header: list[str]
+    rows: int
 
     def batches(self) -> Iterator[Any]:
         """At least one, so that even an empty file gives a typed result."""
-        selected = ", ".join(f"{sql} AS c{index}" for index, sql in enumerate(self.columns.values())) or "true"
-        stream = self.connection.sql(f"SELECT {selected} FROM {self.rows}").to_arrow_reader(_BATCH_ROWS)
-        empty = [] if self.count else [pa.RecordBatch.from_pylist([], stream.schema)]
+        empty = [] if self.rows else [pa.RecordBatch.from_pylist([], self.stream.schema)]
         with tqdm(
-            total=self.count, unit=" rows", unit_scale=True, delay=_PROGRESS_AFTER_SECONDS, leave=False, disable=None
+            total=self.rows, unit=" rows", unit_scale=True, delay=_PROGRESS_AFTER_SECONDS, leave=False, disable=None
         ) as progress:
-            for batch in chain(stream, empty):
-                yield batch.rename_columns(list(self.columns) or [""])
+            for batch in chain(self.stream, empty):
+                yield batch.rename_columns(self.found) if self.found else batch.select([])
                 progress.update(len(batch))
 
 
@@ -125,18 +123,20 @@ def reading(arguments: Namespace, wanted: dict[str, bool], usage: Usage) -> Iter
         if start.startswith(_WORKBOOKS):
             raise InputError.of(ValueError, f"cannot read {given}: it is a workbook or an archive; save it as CSV")
         if start == b"PAR1" or given.lower().endswith(".parquet"):
-            yield _parquet(connection, path, wanted)
+            with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as table:
+                yield _parquet(table, wanted)
         else:
             compression = next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
             yield _csv(connection, path, compression, wanted, usage, arguments)
 
 
-def _parquet(connection: Any, path: Path, wanted: dict[str, bool]) -> Source:
-    with pyarrow.parquet.ParquetFile(path) as file:
-        names, count = file.schema_arrow.names, file.metadata.num_rows
-    cells = ", ".join(f"c{index}" for index in range(len(names)))
-    rows = f"read_parquet({_path(path)}, hive_partitioning = false) AS file({cells})"
-    return Source(connection, rows, _cells(wanted, names), names, count)
+def _parquet(file: Any, wanted: dict[str, bool]) -> Source:
+    schema = file.schema_arrow
+    positions = _positions(wanted, schema.names)
+    names = [schema.names[index] for index in positions.values()]
+    batches = (batch.select(names) for batch in file.iter_batches(_BATCH_ROWS, columns=names))
+    stream = pa.RecordBatchReader.from_batches(pa.schema(map(schema.field, names)), batches)
+    return Source(stream, list(positions), schema.names, file.metadata.num_rows)
 
 
 class _Header(NamedTuple):
@@ -192,43 +192,47 @@ def _csv(
         "escape": literal('"'),
         "columns": "{" + ", ".join(f"{cell}: 'VARCHAR'" for cell in cells) + "}",
     }
-    rows = f"read_csv({_path(path)}, {', '.join(f'{name} = {value}' for name, value in options.items())})"
+    rows = f"read_csv({literal(str(path))}, {', '.join(f'{name} = {value}' for name, value in options.items())})"
     if len(cells) > 1:
         rows = f"(FROM {rows} WHERE coalesce({', '.join(cells)}) IS NOT NULL)"
     typing = Cells(connection, rows, header.separator, arguments, usage)
-    found = _cells(wanted, header.names)
-    columns = typing.typed(
-        {name: f"nullif(trim({cell}), '')" for name, cell in found.items()} if header.is_padded else found
-    )
-    return Source(connection, rows, columns, header.names, typing.count)
+    cell = "nullif(trim(c{}), '')" if header.is_padded else "c{}"
+    columns = typing.typed({name: cell.format(index) for name, index in _positions(wanted, header.names).items()})
+    selected = ", ".join(f"{sql} AS v{index}" for index, sql in enumerate(columns.values())) or "true"
+    stream = connection.sql(f"SELECT {selected} FROM {rows}").to_arrow_reader(_BATCH_ROWS)
+    return Source(stream, list(columns), header.names, typing.count)
 
 
 def single_row() -> Any:
     return pa.record_batch({"": [True]})
 
 
+def _common_schema(schemas: list[Any]) -> Any:
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    if pa.types.is_decimal256(schema.types[0]) and not any(pa.types.is_decimal256(each.types[0]) for each in schemas):
+        return pa.schema({"result": pa.decimal128(38, schema.types[0].scale)})
+    return schema
+
+
 def write(results: Iterator[Any], path: str) -> None:
-    """Batches go to parts first, so that DuckDB can find one type for results whose type only the data decides."""
-    as_parquet = path.lower().endswith((".parquet", ".pq"))
+    """Batches go to parts first, because the data may decide their type, and the file needs one type for them all."""
     with replacing(path) as draft, _database(f"write {path}") as connection:
-        parts = []
+        parts = {}
         for index, result in enumerate(results):
-            if pa.types.is_decimal256(result.type):
-                raise InputError.of(ValueError, f"cannot write {path}: the results need over 38 digits; round them")
-            if pa.types.is_decimal(result.type):  # DuckDB would drop places to join two types of the full 38 digits.
-                result = pa.array(result.to_pylist())
-            parts.append(draft.with_name(f"part{index}"))
-            pyarrow.parquet.write_table(
-                pa.table({"result": result}),
-                parts[-1],
-                compression="none",
-                use_dictionary=False,
-                write_statistics=False,
-            )
-        rows = f"read_parquet([{', '.join(map(_path, parts))}], union_by_name = true, hive_partitioning = false)"
+            batch, part = pa.record_batch({"result": result}), draft.with_name(f"part{index}")
+            with part.open("wb") as file, pa.ipc.new_stream(file, batch.schema) as writer:
+                writer.write(batch)
+            parts[part] = batch.schema
+        schema = _common_schema(list(parts.values()))
+        batches = (pa.ipc.open_stream(part.read_bytes()).read_next_batch().cast(schema) for part in parts)
+        if path.lower().endswith((".parquet", ".pq")):
+            with draft.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
+                for batch in batches:
+                    writer.write(batch)
+            return
         column = "result"
-        if not as_parquet and str(connection.sql(f"FROM {rows}").types[0]) == "VARCHAR":
+        if pa.types.is_large_string(schema.types[0]):
             # A spreadsheet would run a cell that starts like a formula.
             column = r"CASE WHEN regexp_matches(result, '^[-=+@\t\r]') THEN '''' || result ELSE result END AS result"
-        form = "parquet" if as_parquet else "csv, HEADER"
-        connection.execute(f"COPY (SELECT {column} FROM {rows}) TO {literal(str(draft))} (FORMAT {form})")
+        connection.register("results", pa.RecordBatchReader.from_batches(schema, batches))
+        connection.execute(f"COPY (SELECT {column} FROM results) TO {literal(str(draft))} (FORMAT csv, HEADER)")
