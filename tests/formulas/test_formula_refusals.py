@@ -159,6 +159,8 @@ def test_long_ordinary_formulas(backend):
     ("text", "code"),
     [
         pytest.param("(" * 10_000 + "1" + ")" * 10_000, "limit.nesting", id="brackets"),
+        pytest.param("1" + "<1" * 90_000, "limit.size", id="a chain past the size"),
+        pytest.param(f"max({'1,' * 90_000})", "limit.size", id="arguments past the size"),
         pytest.param("1" + "+1" * 200_000, "limit.source", id="additions past the size"),
         pytest.param("1" + "+1" * 90_000, "limit.nesting", id="additions"),
         pytest.param("a" + "+a" * 2100, "limit.nesting", id="just too deep"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from pinfold import air
@@ -15,6 +15,7 @@ from pinfold.errors import InputError, Trap
 from pinfold.execution import Execution
 from pinfold.frontends.formula import Parsed, Setting, compile_rules
 from pinfold.frontends.formula.compiler import FUNCTION
+from pinfold.locks import cached_property
 from pinfold.options import Options
 from pinfold.packs.floats import F64
 from pinfold.packs.host import acceptor

@@ -9,7 +9,6 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -18,6 +17,7 @@ from pinfold.embed import crossing
 from pinfold.errors import Exit, InputError
 from pinfold.execution import Execution
 from pinfold.frontends.boundary import Crossing, Export
+from pinfold.locks import cached_property
 from pinfold.packs.memory.regions import Region, contents
 from pinfold.packs.memory.types import Reference, Slice
 from pinfold.semantics import Signature, Type

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -13,6 +12,7 @@ from pinfold.embed.formulas import ON_ERROR, Evaluable
 from pinfold.errors import CompileError, InputError, LimitExceeded, Trap
 from pinfold.execution import Budget, Execution
 from pinfold.frontends.formula import Parsed, parse
+from pinfold.locks import cached_property
 from pinfold.options import Options
 from pinfold.options.choices import require_choice
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pinfold import air
@@ -15,6 +15,7 @@ from pinfold.errors import CompileError
 from pinfold.execution import Budget, Execution
 from pinfold.frontends.formula import Compiled, Setting
 from pinfold.frontends.formula.compiler import FUNCTION
+from pinfold.locks import cached_property
 from pinfold.lowering.routes import Route
 from pinfold.semantics import Effect
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import cached_property
 from typing import Any
 
 from pinfold import air, ssa
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError, InternalError
+from pinfold.locks import cached_property
 from pinfold.lowering.emit import emit
 from pinfold.lowering.legalize import legalize_air, legalize_ssa
 from pinfold.lowering.lift import lift

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
+
+from pinfold.locks import cached_property
 
 OPERANDS = "abcdefgh"
 

@@ -60,10 +60,7 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
         if isinstance(operator, ast.NotIn):
             test = operations.without_none([test], span, lambda found: call(NOT, found, span))
         links.append((setup, test))
-    result = after(*links.pop())
-    for setup, test in reversed(links):
-        result = after(setup, operations.lazily(True, test, result, span))
-    return result
+    return operations.all_of(True, [after(setup, test) for setup, test in links], span)
 
 
 def _link(operations: Operations, operator: ast.cmpop, left: Piece, right: Piece, span: Span) -> Piece:

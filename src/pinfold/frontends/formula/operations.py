@@ -33,9 +33,14 @@ from pinfold.packs.values.containers import EQUALS_TEXT, IS_DECIMAL
 from pinfold.packs.values.text import MOST_LITERAL
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, METERED, OBJECT, STR
 from pinfold.packs.vocabulary import DYNAMIC, Vocabulary, describe_mismatch
+from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Type, TypeTrait
 
 _MOST_DECIMAL_CODE = 50
+
+
+_WIDENING = frozenset("+-*/")
+"""These convert an int that meets a float. A literal is better converted once, here."""
 
 
 class Operations:
@@ -124,6 +129,8 @@ class Operations:
         return kept(_beside(left, right), setup), kept(_beside(right, left), setup)
 
     def resolve(self, spelling: str, operands: Sequence[Piece], span: Span) -> Piece:
+        if spelling in _WIDENING and F64 in (operands[0].type, operands[-1].type):
+            operands = [converted(each, F64) if W64.holds(each.literal) else each for each in operands]
         types = tuple([each.type for each in operands])
         if NEVER in types:
             return Piece(NEVER, [instruction for each in operands for instruction in each.code])
@@ -191,7 +198,15 @@ class Operations:
             same = after(setup, either(call(OR, absent, None), call(AND, absent, None), values))
         return same if spelling == "==" else call(NOT, [same], span)
 
-    def lazily(self, is_and: bool, left: Piece, right: Piece, span: Span) -> Piece:
+    def all_of(self, is_and: bool, operands: list[Piece], span: Span) -> Piece:
+        """Joined in pairs from the right, so that a long chain is not copied again and again."""
+        while len(operands) > 1:
+            odd = len(operands) % 2
+            pairs = zip(operands[odd::2], operands[odd + 1 :: 2], strict=True)
+            operands = operands[:odd] + [self._lazily(is_and, left, right, span) for left, right in pairs]
+        return operands[0]
+
+    def _lazily(self, is_and: bool, left: Piece, right: Piece, span: Span) -> Piece:
         """`and` or `or`, which give one of their operands."""
         first, second = self.truth(left, span), self.truth(right, span)
         result = truth = either(first, second, FALSE) if is_and else either(first, TRUE, second)

@@ -17,6 +17,9 @@ from pinfold.locks import fork_safe_lock
 from pinfold.options.reading import clean_text
 
 MOST_CHARACTERS = 200_000
+MOST_PARTS = 20_000
+"""Names and operations. Literals do not count, so a long list of them can follow `in`."""
+
 MOST_DEPTH = 2000
 """Operators inside one another. A sum of n terms is n deep."""
 

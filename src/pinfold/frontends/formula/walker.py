@@ -16,7 +16,7 @@ from pinfold.diagnostics import Span
 from pinfold.errors import CompileError
 from pinfold.frontends.formula import calls, collections, comparisons
 from pinfold.frontends.formula.operations import Operations
-from pinfold.frontends.formula.parsing import MOST_DEPTH, TOO_DEEP, Parsed
+from pinfold.frontends.formula.parsing import MOST_DEPTH, MOST_PARTS, TOO_DEEP, Parsed
 from pinfold.frontends.formula.pieces import (
     NOTHING,
     TRUE,
@@ -67,6 +67,13 @@ _REFUSED: dict[type, str] = {
 }  # fmt: skip
 
 
+def _parts(node: ast.expr) -> int:
+    """Each link of a chain, and each argument of a call, may be an operation of its own."""
+    if type(node) is ast.Constant:
+        return 0
+    return len(node.ops) if type(node) is ast.Compare else 1 + len(node.args) // 2 if type(node) is ast.Call else 1
+
+
 class Walker:
     """`read` gives the piece for a name that no comprehension binds."""
 
@@ -84,8 +91,12 @@ class Walker:
 
     def walk(self) -> Piece:
         waiting: list[Steps] = []
-        node = self.parsed.tree
+        node, parts = self.parsed.tree, 0
         while True:
+            parts += _parts(node)
+            if parts > MOST_PARTS:
+                message = f"the formula passes the size limit of {MOST_PARTS:,} names and operations"
+                raise CompileError.single("limit.size", message, self.span(node))
             outcome = _HANDLERS.get(type(node), Walker.unlisted)(self, node)
             if type(outcome) is GeneratorType:
                 if len(waiting) >= MOST_DEPTH:
@@ -184,11 +195,7 @@ class Walker:
             operands.append((yield value))
             self.not_none |= operands[-1].if_true if is_and else operands[-1].if_false
         self.not_none = known
-        while len(operands) > 1:  # In pairs from the right, so that a long chain is not copied again and again.
-            odd = len(operands) % 2
-            pairs = zip(operands[odd::2], operands[odd + 1 :: 2], strict=True)
-            operands[odd:] = [self.operations.lazily(is_and, left, right, span) for left, right in pairs]
-        return operands[0]
+        return self.operations.all_of(is_and, operands, span)
 
     def if_else(self, node: ast.IfExp) -> Steps:
         span, known = self.span(node), self.not_none

@@ -9,11 +9,12 @@ from __future__ import annotations
 import ctypes
 import struct
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from pinfold.errors import Fault, InternalError
 from pinfold.execution import Execution
+from pinfold.locks import cached_property
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F32, F64
 from pinfold.packs.memory.layouts import Layout, Slot, Target, repeated, same, slot_at, window
