@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from pinfold.backends.native.arrays import address_of
-from pinfold.backends.native.kernels import Kernel, Shortcut
+from pinfold.backends.native.kernels import Kernel
+from pinfold.backends.native.shortcuts import Shortcut
 from pinfold.embed.columns import threads as threading
 from pinfold.embed.columns.column import Column, ListColumn, SharedValue
 from pinfold.embed.columns.results import Output, hand_back
@@ -61,7 +62,7 @@ def evaluate(
         Shortcut(list(columns), without, _THREADED_PICOSECONDS, engine.any_columns) if engine.labels is None else None
     )
     kernel = run.go(threads, shortcut)
-    if kernel and kernel.shortcut and type(source) is dict and not params:
+    if kernel and kernel.shortcut and type(source) is dict:
         engine.columns = kernel.shortcut
     if as_numpy:
         table.family = None
