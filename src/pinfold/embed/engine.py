@@ -56,7 +56,7 @@ class Engine:
         self.results = compiled.results
         self.variants: dict[Key, Variant] = {}
         self.row: Callable[[Any], Any] = self.any_row
-        self.columns: Callable[[Any], Any] = self.any_columns
+        self.columns: Callable[[Any, Any, Any], Any] = self.any_columns
         self.install_call: Callable[[Callable[..., Any]], None] = lambda entry: None
         self._last_miss: Variant | None = None
         if self.declared is not None:
@@ -208,10 +208,10 @@ class Engine:
             return outcome
         return dict(zip(self.labels, outcome if len(self.labels) != 1 else [outcome], strict=True))
 
-    def any_columns(self, table: Any) -> Any:
+    def any_columns(self, table: Any, params: Any, threads: Any) -> Any:
         from pinfold.embed.columns.evaluation import evaluate
 
-        return evaluate(self, table, None, "raise", None)
+        return evaluate(self, table, params, "raise", threads)
 
 
 def as_dict(record: Any, names: Sequence[str]) -> dict[str, Any]:

@@ -51,8 +51,8 @@ class Evaluable:
 
         `params` gives names one value for all rows. With `on_error="null"`, a row that fails gives null.
         """
-        if params is None and on_error == "raise" and threads is None:
-            return self._engine.columns(table)
+        if on_error == "raise":
+            return self._engine.columns(table, params, threads)
         from pinfold.embed.columns.evaluation import evaluate
 
         return evaluate(self._engine, table, params, on_error, threads)

@@ -20,7 +20,8 @@ from pinfold.lowering.routes import Route
 from pinfold.semantics import Effect
 
 if TYPE_CHECKING:
-    from pinfold.backends.native.kernels import Kernel, Shortcut
+    from pinfold.backends.native.kernels import Kernel
+    from pinfold.backends.native.shortcuts import Shortcut
 
 HOT_CALLS = 20_000
 HOT_ROWS = 20_000

@@ -73,7 +73,7 @@ def is_exactly(unit: Unit, value: Val, cls: type) -> Val:
     return (value + TYPE_OFFSET).load("ptr").eq(unit.object(value.body, cls))
 
 
-def fields_of(unit: Unit, body: Body, keys: Sequence[str], without: Sequence[str], absent_is_none: bool) -> list[Val]:
+def _fields_of(unit: Unit, body: Body, keys: Sequence[str], without: Sequence[str], absent_is_none: bool) -> list[Val]:
     """Borrowed references to the values in the one argument, which must be a plain dict."""
     (record,) = positional(body, 1)
     body.leave_if(~is_exactly(unit, record, dict), OTHERWISE)
@@ -93,7 +93,7 @@ def _write_entry(writer: ModuleWriter, body: Body, entry: Entry, budget: Budget,
     if entry.fields is None:
         given = positional(body, len(parameters))
     else:
-        given = fields_of(unit, body, entry.fields, entry.without, entry.absent_is_none)
+        given = _fields_of(unit, body, entry.fields, entry.without, entry.absent_is_none)
     operands = [
         _buffer(unit, value, type, form) if isinstance(form, Buffer) else _scalar(unit, value, type, form)
         for value, type, form in zip(given, parameters, entry.parameters, strict=True)
@@ -142,12 +142,12 @@ def _scalar(unit: Unit, value: Val, type: Type, form: Scalar) -> Parts:
             body.give(0)
         return parts
     if payload_of(type) is type:
-        return (_number(unit, value, parts_of(type)[0], form),)
+        return (read_number(unit, value, parts_of(type)[0], form),)
     stand_in = unit.object(body, payload_of(type).zero)
-    return absent, _number(unit, absent.select(stand_in, value), parts_of(type)[1], form)
+    return absent, read_number(unit, absent.select(stand_in, value), parts_of(type)[1], form)
 
 
-def _number(unit: Unit, value: Val, part: str, form: Scalar) -> Val:
+def read_number(unit: Unit, value: Val, part: str, form: Scalar) -> Val:
     body = value.body
     if form.python_class is bool:
         body.leave_if(~is_exactly(unit, value, bool), OTHERWISE)

@@ -11,12 +11,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pinfold import ssa
-from pinfold.backends.native import arrays, boxing, calls, readers, runtime
-from pinfold.backends.native.calls import OTHERWISE
+from pinfold.backends.native import boxing, readers, runtime
 from pinfold.backends.native.functions import FunctionWriter, invoke
 from pinfold.backends.native.module import ModuleWriter
 from pinfold.backends.native.shapes import Parts, parts_of
-from pinfold.backends.native.text import INTERLEAVED, RARELY, Body, Val, Variable
+from pinfold.backends.native.shortcuts import Shortcut, suits_shortcut, write_shortcut
+from pinfold.backends.native.text import INTERLEAVED, RARELY, Val, Variable
 from pinfold.backends.native.unit import Context, Field, Site, Status, Unit
 from pinfold.backends.storage import Storage
 from pinfold.errors import UNDECIDED, CompileError
@@ -30,16 +30,6 @@ _BLOCK = 1024
 _NANOSECONDS_WITH_GIL = 5000
 _WIDE = '"prefer-vector-width"="512" "min-legal-vector-width"="512"'
 _WEIGHTS = {"libm": 6000, "text": 1500, "div": 500, "rem": 500, "sqrt": 700, "member": 400}
-_DTYPES = {"i1": "?", "i64": "i8", "double": "f8"}
-
-
-class Shortcut(NamedTuple):
-    """Asks for a builtin that does a whole call by itself, on a dict of plain arrays, if that is quick enough."""
-
-    names: Sequence[str]
-    without: Sequence[str]
-    most_picoseconds: int
-    otherwise: Callable[..., Any]
 
 
 class Kernel(NamedTuple):
@@ -72,8 +62,8 @@ def compile_kernel(
     writer = _KernelWriter(ModuleWriter(unit, route), budget, name, storages)
     module, exports = writer.module, ["general"]
     writer.write_general()
-    if shortcut and writer.suits_shortcut() and arrays.recognise_arrays():
-        writer.write_shortcut(shortcut)
+    if shortcut and writer.wide and suits_shortcut(writer.signature, storages):
+        write_shortcut(unit, shortcut, writer.signature, storages, writer.picoseconds)
         exports.append("shortcut")
     code = unit.load(exports, min(module.level, 3 if module.metered else 2))
     quick = "shortcut" in exports and boxing.builtin(unit, code, "shortcut", boxing.FASTCALL_WITH_KEYWORDS, "columns")
@@ -248,46 +238,3 @@ class _KernelWriter:
         start, stop, failed = numbers
         data = body.external("ptr", "PyBytes_AsString", words.load("ptr"))
         body.give(body.call("ptr", "sweep", data, start.load("i64"), stop.load("i64"), failed.load("ptr")))
-
-    def suits_shortcut(self) -> bool:
-        plain = all(storage == Storage("dense", storage.dtype) for storage in self.storages)
-        types = (*self.signature.parameters, *self.signature.results)
-        return (
-            self.wide
-            and plain
-            and len(self.signature.results) == 1
-            and 0 < self.inputs <= 64
-            and set(types) <= boxing.SCALARS
-        )
-
-    def write_shortcut(self, shortcut: Shortcut) -> None:
-        """If any row fails, Python starts again and says why. A wide kernel has no effects, so that does no harm."""
-        unit = self.unit
-        body = unit.function("shortcut", "ptr", calls.FASTCALL_PARAMETERS)
-        columns = calls.fields_of(unit, body, shortcut.names, shortcut.without, absent_is_none=False)
-        words, lengths = body.reserve(f"[{self.inputs + 1} x i64]"), []
-        for index, (column, storage) in enumerate(zip(columns, self.storages, strict=True)):
-            data, length = arrays.read_array(column, storage.dtype, False, OTHERWISE)
-            (words + 8 * index).store(data)
-            lengths.append(length)
-            body.leave_if(
-                length.ne(lengths[0]) if index else length > shortcut.most_picoseconds // self.picoseconds, OTHERWISE
-            )
-        _each(body, "Py_IncRef", columns)
-        output = arrays.new_array(unit, lengths[0], _DTYPES[self.outputs[0]])
-        outcome = Variable(body.constant("ptr", 0))
-        with body.when(output.ne(0)):
-            (words + 8 * self.inputs).store(arrays.data_of(output))
-            outcome.set(body.call("ptr", "sweep", words, 0, lengths[0], body.constant("ptr", 0)))
-        _each(body, "Py_DecRef", [*columns, outcome.get()])
-        with body.when(outcome.get().eq(unit.object(body, None))):
-            body.give(output)
-        _each(body, "Py_DecRef", [output])
-        with body.when(outcome.get().eq(0)):
-            body.give(0)
-        calls.hand_on(unit, body, shortcut.otherwise)
-
-
-def _each(body: Body, function: str, objects: Sequence[Val]) -> None:
-    for each in objects:
-        body.external("void", function, each)

@@ -36,6 +36,8 @@ class _Item(NamedTuple):
 
     node: ast.expr
     depth: int = 0
+    settled: bool = False
+    """Nothing can change it or any value below it, so a tall stack is not searched again."""
 
 
 class Body:
@@ -133,11 +135,15 @@ class Body:
 
     def spill(self, stack: list[_Item], code: list[ast.stmt], overwritten: list[str] | None = None) -> None:
         """Evaluate now whatever a following statement could change or overtake."""
-        for index, (node, depth) in enumerate(stack):
-            if depth or (overwritten and isinstance(node, ast.Name) and node.id in overwritten):
+        start = next((index + 1 for index in reversed(range(len(stack))) if stack[index].settled), 0)
+        settling = len(stack) - start > _MOST_NESTING
+        for index, (node, depth, _) in enumerate(stack[start:], start):
+            if depth or (isinstance(node, ast.Name) and (settling or (overwritten and node.id in overwritten))):
                 self.temporaries += 1
                 code.append(nodes.assign([f"t{self.temporaries}"], node))
                 stack[index] = _Item(nodes.name(f"t{self.temporaries}"))
+        if settling:
+            stack[-1] = _Item(stack[-1].node, settled=True)
 
     def store(self, locals: list[air.Local], stack: list[_Item], code: list[ast.stmt]) -> None:
         names = [self.name_of(local) for local in reversed(locals)]
@@ -231,7 +237,7 @@ class Body:
 
     def leave(self, source: air.Block, targets: list[air.Block], stack: list[_Item], code: list[ast.stmt]) -> None:
         """Put the stack where a region expects it, and pay for a jump that does not go forward."""
-        for index, (node, _) in enumerate(stack):
+        for index, (node, _, _) in enumerate(stack):
             if not (isinstance(node, ast.Name) and node.id == f"s{index}"):
                 code.append(nodes.assign([f"s{index}"], node))
         self.heights.update(dict.fromkeys(targets, len(stack)))
