@@ -11,7 +11,9 @@ def race(rivals, names=None, rounds=7, seconds=0.02):
     timers = {name: timeit.Timer(rival, globals=names) for name, rival in rivals.items()}
     counts = {}
     for name, timer in timers.items():
-        timer.timeit(1)
+        for _ in range(20):  # Past any compile that a rival makes once it is hot.
+            if timer.timeit(1) > 0.25:
+                break
         count = 1
         while (taken := timer.timeit(count)) < seconds / 4:
             count *= 4

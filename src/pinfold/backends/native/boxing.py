@@ -110,6 +110,7 @@ def call_python(
     """Box the operands, call `function` as `callee`'s evaluator, and unbox what it gives."""
     assert callee.signature
     body, (parameters, results) = fuel.body, callee.signature
+    fail_if(context[Field.THREAD].eq(-1))
     runtime.hold_gil(body, context)
     boxed = [box(unit, body, type, parts) for type, parts in zip(parameters, operands, strict=True)]
     arguments = body.external("ptr", "Py_BuildValue", unit.string(body, f"({'N' * len(boxed)})"), *boxed, fixed=1)

@@ -84,6 +84,26 @@ def _row_and_failure(sites: list[Site], limits: Limits, *reported: Any) -> tuple
     return row, boxing.failure(sites, limits, *reported)
 
 
+def _flagged_rows(flags: Val, count: Val) -> tuple[Val, Val]:
+    """A list of them, and its length. It is written four at a time, needed or not, which spares a branch for each."""
+    body = flags.body
+    rows, found = body.reserve(f"[{_BLOCK + 4} x i16]"), Variable(body.word(0))
+    with body.count(0, count, 64) as offset:
+        signs = (flags + offset).load("<64 x i8>").frozen()
+        bits = body.value("<64 x i1>", f"icmp slt {signs}, zeroinitializer").cast("bitcast", "i64")
+        bits &= body.word(-1) >> body.word(64) - (count - offset).min(64)
+        left, at, more = Variable(bits), Variable(rows + found.get() * 2), body.fresh("more")
+        found.set(found.get() + body.intrinsic("ctpop", bits))
+        body.place(more)
+        for _ in range(4):
+            lane = body.intrinsic("cttz", left.get(), body.constant("i1", False))
+            at.get().store((offset + lane).cast("trunc", "i16"))
+            at.set(at.get() + 2)
+            left.set(left.get() & left.get() - 1)
+        body.leave_if(left.get().ne(0), more, "")
+    return rows, found.get()
+
+
 class _KernelWriter:
     def __init__(self, module: ModuleWriter, budget: Budget, name: str, storages: Sequence[Storage]) -> None:
         self.module = module
@@ -107,6 +127,7 @@ class _KernelWriter:
             self.doubts = wide.doubts
             self.write_block()
         self.write_row()
+        self.write_rows()
         self.write_sweep()
 
     def weigh(self, call: ssa.Call) -> int:
@@ -134,9 +155,10 @@ class _KernelWriter:
 
     def write_block(self) -> None:
         parameters = ["ptr", "i64", "i64", *["ptr noalias"] * (1 + len(self.outputs))]
-        body = self.unit.function("block", "void", parameters, "internal", f"noinline {_WIDE}")
+        body = self.unit.function("block", "i1", parameters, "internal", f"noinline {_WIDE}")
         words, start, count, flags, *outputs = body.parameters
         inputs, _ = self.load_words(words)
+        any_flag = Variable(body.constant("i1", False))
         with body.count(0, count, hints=INTERLEAVED) as offset:
             unreadable: list[Val] = []
             operands = self.read(inputs, start + offset, unreadable.append)
@@ -148,7 +170,8 @@ class _KernelWriter:
                 for test in unreadable:
                     doubt |= test
                 (flags + offset).store(doubt.cast("sext", "i8"))
-        body.give()
+                any_flag.set(any_flag.get() | doubt)
+        body.give(any_flag.get())
 
     def write_row(self) -> None:
         hint = (
@@ -171,24 +194,25 @@ class _KernelWriter:
         self.store(outputs, row, results)
         body.give(fuel)
 
-    def write_sweep(self) -> None:
-        """Gives the builtin's result. Python must see a row that raised, hit a limit or was given up."""
+    def write_rows(self) -> None:
+        """Runs a range of rows, and says whether all went well. If not, the context has the row and the reason."""
         unit, module = self.unit, self.module
-        body = unit.function("sweep", "ptr", ["ptr", "i64", "i64", "ptr"], "internal", f"noinline {_WIDE}")
-        words, start, stop, failed = body.parameters
-        context, first_fuel = module.new_context(body, self.budget)
-        fuel, result = Variable(first_fuel), Variable(body.constant("ptr", 0))
-        context[Field.ROW] = start
-        body.leave_if(first_fuel < 0, "stopped")
+        body = unit.function(
+            "rows", "i1", ["ptr noalias", "i64", "ptr", "i64", "i64", "ptr"], "internal", f"noinline {_WIDE}"
+        )
+        address, first_fuel, words, start, stop, failed = body.parameters
+        context, fuel = Context(address), Variable(first_fuel)
 
         def run_exactly(row: Val) -> None:
-            left = body.call("i64", "row", context.address, fuel.get(), words, row)
+            left = body.call("i64", "row", address, fuel.get(), words, row)
             with body.when(left < 0, RARELY):
                 context[Field.ROW] = row
+                # Python must see a row that raised, hit a limit or was given up.
                 special = context[Field.STATUS].ne(Status.FAULT) | failed.eq(0)
                 for index, site in enumerate(unit.sites):
                     special = special | context[Field.SITE].eq(index) if site.fault is UNDECIDED else special
-                body.leave_if(special, "stopped")
+                with body.when(special):
+                    body.give(0)
                 (failed + row).store(body.constant("i8", 1))
             fuel.set((left < 0).select(fuel.get() >> 1, left))  # A trap does not say what it used.
             if module.metered:
@@ -205,28 +229,35 @@ class _KernelWriter:
             else:
                 with body.count(first, first + count) as row:
                     run_exactly(row)
+        body.give(1)
+
+    def write_sweep(self) -> None:
+        """Gives the result of the builtin `general`."""
+        unit = self.unit
+        body = unit.function("sweep", "ptr", ["ptr", "i64", "i64", "ptr"], "internal", "noinline")
+        context, fuel = self.module.new_context(body, self.budget)
+        context[Field.ROW] = body.parameters[1]
+        done, result = Variable(body.constant("i1", False)), Variable(body.constant("ptr", 0))
+        with body.when(fuel > -1):
+            done.set(body.call("i1", "rows", context.address, fuel, *body.parameters))
         runtime.hold_gil(body, context)
-        result.set(boxing.box(unit, body, NONE, ()))
-        body.jump("finish")
-        body.place("stopped")
-        runtime.hold_gil(body, context)
-        explain = unit.object(body, partial(_row_and_failure, unit.sites, self.budget.limits))
-        result.set(boxing.report(unit, body, context.address, explain))
-        body.place("finish")
+        with body.when(done.get()):
+            result.set(boxing.box(unit, body, NONE, ()))
+        with body.when(~done.get()):
+            explain = unit.object(body, partial(_row_and_failure, unit.sites, self.budget.limits))
+            result.set(boxing.report(unit, body, context.address, explain))
         runtime.close_context(unit, body, context)
         body.give(result.get())
 
     def run_block(self, words: Val, first: Val, count: Val, run_exactly: Callable[[Val], None]) -> None:
         body = words.body
         flags = body.reserve(f"[{_BLOCK} x i8]", 64)
-        body.call("void", "block", words, first, count, flags, *self.load_words(words)[1])
+        any_flag = body.call("i1", "block", words, first, count, flags, *self.load_words(words)[1])
         if self.doubts:
-            with body.count(0, count, 64) as offset:
-                signs = (flags + offset).load("<64 x i8>").frozen()
-                set_flags = body.value("<64 x i1>", f"icmp slt {signs}, zeroinitializer").cast("bitcast", "i64")
-                live = body.word(-1) >> body.word(64) - (count - offset).min(64)
-                with body.each_bit(set_flags & live) as lane:
-                    run_exactly(first + offset + lane)
+            with body.when(any_flag):
+                flagged, found = _flagged_rows(flags, count)
+                with body.count(0, found) as index:
+                    run_exactly(first + (flagged + index * 2).load("i16").cast("zext", "i64"))
 
     def write_general(self) -> None:
         body = self.unit.function("general", "ptr", ["ptr", "ptr"])

@@ -13,6 +13,8 @@ from pinfold.backends.native.text import METADATA, Body, Val
 from pinfold.diagnostics import Span
 from pinfold.errors import Fault, InternalError
 
+_SHARED_WORDS = 8
+
 
 class Status(enum.IntEnum):
     """Why a call failed. A limit's name is that of its field in `Limits`."""
@@ -37,7 +39,7 @@ class Field(enum.IntEnum):
     THIRD = 4
     ROW = 5
     THREAD = 6
-    """The thread's state while the GIL is released."""
+    """The thread's state while the GIL is released, or -1 on a thread that may not run Python."""
     EXECUTION = 7
     """The `Execution` that host functions get, made for the first of them."""
     BUDGET = 8
@@ -127,8 +129,8 @@ def _compiled(routine: Routine) -> toolchain.Code:
 
 
 @cache
-def _process_words(name: str) -> Any:
-    return (ctypes.c_int64 * 4)()
+def process_words(name: str) -> Any:
+    return (ctypes.c_int64 * _SHARED_WORDS)()
 
 
 @cache
@@ -187,11 +189,11 @@ class Unit:
         return self.data(body, text, content, len(content) + 1)
 
     def shared(self, body: Body, name: str) -> Val:
-        """Four zeroed words that all code of the process, or of the object file, shares."""
+        """A few zeroed words that all code of the process, or of the object file, shares."""
         if self.hosted:
             with toolchain.LOCK:
-                return body.constant("ptr", ctypes.addressof(_process_words(name)))
-        return self.data(body, (name,), b"", 32, writable=True)
+                return body.constant("ptr", ctypes.addressof(process_words(name)))
+        return self.data(body, (name,), b"", 8 * _SHARED_WORDS, writable=True)
 
     def text(self) -> str:
         parts = [text for _, text in self._globals.values()]

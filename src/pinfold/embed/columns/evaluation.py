@@ -59,7 +59,9 @@ def evaluate(
     run = _Run(engine, variant, columns, table.rows(), on_error == "null")
     without = [name for name in found if name not in columns]
     shortcut = (
-        Shortcut(list(columns), without, _THREADED_PICOSECONDS, engine.any_columns) if engine.labels is None else None
+        Shortcut(list(columns), without, 2 * _THREADED_PICOSECONDS, threading.processors(), engine.any_columns)
+        if engine.labels is None
+        else None
     )
     kernel = run.go(threads, shortcut)
     if kernel and kernel.shortcut and type(source) is dict:
