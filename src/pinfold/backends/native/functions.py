@@ -25,6 +25,9 @@ MOST_FRAME_BYTES = 16 << 10
 """What a function reserves beyond this lives in the arena."""
 
 
+_HINTS = f'"inline-max-stacksize"="{MOST_FRAME_BYTES}" "prefer-vector-width"="512" "function-inline-threshold"="700"'
+
+
 def result_type(signature: Signature) -> str:
     return f"{{{', '.join(['i64', *parts_of(*signature.results)])}}}"
 
@@ -48,16 +51,10 @@ class FunctionWriter:
         self.function = function
         self.wide = wide
         signature = function.signature
-        hints = (
-            "alwaysinline"
-            if wide
-            else (
-                f'"inline-max-stacksize"="{MOST_FRAME_BYTES}" "prefer-vector-width"="512" '
-                f'"function-inline-threshold"="700"'
-            )
-        )
         if not wide and (function.name not in owner.optimized or owner.has_many_inputs(function.name)):
             hints = "noinline optnone"
+        else:
+            hints = _HINTS if owner.metered else "alwaysinline"
         parameters = ["ptr noalias", "i64", *parts_of(*signature.parameters)]
         self.body = body = self.unit.function(symbol, result_type(signature), parameters, "internal fastcc", hints)
         self.context = Context(body.parameters[0])
