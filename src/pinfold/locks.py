@@ -1,7 +1,8 @@
-"""Locks that survive `fork`, and a cached property that needs none."""
+"""Locks that survive `fork`, and the two pieces of Python's library that are not safe as they come."""
 
 from __future__ import annotations
 
+import ast
 import os
 import threading
 from collections.abc import Callable
@@ -16,6 +17,15 @@ def fork_safe_lock() -> threading.RLock:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock
+
+
+PARSING = fork_safe_lock()
+
+
+def parse_python(text: str, mode: str = "exec") -> Any:
+    """`ast.parse`, giving the body. Python 3.11 raises SystemError if a finalizer lets a second thread into it."""
+    with PARSING:
+        return ast.parse(text, mode=mode).body  # type: ignore[attr-defined]
 
 
 class cached_property(Generic[_T]):

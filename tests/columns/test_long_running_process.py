@@ -1,10 +1,12 @@
 """Threads, fork, pickles, imports and memory: what a process that runs for months relies on."""
 
 import copy
+import gc
 import pickle
 import subprocess
 import sys
 import textwrap
+import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
@@ -179,3 +181,21 @@ def test_a_pickle_of_a_later_format_is_refused():
     restore, (format, *rest) = pinfold.formula("1").__reduce__()
     with pytest.raises(pinfold.InputError, match="later pinfold"):
         restore(format + 1, *rest)
+
+
+def test_threads_compile_while_collections_switch_between_them():
+    def switch(phase, details):
+        time.sleep(0)
+
+    def work(b):
+        return [pinfold.formula(f"(a * {n} + b) // 3 if a else -b").row({"a": 1, "b": b}) for n in range(60)]
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(switch)
+    gc.set_threshold(50, 10_000)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            assert list(pool.map(work, range(8))) == [[(n + b) // 3 for n in range(60)] for b in range(8)]
+    finally:
+        gc.callbacks.remove(switch)
+        gc.set_threshold(*thresholds)

@@ -305,3 +305,22 @@ def test_threads_do_not_share_an_arena_or_a_trap(backend):
         futures = [pool.submit(main, number) for number in range(40)]
     assert [future.result() for future in futures[1::2]] == list(range(1, 40, 2))
     assert all(isinstance(future.exception(), ZeroDivisionError) for future in futures[::2])
+
+
+COUNTED_LOOPS = {
+    "up to and with": ("let mut i: i32 = 1; while i <= n as i32", "i += 1", lambda n: range(1, n + 1)),
+    "down": ("let mut i = n; while i > 0", "i -= 1", lambda n: range(n, 0, -1)),
+    "by three": ("let mut i = -5; while n > i", "i += 3", lambda n: range(-5, n, 3)),
+    "until equal": ("let mut i: u32 = 0; while i != n as u32", "i += 1", range),
+    "from below zero": ("let mut i = -7; while i < n", "i += 1", lambda n: range(-7, n)),
+}
+
+
+@pytest.mark.parametrize(("head", "step", "model"), COUNTED_LOOPS.values(), ids=COUNTED_LOOPS)
+def test_counted_loops_run_every_round_across_strips_and_pay_for_each(head, step, model):
+    text = f"pub fn f(n: i64) -> i64 {{ let mut s = 0; {head} {{ s += i as i64 * i as i64; {step}; }} return s; }}"
+    function = pinfold.program(text, backend="native").f
+    for n in (0, 1, 63, 100_000, 333_333):
+        assert function(n) == sum(i * i for i in model(n))
+    with pytest.raises(pinfold.LimitExceeded, match="fuel"):
+        pinfold.program(text, backend="native", limits=pinfold.Limits(fuel=10_000)).f(30_000)

@@ -13,8 +13,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-import pyarrow as pa
-
 from pinfold.errors import InputError
 
 _SAMPLE_ROWS = 2048
@@ -186,7 +184,8 @@ class Cells:
 
     def counts(self, words: list[str]) -> Iterator[dict[Reading, int]]:
         """For each kind, how many of the words each of its readings takes."""
-        self.connection.register("sample", pa.table({"word": pa.array(words, pa.string())}))
+        listed = ", ".join(map(literal, words))  # Handing them over as an array would import pandas.
+        self.connection.execute(f"CREATE OR REPLACE TEMP TABLE sample AS SELECT unnest([{listed}]) AS word")
         all_whole = all(re.fullmatch(_INTEGER.pattern, word) for word in words)
         for kind in self.kinds:
             # A float would round whole numbers that are past 64 bits.

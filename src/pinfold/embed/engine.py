@@ -13,7 +13,7 @@ from pinfold.embed.settings import words_for
 from pinfold.embed.variants import Variant, remember
 from pinfold.errors import InputError, Trap
 from pinfold.execution import Execution
-from pinfold.frontends.formula import Parsed, Setting, compile_rules
+from pinfold.frontends.formula import Compiled, Parsed, Setting, compile_rules
 from pinfold.frontends.formula.compiler import FUNCTION
 from pinfold.locks import cached_property
 from pinfold.options import Options
@@ -22,7 +22,7 @@ from pinfold.packs.host import acceptor
 from pinfold.packs.optionals import Optional, payload_of
 from pinfold.packs.values.types import OBJECT, READY, SET, admit
 from pinfold.packs.vocabulary import STANDARD
-from pinfold.semantics import Type
+from pinfold.semantics import Module, Type
 
 _MOST_VARIANTS = 256
 
@@ -61,23 +61,28 @@ class Engine:
         self._last_miss: Variant | None = None
         if self.declared is not None:
             self.key: Key = tuple(self.declared[name] for name in self.names)
-            self.variants[self.key] = self.whole = Variant(compiled, list(compiled.inputs.values()), self.setting)
+            self.variants[self.key] = self.whole = self._new_variant(
+                {name: self.declared[name] for name in self.names}, compiled
+            )
             if len(self.names) < len(self.declared):
-                parameters = [compiled.inputs.get(name) or air.Local(type) for name, type in self.declared.items()]
-                self.whole = Variant(compiled, parameters, self.setting)
+                self.whole = self._new_variant(self.declared, compiled)
 
     @property
     def outputs(self) -> Sequence[str]:
         return list(self.rules) if self.labels is None else self.labels
 
+    def _module(self, types: Mapping[str, Type], compiled: Compiled | None = None) -> Module[air.Function]:
+        """With a parameter for each of the types, read or not."""
+        compiled = compiled or compile_rules(self.rules, self.outputs, types, self.setting, declared=False)
+        return compiled.module([compiled.inputs.get(name) or air.Local(type) for name, type in types.items()])
+
+    def _new_variant(self, types: Mapping[str, Type], compiled: Compiled | None = None) -> Variant:
+        return Variant(partial(self._module, types), self.setting, self._module(types, compiled))
+
     def variant(self, key: Key) -> Variant:
         variant = self.variants.get(key)
         if variant is None:
-            types = {name: type for name, type in zip(self.names, key, strict=True) if type}
-            compiled = compile_rules(self.rules, self.outputs, types, self.setting, declared=False)
-            variant = Variant(
-                compiled, [compiled.inputs.get(name) or air.Local(types[name]) for name in types], self.setting
-            )
+            variant = self._new_variant({name: type for name, type in zip(self.names, key, strict=True) if type})
             remember(self.variants, key, variant, _MOST_VARIANTS)
         return variant
 

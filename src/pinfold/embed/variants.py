@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +13,11 @@ from pinfold.backends.storage import Storage
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError
 from pinfold.execution import Budget, Execution
-from pinfold.frontends.formula import Compiled, Setting
+from pinfold.frontends.formula import Setting
 from pinfold.frontends.formula.compiler import FUNCTION
 from pinfold.locks import cached_property
 from pinfold.lowering.routes import Route
-from pinfold.semantics import Effect
+from pinfold.semantics import Effect, Module
 
 if TYPE_CHECKING:
     from pinfold.backends.native.kernels import Kernel
@@ -33,10 +33,16 @@ _OUTSIDE = Effect.EXTERNAL | Effect.UNKNOWN
 
 
 class Variant:
-    def __init__(self, compiled: Compiled, parameters: Sequence[air.Local], setting: Setting) -> None:
+    """`compile` gives the function again, so that one that seldom runs need not keep its IR."""
+
+    def __init__(
+        self, compile: Callable[[], Module[air.Function]], setting: Setting, module: Module[air.Function]
+    ) -> None:
         self.options = options = setting.options
-        self.results = compiled.results
-        self.route = Route(compiled.module(parameters), setting.vocabulary.semantics, options)
+        self.setting = setting
+        self.compile = compile
+        self._route: Route | None = Route(module, setting.vocabulary.semantics, options)
+        self.results = module.functions[FUNCTION].results
         self.budget = Budget(options.limits)
         self.backends = options.backends
         self.entries: dict[str, Callable[..., Any]] = {}
@@ -56,6 +62,11 @@ class Variant:
                 self.backends = tuple(name for name in self.backends if name != "python")
         if self.backends == ("native",) and self.native_refusal:
             raise CompileError([self.native_refusal])
+
+    @property
+    def route(self) -> Route:
+        route = self._route = self._route or Route(self.compile(), self.setting.vocabulary.semantics, self.options)
+        return route
 
     @cached_property
     def has_effects(self) -> bool:
@@ -106,6 +117,8 @@ class Variant:
         else:
             self.entries[kind] = self._python(at_once).entry(entry)
         self.tiers[kind] = "python"
+        if at_once:
+            self._route = None
         return self.entries[kind]
 
     def _native_entry(self, kind: str, entry: Entry) -> Callable[..., Any] | None:

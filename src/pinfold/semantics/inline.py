@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pinfold.locks import cached_property
+from pinfold.locks import cached_property, parse_python
 
 OPERANDS = "abcdefgh"
 
@@ -23,9 +23,7 @@ class Inline:
 
     @cached_property
     def tree(self) -> Any:
-        import ast
-
-        return ast.parse(self.expression, mode="eval").body
+        return parse_python(self.expression, "eval")
 
     def function(self, operands: int, *attributes: str) -> Callable[..., Any]:
         shape = (operands, *attributes)

@@ -3,8 +3,8 @@
 A small function that closes no cycle of calls is *prepaid*: its callers count its cost as their own, and it neither
 charges on entry nor checks the stack.
 
-A check inside a loop would stop LLVM from vectorising it. So an innermost loop that counts by one and calls nothing
-runs in strips, and pays for a whole strip as it leaves it.
+A check inside a loop would stop LLVM from vectorising it. So an innermost loop that counts by a constant and calls
+nothing runs in strips, and pays for a whole strip as it leaves it.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from pinfold.packs.control import CALL, SELECT
 from pinfold.packs.floats import LIBM
 from pinfold.packs.memory.callables import FUNCTION_ADDRESS, RESERVE
 from pinfold.packs.words import W32, W64, WordCallables
-from pinfold.semantics import Constant, Descriptor, Module, Opcode, Pack, Signature, Trust
+from pinfold.semantics import Constant, Descriptor, Module, Opcode, Pack, Signature, Trait, Trust
 from pinfold.ssa.loops import Loop, find_loops
 
 CHARGE = Descriptor("charge", Signature((W64,), ()), trust=Trust.BUILT_IN, targets=[Opcode("native", "charge")])
@@ -100,9 +100,11 @@ class _Meter:
             for edge in block.terminator.edges
             if position[edge.target] <= position[block]
         ]
-        for loop in find_loops(function):
-            if not loop.inner:
-                self.strip(loop)
+        loops = [loop for loop in find_loops(function) if not loop.inner]
+        for loop in loops:  # One loop's entry may be another's exit, and each rewrites its own.
+            loop.entries = [self.split(edge, loop.header).block.terminator.edges[0] for edge in loop.entries]
+        for loop in loops:
+            self.strip(loop)
         for block, edge, cost in backward:
             if edge not in self.paid:
                 self.charge_constant(self.split(edge, block), cost)
@@ -128,42 +130,81 @@ class _Meter:
         definition = self.definitions.get(value)
         return definition.value if isinstance(definition, ssa.Const) else None
 
-    def counter_test(self, loop: Loop) -> ssa.Call | None:
-        """The loop's `counter < bound`, if the counter goes up by one and nothing else repeats."""
-        header, inside = loop.header, set(loop.blocks)
-        end = header.terminator
-        test = self.definitions.get(end.arguments[0]) if isinstance(end, ssa.Branch) else None
-        if not isinstance(test, ssa.Call) or test.callee not in _BELOW or end.edges[1].target in inside:
+    def step_of(self, loop: Loop, counter: ssa.Value) -> int | None:
+        """The constant that each round adds to it, if it is a parameter of the header."""
+        if counter not in loop.header.parameters or counter.type not in (W32, W64):
             return None
-        counter, bound = test.arguments
-        if counter not in header.parameters or (bound in loop.definitions() and self.constant_of(bound) is None):
-            return None
-        index = header.parameters.index(counter)
+        word, index, steps = words.OF[counter.type], loop.header.parameters.index(counter), set()
         for _, latch in loop.latches:
             step = self.definitions.get(latch.arguments[index])
-            if not isinstance(step, ssa.Call) or step.callee is not _BELOW[test.callee].add:
+            if (
+                not isinstance(step, ssa.Call)
+                or step.callee not in (word.add, word.sub)
+                or step.arguments[0] is not counter
+            ):
                 return None
-            if step.arguments[0] is not counter or self.constant_of(step.arguments[1]) != 1:
-                return None
-        for block in loop.blocks:
-            repeats = [to for to in block.successors() if to in inside and self.position[to] <= self.position[block]]
-            calls = [each for each in block.instructions if isinstance(each, ssa.Call)]
-            if any(to is not header for to in repeats) or not all(map(self.is_simple, calls)):
-                return None
-        # A strip's last test runs again as the next strip's first.
-        return (
-            test if all(isinstance(each, ssa.Const) or each.callee.repeatable for each in header.instructions) else None
+            amount = self.constant_of(step.arguments[1])
+            steps.add(amount if step.callee is word.add else amount and -amount)
+        return steps.pop() if len(steps) == 1 else None
+
+    def is_tight(self, loop: Loop) -> bool:
+        """Whether each round takes a short, known time."""
+        inside = set(loop.blocks) - {loop.header}
+        return not any(
+            any(to in inside and self.position[to] <= self.position[block] for to in block.successors())
+            or not all(self.is_simple(each) for each in block.instructions if isinstance(each, ssa.Call))
+            for block in loop.blocks
         )
 
     def strip(self, loop: Loop) -> None:
-        test = self.counter_test(loop)
-        if test is None:
+        """Leaves alone any loop that does not compare a counter with a bound that stays the same."""
+        header, end = loop.header, loop.header.terminator
+        test = self.definitions.get(end.arguments[0]) if isinstance(end, ssa.Branch) else None
+        if not isinstance(test, ssa.Call) or Trait.COMPARISON not in test.callee.traits or not self.is_tight(loop):
             return
+        varying = loop.definitions()
+        moving = [value for value in test.arguments if value in varying and self.constant_of(value) is None]
+        step = self.step_of(loop, moving[0]) if len(moving) == 1 else None
+        if not step:
+            return
+        self.paid.update(latch for _, latch in loop.latches)
+        cost = sum(map(self.cost, loop.blocks))
+        upward = (
+            step == 1
+            and test.callee in _BELOW
+            and test.arguments[0] is moving[0]
+            and end.edges[1].target not in loop.blocks
+        )
+        # A strip's last test runs again as the next strip's first.
+        if upward and all(isinstance(each, ssa.Const) or each.callee.repeatable for each in header.instructions):
+            self.strip_by_bound(loop, test, cost, max(PORTION // cost, 64))
+        else:
+            self.strip_by_rounds(loop, cost, max(PORTION // cost, 64))
+
+    def strip_by_rounds(self, loop: Loop, cost: int, length: int) -> None:
+        """A second counter ends each strip."""
+        header, inside, rounds = loop.header, set(loop.blocks), self.function.new_value(W64)
+        preheader = loop.add_preheader(self.function)
+        header.parameters.append(rounds)
+        loop.entries[0].arguments.append(self.builder(preheader, header).constant(Constant(W64, 0)))
+        for block in loop.blocks:
+            for edge in block.terminator.edges:
+                if edge.target not in inside:
+                    self.charge_rounds(self.split(edge, block), words.W, rounds, cost)
+        for block, edge in loop.latches:
+            latch = self.split(edge, block)
+            (onward,) = latch.block.terminator.edges
+            again = ssa.Edge(preheader, list(onward.arguments))
+            self.charge_constant(self.split(again, block), length * cost)
+            onward.arguments.append(latch.call(words.W.add, rounds, latch.constant(Constant(W64, 1))))
+            more = latch.call(words.W.ult, onward.arguments[-1], latch.constant(Constant(W64, length)))
+            latch.block.terminator = ssa.Branch([more], [onward, again])
+
+    def strip_by_bound(self, loop: Loop, test: ssa.Call, cost: int, length: int) -> None:
+        """For `counter < bound` going up by one, a nearer bound ends each strip, which costs a round nothing."""
         header, inside, (counter, bound) = loop.header, set(loop.blocks), test.arguments
         word, index = _BELOW[test.callee], header.parameters.index(counter)
-        cost, fixed_bound = sum(map(self.cost, loop.blocks)), self.constant_of(bound)
-        length = max(PORTION // cost, 64)
-        self.paid.update(latch for _, latch in loop.latches)
+        fixed_bound = self.constant_of(bound)
         starts = [self.constant_of(edge.arguments[index]) for edge in loop.entries]
         preheader = loop.add_preheader(self.function)
         before = self.builder(preheader, header)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from pinfold.errors import CompileError, InternalError
 from pinfold.locks import fork_safe_lock
@@ -126,10 +126,12 @@ class Code:
     """Machine code in this process. `addresses` has its exported functions."""
 
     loaded = 0
+    dropped: ClassVar[list[list[Any]]] = []
 
     def __init__(self, text: str, level: int, exports: list[str], imports: Mapping[str, int]) -> None:
         self._owned: list[Any] = []
         with LOCK:
+            Code.free_dropped()
             if Code.loaded >= MOST_LOADED:
                 raise CompileError.single(
                     "limit.native", f"the limit of {MOST_LOADED:,} live native modules was reached"
@@ -146,9 +148,20 @@ class Code:
             engine.add_object_file(llvm().ObjectFileRef.from_data(image))
             self.addresses = {name: engine.get_function_address(name) for name in exports}
 
-    def __del__(self, lock: Any = LOCK, finalizing: Any = sys.is_finalizing) -> None:
+    def __del__(self, finalizing: Any = sys.is_finalizing) -> None:
+        """A finalizer may run under any lock, so it never waits for this one. The next compile frees what is left."""
         if self._owned and not finalizing():
-            with lock:
-                Code.loaded -= 1
-                for owned in self._owned:
-                    owned.close()
+            Code.dropped.append(self._owned)
+            if LOCK.acquire(blocking=False):
+                try:
+                    Code.free_dropped()
+                finally:
+                    LOCK.release()
+
+    @staticmethod
+    def free_dropped() -> None:
+        while Code.dropped:
+            owned = Code.dropped.pop()
+            Code.loaded -= 1
+            for each in owned:
+                each.close()

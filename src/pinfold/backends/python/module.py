@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable, Generator, Sequence
 from types import GeneratorType
 from typing import Any, NoReturn
@@ -15,6 +16,7 @@ from pinfold.backends.python.nodes import NOWHERE
 from pinfold.diagnostics import Span
 from pinfold.errors import as_trap
 from pinfold.execution import Budget, Execution
+from pinfold.locks import parse_python
 from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import ARENA, CALL_INDIRECT, RESERVE, functions_that_free
@@ -26,7 +28,7 @@ _FIRST_SITE = 32
 """Lines before this one belong to the fixed text around a body."""
 
 _ABSENT = object()
-_ON_DEMAND = ast.parse("x or (x := Execution(budget))", mode="eval").body
+_ON_DEMAND = parse_python("x or (x := Execution(budget))", "eval")
 """Most formulas need their execution only on a slow path."""
 
 
@@ -82,6 +84,7 @@ class PythonModule:
             "drive": _drive,
             "absent": _ABSENT,
         }
+        self._names: dict[int, str] = {}
         self._symbols = {name: f"f{index}" for index, name in enumerate(module.functions)}
 
     def constant(self, value: Any) -> ast.expr:
@@ -90,8 +93,10 @@ class PythonModule:
         return nodes.name(self.named(value))
 
     def named(self, value: Any) -> str:
-        self.namespace[f"g{id(value):x}"] = value
-        return f"g{id(value):x}"
+        if id(value) not in self._names:
+            self._names[id(value)] = name = sys.intern(f"k{len(self._names)}")
+            self.namespace[name] = value
+        return self._names[id(value)]
 
     def site(self, span: Span | None) -> int:
         self.sites.append(span)
@@ -113,7 +118,7 @@ class PythonModule:
 
     def _define(self, text: str, body: list[ast.stmt]) -> Any:
         """Compile the one function in `text`, with `body` in place of the `pass` that ends its last block."""
-        tree = ast.parse(text)
+        tree = ast.Module(parse_python(text), [])
         holder: Any = tree
         while not isinstance(holder.body[-1], ast.Pass):
             holder = holder.body[-1]

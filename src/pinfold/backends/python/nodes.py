@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from pinfold.locks import parse_python
+
 _LOAD, _STORE = ast.Load(), ast.Store()
 NOWHERE: dict[str, Any] = {"lineno": 1, "col_offset": 0}
 
@@ -41,7 +43,7 @@ def when(test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt]) -> ast
 
 def snippet(text: str, line: int = 1) -> list[ast.stmt]:
     """The statements of a piece of this back end's own text."""
-    tree = ast.parse(text)
+    tree = ast.Module(parse_python(text), [])
     if line != 1:
         for node in ast.walk(tree):
             if isinstance(node, ast.expr | ast.stmt):

@@ -86,6 +86,8 @@ class Table:
             column = _from_pandas(name, given, type_of)
         elif family == "polars" and str(getattr(given, "dtype", "")) in _NOT_IN_ARROW:
             column = ListColumn.of(given.to_list(), type_of)
+        elif family == "polars" and hasattr(getattr(given, "dtype", None), "categories"):
+            column = _from_polars_categories(given)
         elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
             from pinfold.embed.columns.arrow import ArrowColumn, pa
 
@@ -121,6 +123,19 @@ class Table:
 
 def _is_column(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+
+
+def _from_polars_categories(series: Any) -> Column:
+    """Polars would renumber every code to export these, which takes longer than most formulas do."""
+    from pinfold.embed.columns.arrow import ArrowColumn, pa
+
+    categories = series.dtype.categories
+    names = categories.to_series() if hasattr(categories, "to_series") else categories
+    if len(names) > len(series) or names.null_count():
+        return ArrowColumn(series)
+    dictionary, codes = pa.chunked_array(names).combine_chunks(), pa.chunked_array(series.to_physical())
+    chunks = [pa.DictionaryArray.from_arrays(chunk, dictionary, safe=False) for chunk in codes.chunks]
+    return ArrowColumn(pa.chunked_array(chunks, pa.dictionary(codes.type, dictionary.type)))
 
 
 def _from_pandas(name: str, series: Any, type_of: Callable[[Any], Any]) -> Column:

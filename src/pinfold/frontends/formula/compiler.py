@@ -76,6 +76,7 @@ def compile_rules(
     code: Code = []
     for name, parsed in rules.items():
         piece = Walker(parsed, setting, operations, read).walk()
+        parsed.forget_tree()
         value = piece if len(rules) == 1 else kept(piece, code)
         if value is not piece and payload_of(piece.type) in (STR, OBJECT):
             operations.metered |= any(isinstance(each, air.Call) and each.callee.providers for each in piece.code)

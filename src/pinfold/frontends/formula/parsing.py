@@ -13,7 +13,7 @@ from itertools import accumulate
 
 from pinfold.diagnostics import Source, Span
 from pinfold.errors import CompileError
-from pinfold.locks import fork_safe_lock
+from pinfold.locks import PARSING, parse_python
 from pinfold.options.reading import clean_text
 
 MOST_CHARACTERS = 200_000
@@ -38,11 +38,10 @@ _SHALLOW = 600
 _PARSER_STACK = 32 << 20
 _SUSPECT = re.compile(r"\\|\d[a-z]", re.IGNORECASE)
 _TRAILING_BYTE = re.compile(rb"[\x80-\xbf]")
-_PARSING = fork_safe_lock()
 
 
 class Parsed:
-    __slots__ = ("_offset", "_starts", "_trailing", "source", "tree")
+    __slots__ = ("_offset", "_starts", "_trailing", "_tree", "source")
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -51,7 +50,21 @@ class Parsed:
         self._starts = list(accumulate((len(line) + 1 for line in lines), initial=self._offset))
         self._trailing: dict[int, list[int]] = {}
         """For a line that is not ASCII, where the bytes are that start no character."""
-        self.tree: ast.expr
+        self._tree: ast.expr | None = None
+
+    @property
+    def tree(self) -> ast.expr:
+        tree = self._tree
+        if tree is None:
+            code = self.source.text.strip()
+            read = partial(_quietly if _SUSPECT.search(code) else _read, code)
+            deep = len(code) + 40 * sum(map(code.count, "([{")) > _SHALLOW
+            tree = self._tree = _on_a_large_stack(read) if deep else read()
+        return tree
+
+    def forget_tree(self) -> None:
+        """It is fifty times the size of the text, and quick to make again."""
+        self._tree = None
 
     def position(self, line: int, column: int, in_bytes: bool) -> int:
         text, start = self.source.text, self._starts[min(max(line, 1), len(self._starts) - 1) - 1]
@@ -101,9 +114,8 @@ def parse(text: str, name: str = "<formula>") -> Parsed:
     code = parsed.source.text.strip()
     if not code:
         raise parsed.refusal("formula.syntax", "the formula is empty")
-    read = partial(_quietly if _SUSPECT.search(code) else _read, code)
     try:
-        parsed.tree = _on_a_large_stack(read) if len(code) + 40 * sum(map(code.count, "([{")) > _SHALLOW else read()
+        _ = parsed.tree
     except SyntaxError as error:
         message = error.msg
         if "nested" in message:
@@ -125,12 +137,12 @@ def parse(text: str, name: str = "<formula>") -> Parsed:
 
 
 def _read(code: str) -> ast.expr:
-    return ast.parse(code, mode="eval").body
+    return parse_python(code, "eval")  # type: ignore[no-any-return]
 
 
 def _quietly(code: str) -> ast.expr:
     """CPython warns of `"\\d"` and `1if`. A tenant's spelling must not reach the host's log."""
-    with _PARSING, warnings.catch_warnings():
+    with PARSING, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return _read(code)
 
@@ -140,7 +152,7 @@ def _on_a_large_stack(function: Callable[[], ast.expr]) -> ast.expr:
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1) as pool:
-        with _PARSING:
+        with PARSING:
             previous = threading.stack_size(_PARSER_STACK)
             try:
                 future = pool.submit(function)
