@@ -18,6 +18,7 @@ from support.outcomes import trapped
 from support.tables import EVERY_BACKEND
 
 import pinfold
+from pinfold.backends.native import toolchain
 
 
 def output_of(script):
@@ -199,3 +200,21 @@ def test_threads_compile_while_collections_switch_between_them():
     finally:
         gc.callbacks.remove(switch)
         gc.set_threshold(*thresholds)
+
+
+def test_a_finalizer_can_call_a_formula_that_is_collected_with_it():
+    answers = []
+
+    class Owner:
+        def __del__(self):
+            answers.append(self.formula(20))
+
+    formula = pinfold.formula("x + 1", {"x": int}, backend="native")
+    assert formula(1) == 2
+    owner = Owner()
+    owner.formula, owner.cycle = formula, owner
+    loaded = len(toolchain._loaded)
+    del formula, owner
+    gc.collect()
+    assert answers == [21]
+    assert len(toolchain._loaded) < loaded

@@ -194,4 +194,7 @@ def builtin(unit: Unit, code: Code, symbol: str, flags: int, name: str, doc: str
     strings = [text.encode(errors="replace") for text in (name, doc)]
     name_at, doc_at = (ctypes.cast(ctypes.c_char_p(string), ctypes.c_void_p).value for string in strings)
     definition = struct.pack("PPiP", name_at, code.addresses[symbol], flags, doc_at)
-    return _new_function(definition, Keeper((owner, definition, *strings, code, unit.kept)), None)
+    # The collector does not look inside a code object, so it cannot free the machine code while a finalizer elsewhere
+    # in the same cycle may still call it.
+    hidden = builtin.__code__.replace(co_consts=(code,))
+    return _new_function(definition, Keeper((owner, definition, *strings, hidden, unit.kept)), None)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from pinfold.errors import CompileError, InternalError
 from pinfold.locks import fork_safe_lock
@@ -122,20 +122,28 @@ def assembly(text: str, level: int, machine: Machine) -> str:
         return target.emit_assembly(module)  # type: ignore[no-any-return]
 
 
+_loaded: dict[object, tuple[Any, Any]] = {}
+"""Each engine and its context. Were they garbage with their `Code`, the collector might free the context first."""
+
+_dropped: list[object] = []
+
+
+def _free_dropped() -> None:
+    while _dropped:
+        for each in _loaded.pop(_dropped.pop(), ()):
+            each.close()
+
+
 class Code:
     """Machine code in this process. `addresses` has its exported functions."""
 
-    loaded = 0
-    dropped: ClassVar[list[list[Any]]] = []
-
     def __init__(self, text: str, level: int, exports: list[str], imports: Mapping[str, int]) -> None:
-        self._owned: list[Any] = []
+        self._key = object()
         with LOCK:
-            Code.free_dropped()
-            if Code.loaded >= MOST_LOADED:
-                raise CompileError.single(
-                    "limit.native", f"the limit of {MOST_LOADED:,} live native modules was reached"
-                )
+            _free_dropped()
+            if len(_loaded) >= MOST_LOADED:
+                message = f"the limit of {MOST_LOADED:,} live native modules was reached"
+                raise CompileError.single("limit.native", message)
             image = object_code(text, level, Machine())
             for name, address in imports.items():
                 llvm().add_symbol(name, address)
@@ -143,25 +151,16 @@ class Code:
             # An engine takes over its target machine. This one generates nothing, so it is cheap to make.
             idle = llvm().Target.from_triple(llvm().get_process_triple()).create_target_machine()
             engine = llvm().create_mcjit_compiler(llvm().parse_assembly("", context), idle)
-            self._owned = [engine, context]
-            Code.loaded += 1
+            _loaded[self._key] = engine, context
             engine.add_object_file(llvm().ObjectFileRef.from_data(image))
             self.addresses = {name: engine.get_function_address(name) for name in exports}
 
     def __del__(self, finalizing: Any = sys.is_finalizing) -> None:
         """A finalizer may run under any lock, so it never waits for this one. The next compile frees what is left."""
-        if self._owned and not finalizing():
-            Code.dropped.append(self._owned)
+        if not finalizing():
+            _dropped.append(self._key)
             if LOCK.acquire(blocking=False):
                 try:
-                    Code.free_dropped()
+                    _free_dropped()
                 finally:
                     LOCK.release()
-
-    @staticmethod
-    def free_dropped() -> None:
-        while Code.dropped:
-            owned = Code.dropped.pop()
-            Code.loaded -= 1
-            for each in owned:
-                each.close()
