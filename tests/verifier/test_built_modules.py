@@ -279,3 +279,10 @@ def test_verification_takes_steps_in_proportion_to_size(form):
         return count
 
     assert lines_run(3000) < 11 * lines_run(300)
+
+
+def test_a_chain_of_layouts_deeper_than_python_recurses_round_trips():
+    chain = "".join(f"layout A{k + 1} = {{8, 0: ptr({{8, 0: [A{k}; 1]}})}};\n" for k in range(1500))
+    text = f"layout A0 = 8;\n{chain}fn $f(ptr(A1500) %0) {{ @entry ret; }}"
+    printed = print_module(pinfold.program(text, language="ril")._translation.module)
+    assert print_module(pinfold.program(printed, language="ril")._translation.module) == printed

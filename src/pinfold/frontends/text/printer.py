@@ -24,7 +24,7 @@ from pinfold.semantics import Descriptor, Module, Type
 _WORD = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _TYPED = re.compile(r"(\w+)\.(w8|w16|w32|w64|f32|f64|bool)")
 _UNSAFE_BYTE = re.compile(rb'[^ -~]|["\\]')
-_MOST_IN_LINE = 400
+_MOST_IN_LINE = 160  # Short enough that what is spelt in line stays within the nesting that the parser takes.
 
 
 def _quoted(content: bytes | str) -> str:
@@ -38,14 +38,25 @@ def _literal(value: Any) -> str:
     return _quoted(value) if isinstance(value, str) else repr(value)
 
 
+def _layouts_in(item: Type | Target) -> Iterator[Layout]:
+    if isinstance(item, Layout):
+        yield item
+    elif isinstance(item, Reference):
+        yield from _layouts_in(item.target)
+    elif isinstance(item, FunctionPointer):
+        for type in (*item.signature.parameters, *item.signature.results):
+            yield from _layouts_in(type)
+
+
 class Spelling:
     """Spells types and attributes, and collects the named layouts that they mention."""
 
     def __init__(self, module: Module[Any]) -> None:
         self.module = module
         self.named: dict[Named, None] = {}
-        self.shared: dict[Layout, tuple[str, str]] = {}
-        """A name and a definition for each long layout. Written in line, shared parts would grow exponentially."""
+        self.spelt: dict[Layout, str] = {}
+        self.shared: dict[str, str] = {}
+        """The definition of each long layout, by name. Written in line, shared parts would grow exponentially."""
 
     def type(self, type: Type, lasting: bool = False) -> str:
         """`lasting` is what a reference would be in this place if it did not say."""
@@ -63,13 +74,21 @@ class Spelling:
             if target not in ELEMENTS.values():
                 self.named[target] = None
             return target.name
-        layout = target.layout
-        if layout not in self.shared:
+        waiting = [target.layout]  # Pointers can chain layouts deeper than Python recurses.
+        while waiting:
+            layout = waiting.pop()
+            if layout in self.spelt:
+                continue
+            inner = [each for part in layout.parts for each in _layouts_in(part.item) if each not in self.spelt]
+            if inner:
+                waiting += [layout, *reversed(inner)]
+                continue
             text = self.in_line(layout)
-            if len(text) <= _MOST_IN_LINE:
-                return text
-            self.shared[layout] = f"shared.{sha256(text.encode()).hexdigest()[:16]}", text
-        return f"{{{layout.size}, 0: [{self.shared[layout][0]}; 1]}}"
+            if len(text) > _MOST_IN_LINE:
+                name = f"shared.{sha256(text.encode()).hexdigest()[:16]}"
+                self.shared[name], text = text, f"{{{layout.size}, 0: [{name}; 1]}}"
+            self.spelt[layout] = text
+        return self.spelt[target.layout]
 
     def in_line(self, layout: Layout) -> str:
         parts = [
@@ -111,7 +130,7 @@ class Spelling:
         lines: dict[Named, str] = {}
         while pending := [named for named in self.named if named not in lines]:
             lines |= {named: f"layout {named.name} = {self.target(named.layout)};" for named in pending}
-        yield from (f"layout {name} = {text};" for name, text in self.shared.values())
+        yield from (f"layout {name} = {text};" for name, text in self.shared.items())
         yield from sorted(lines.values())
 
 
