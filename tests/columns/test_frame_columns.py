@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from support.outcomes import outcome
 from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of
 
 import pinfold
@@ -283,3 +284,24 @@ def test_zoned_times_compare_across_zones():
     noon = datetime(2000, 1, 1, 12, tzinfo=UTC)
     result = pinfold.formula("x > noon", nulls="propagate").columns(table, {"noon": noon})
     assert result.to_pylist() == [True, None, False, False]
+
+
+@pytest.mark.parametrize("count", [1, 64, 65])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a == 'kind 63' or b != 'kind 0'",
+        "a in ('', 'kind 1', 'kind 33 of the long sort') and not b",
+        "a.startswith('kind 6') or '3 of' in b or 'kind 12'.startswith(b) or a.endswith('sort')",
+        "(a if n > 3 else b) == 'kind 7' or a == b or a.startswith(a)",
+    ],
+)
+def test_tests_on_categories(text, count):
+    names = [f"kind {k}{' of the long sort' * (k % 11 == 0 < k)}" if k != 5 else "" for k in range(count)]
+    random = np.random.default_rng(count)
+    a, b = (pa.array(random.integers(count, size=1500), mask=random.random(1500) < gaps) for gaps in (0.1, 0))
+    columns = {"n": random.integers(7, size=1500), "a": pa.DictionaryArray.from_arrays(a, names)}
+    table = pa.table(columns | {"b": pa.DictionaryArray.from_arrays(b, pa.array(names[::-1], pa.large_string()))})[3:]
+    expected = [outcome(eval, text, {}, row) for row in table.to_pylist()]
+    found = pinfold.formula(text, backend="native").columns(table, on_error="null").to_pylist()
+    assert found == [{"True": True, "False": False}.get(str(each)) for each in expected]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+MOST_CATEGORIES = 64
+
 
 class Storage(NamedTuple):
     """A kernel gets each column as a list of words, in the order given here.
@@ -16,9 +18,10 @@ class Storage(NamedTuple):
       more).
     - `views`, Arrow's string views: the address of the views, and that of a table of the buffers' addresses.
     - `dictionary`: the address of the codes, then the words of `values`.
+    - `categories`, a dictionary of at most `MOST_CATEGORIES` strings: the same, with their number after the address.
     """
 
-    form: Literal["dense", "strided", "scalar", "text", "offsets", "views", "dictionary"]
+    form: Literal["dense", "strided", "scalar", "text", "offsets", "views", "dictionary", "categories"]
     dtype: str
     """NumPy's name for an item, an offset or a code, without the byte order."""
     swapped: bool = False
@@ -29,5 +32,5 @@ class Storage(NamedTuple):
 
     @property
     def words(self) -> int:
-        own = {"strided": 2, "text": 3, "offsets": 3, "views": 2}.get(self.form, 1)
+        own = {"strided": 2, "text": 3, "offsets": 3, "views": 2, "categories": 2}.get(self.form, 1)
         return self.masked + own + (self.values.words if self.values else 0)

@@ -7,6 +7,7 @@ this row must be run again in the exact form.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pinfold import ssa
@@ -45,7 +46,9 @@ def invoke(
 class FunctionWriter:
     """The rows of the lowering table write through this."""
 
-    def __init__(self, owner: ModuleWriter, function: ssa.Function, symbol: str, wide: bool = False) -> None:
+    def __init__(
+        self, owner: ModuleWriter, function: ssa.Function, symbol: str, wide: bool = False, more: Sequence[str] = ()
+    ) -> None:
         self.owner = owner
         self.unit = owner.unit
         self.function = function
@@ -55,7 +58,7 @@ class FunctionWriter:
             hints = "noinline optnone"
         else:
             hints = _HINTS if owner.metered else "alwaysinline"
-        parameters = ["ptr noalias", "i64", *parts_of(*signature.parameters)]
+        parameters = ["ptr noalias", "i64", *parts_of(*signature.parameters), *more]
         self.body = body = self.unit.function(symbol, result_type(signature), parameters, "internal fastcc", hints)
         self.context = Context(body.parameters[0])
         self.fuel = Variable(body.parameters[1])

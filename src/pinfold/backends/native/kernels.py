@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from pinfold import ssa
 from pinfold.backends.native import boxing, readers, runtime
-from pinfold.backends.native.functions import FunctionWriter, invoke
+from pinfold.backends.native.categories import WideWriter
+from pinfold.backends.native.functions import invoke
 from pinfold.backends.native.module import ModuleWriter
 from pinfold.backends.native.shapes import Parts, parts_of
 from pinfold.backends.native.shortcuts import Shortcut, suits_shortcut, write_shortcut
@@ -122,10 +123,10 @@ class _KernelWriter:
         self.picoseconds = 80 * (1 + self.inputs + len(self.outputs)) + sum(map(self.weigh, function.calls()))
         module.write()
         if self.wide:
-            wide = FunctionWriter(module, function, "wide", wide=True)
+            wide = WideWriter(module, function, storages)
             wide.write()
             self.doubts = wide.doubts
-            self.write_block()
+            self.write_block(wide)
         self.write_row()
         self.write_rows()
         self.write_sweep()
@@ -137,32 +138,32 @@ class _KernelWriter:
             return 100_000
         return next((weight for part, weight in _WEIGHTS.items() if part in operation), 25)
 
-    def read(self, words: list[Val], row: Val, give_up_if: Callable[[Val], None]) -> list[Parts]:
-        operands = []
-        for storage, type in zip(self.storages, self.signature.parameters, strict=True):
-            own, words = words[: storage.words], words[storage.words :]
-            operands.append(readers.read(storage, own, row, type, give_up_if))
-        return operands
+    def read(self, words: list[list[Val]], row: Val, give_up_if: Callable[[Val], None]) -> list[Parts]:
+        columns = zip(self.storages, words, self.signature.parameters, strict=True)
+        return [readers.read(storage, own, row, type, give_up_if) for storage, own, type in columns]
 
     def store(self, outputs: Sequence[Val], row: Val, results: list[Parts]) -> None:
         for base, part in zip(outputs, (part for parts in results for part in parts), strict=True):
             item = part.cast("zext", "i8") if part.type == "i1" else part
             row.body.value("ptr", f"getelementptr {item.type}, {base}, {row}").store(item)
 
-    def load_words(self, words: Val) -> tuple[list[Val], list[Val]]:
-        inputs = [(words + 8 * index).load("i64") for index in range(self.inputs)]
-        return inputs, [(words + 8 * (self.inputs + index)).load("ptr") for index in range(len(self.outputs))]
+    def load_words(self, words: Val) -> tuple[list[list[Val]], list[Val]]:
+        places = (words + 8 * index for index in range(self.inputs + len(self.outputs)))
+        inputs = [[next(places).load("i64") for _ in range(storage.words)] for storage in self.storages]
+        return inputs, [place.load("ptr") for place in places]
 
-    def write_block(self) -> None:
+    def write_block(self, wide: WideWriter) -> None:
         parameters = ["ptr", "i64", "i64", *["ptr noalias"] * (1 + len(self.outputs))]
         body = self.unit.function("block", "i1", parameters, "internal", f"noinline {_WIDE}")
         words, start, count, flags, *outputs = body.parameters
         inputs, _ = self.load_words(words)
-        any_flag = Variable(body.constant("i1", False))
+        any_flag, outcomes = Variable(body.constant("i1", False)), body.reserve(f"[{len(wide.tests)} x i64]")
+        wide.outcomes(outcomes, inputs)
         with body.count(0, count, hints=INTERLEAVED) as offset:
             unreadable: list[Val] = []
             operands = self.read(inputs, start + offset, unreadable.append)
-            fuel, results = invoke("wide", self.signature, Context(body.constant("ptr", 0)), body.word(0), operands)
+            operands.append(wide.codes(inputs, start + offset))
+            fuel, results = invoke("wide", self.signature, Context(outcomes), body.word(0), operands)
             self.store(outputs, start + offset, results)
             self.doubts += len(unreadable)
             if self.doubts:

@@ -21,11 +21,11 @@ def read(storage: Storage, words: list[Val], row: Val, type: Type, give_up_if: C
         return ()
     absent = row.body.constant("i1", False)
     if storage.masked:
-        mask, *words = words
-        absent = _item(mask, row, "?").ne(0)
+        absent = _item(words[0], row, "?").ne(0)
+    given, words = words, words[storage.masked :]
     if storage.values:
-        code = absent.select(0, _item(words[0], row, storage.dtype).cast("zext", "i64"))
-        parts = read(storage.values, words[1:], code, payload_of(type), lambda test: give_up_if(test & ~absent))
+        index, own = absent.select(0, code(storage, given, row)), words[-storage.values.words :]
+        parts = read(storage.values, own, index, payload_of(type), lambda test: give_up_if(test & ~absent))
     elif storage.form == "text":
         parts = words[0].cast("inttoptr", "ptr"), words[1], words[2], words[2]
     elif storage.form in ("offsets", "views"):
@@ -33,6 +33,11 @@ def read(storage: Storage, words: list[Val], row: Val, type: Type, give_up_if: C
     else:
         parts = (_number(storage, words, row, payload_of(type), lambda test: give_up_if(test & ~absent)),)
     return parts if payload_of(type) is type else (absent, *parts)
+
+
+def code(storage: Storage, words: list[Val], row: Val) -> Val:
+    """Under a mask it may be anything."""
+    return _item(words[storage.masked], row, storage.dtype).cast("zext", "i64")
 
 
 def item_type(dtype: str) -> str:

@@ -6,7 +6,8 @@ there are at most eight, which a layout may have closer at hand. Most tests are 
 
 from __future__ import annotations
 
-from pinfold.backends.native.functions import FunctionWriter
+from collections.abc import Callable
+
 from pinfold.backends.native.scalar_rows import Row
 from pinfold.backends.native.shapes import Parts
 from pinfold.backends.native.text import Body, Val, Variable
@@ -26,27 +27,27 @@ def _and_equal(body: Body, so_far: Val, first: Val, second: Val, size: Val) -> V
     return equal.get()
 
 
-def _starts_with(writer: FunctionWriter, text: Parts, prefix: Parts, exactly: bool = False) -> Val:
+def _starts_with(body: Body, text: Parts, prefix: Parts, exactly: bool = False) -> Val:
     fits = text[1].eq(prefix[1]) if exactly else ~(text[1] < prefix[1])
     short = any(size.name[0] != "%" and int(size.name) <= 8 for size in (text[1], prefix[1]))
     if exactly and short:
         return fits & text[3].eq(prefix[3])
     head = text[2] if exactly else text[2] & low_bytes(prefix[1])
-    return _and_equal(writer.body, fits & head.eq(prefix[2]), text[0] + 8, prefix[0] + 8, prefix[1] - 8)
+    return _and_equal(body, fits & head.eq(prefix[2]), text[0] + 8, prefix[0] + 8, prefix[1] - 8)
 
 
-def _ends_with(writer: FunctionWriter, text: Parts, suffix: Parts) -> Val:
+def _ends_with(body: Body, text: Parts, suffix: Parts) -> Val:
     start = text[1] - suffix[1]
-    return _and_equal(writer.body, start > -1, text[0] + start, suffix[0], suffix[1])
+    return _and_equal(body, start > -1, text[0] + start, suffix[0], suffix[1])
 
 
 _LANES = 16
 _MOST_SCANNED = 32
 
 
-def _contains(writer: FunctionWriter, text: Parts, part: Parts) -> Val:
+def _contains(body: Body, text: Parts, part: Parts) -> Val:
     """A short constant is sought by its first and last bytes, sixteen places at a time. `memmem` takes the rest."""
-    body, (data, size, *_), (wanted, count, *_) = writer.body, text, part
+    (data, size, *_), (wanted, count, *_) = text, part
     if count.name[0] == "%" or not 0 < int(count.name) <= _MOST_SCANNED:
         return count.eq(0) | body.external("ptr", "memmem", data, size, wanted, count, attributes=_READS).ne(0)
     last, vector, flags = int(count.name) - 1, f"<{_LANES} x i8>", f"<{_LANES} x i1>"
@@ -69,10 +70,17 @@ def _contains(writer: FunctionWriter, text: Parts, part: Parts) -> Val:
     return found.get()
 
 
-ROWS: dict[str, Row] = {
-    "text.equal": lambda writer, a, b: _starts_with(writer, a, b, exactly=True),
+TESTS: dict[str, Callable[..., Val]] = {
+    "text.equal": lambda body, a, b: _starts_with(body, a, b, exactly=True),
     "text.starts_with": _starts_with,
     "text.ends_with": _ends_with,
     "text.contains": _contains,
-    "text.nonempty": lambda writer, text: text[1].ne(0),
+    "text.nonempty": lambda body, text: text[1].ne(0),
 }
+
+
+def _row(test: Callable[..., Val]) -> Row:
+    return lambda writer, *texts: test(writer.body, *texts)
+
+
+ROWS = {name: _row(test) for name, test in TESTS.items()}

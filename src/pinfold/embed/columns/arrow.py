@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pinfold.backends.native.arrays import address_of
-from pinfold.backends.storage import Storage
+from pinfold.backends.storage import MOST_CATEGORIES, Storage
 from pinfold.embed.columns.column import Column, Words, array_storage, array_values, text_words, with_nones
 from pinfold.errors import InputError
 from pinfold.packs.bools import BOOL
@@ -89,7 +89,8 @@ def _words(array: Any, storage: Storage, buffers: list[Any]) -> Words:
         return [0], None
     if storage.values:
         words, kept = _words(array.dictionary, storage.values, array.dictionary.buffers())
-        return [buffers[1].address + array.offset * int(storage.dtype[1:]), *words], kept
+        count = [len(array.dictionary)] * (storage.form == "categories")
+        return [buffers[1].address + array.offset * int(storage.dtype[1:]), *count, *words], kept
     if storage.dtype == "?":
         items = _bits(buffers[1], array.offset, len(array))
         return [address_of(items)], items
@@ -123,6 +124,8 @@ class ArrowColumn(Column):
         self.edges = [0, *accumulate(map(len, chunks))]
         self.length = self.edges[-1]
         type, storage = _describe(kind)
+        if type is STR and storage and storage.values and all(len(c.dictionary) <= MOST_CATEGORIES for c in chunks):
+            storage = storage._replace(form="categories")
         masked = type is not NONE and (nullable or any(chunk.null_count for chunk in chunks))
         self.type = optional(type) if masked else type
         self.storage = storage and storage._replace(masked=masked)
