@@ -139,3 +139,9 @@ def test_a_directive_refuses_its_use_and_another_does_not(language, directive, t
     assert found.code == ("dialect.forbidden" if "forbid" in directive else "dialect.feature")
     assert f"line 2 of dialect `tenant` says `{directive}`" in found.message
     assert found.line == 1
+
+
+@pytest.mark.parametrize("text", ["s + s", "s * 3", "s % 1"])
+def test_an_operator_on_a_declared_string_needs_strings(text):
+    with pytest.raises(pinfold.CompileError, match="strings"):
+        pinfold.formula(text, {"s": str}, dialect=Dialect.parse("use arithmetic"))

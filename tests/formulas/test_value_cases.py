@@ -45,6 +45,15 @@ EXACT = [
     ("len(cart.items)", {"cart": {"items": LINES}}, 2),
     ("{v: k for k, v in names.items()}", {"names": {"a": 1}}, {1: "a"}),
     ("names.keys()", {"names": {"a": 1}}, ["a"]),
+    (
+        "old.keys() == new.keys() and old.items() == new.items()",
+        {"old": {"a": 1, "b": 2}, "new": {"b": 2, "a": 1}},
+        True,
+    ),
+    ("old.keys() == ['a'] or {'a', 'b'} <= old.keys()", {"old": {"a": 1}}, False),
+    ("sorted(old.keys() - new.keys() | {'z'})", {"old": {"a": 1, "b": 2}, "new": {"b": 2}}, ["a", "z"]),
+    ("sorted({1, 2, n} & {2, 3, 4} ^ {9}) if {n} < {1, n} else 0", {"n": 3}, [2, 3, 9]),
+    ("(defaults | given)['a'] + len(defaults | given)", {"defaults": {"a": 1, "b": 2}, "given": {"a": 10}}, 12),
     ("user.name", {"user": {"nome": "x"}}, KeyError),
     ("user.name", {"user": "x"}, AttributeError),
     ("user['name']", {"user": "x"}, TypeError),
@@ -154,3 +163,13 @@ def test_a_result_is_never_shared_between_calls():
     formula = pinfold.formula("[[1], {'a': 2}]", backend="python")
     formula()[0].append(9)
     assert formula() == [[1], {"a": 2}]
+
+
+def test_a_declared_type_takes_none_where_nulls_propagate():
+    double = pinfold.formula("x * 2", {"x": float}, nulls="propagate")
+    assert [double(None), double.row({"x": None}), double(2.0), double(None)] == [None, None, 4.0, None]
+
+
+def test_no_operator_takes_the_values_of_a_dict():
+    with pytest.raises(pinfold.CompileError, match="sort them"):
+        pinfold.formula("old.values() == new.values()")

@@ -267,3 +267,12 @@ def test_check_gives_json(command):
     status, output = command("check --json peek.ril")
     (problem,) = json.loads(output)
     assert (status, problem["file"], problem["code"], problem["line"]) == (1, "peek.ril", "verify.capability.unsafe", 1)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_float_beyond_f32_is_turned_away(backend):
+    same = pinfold.program("pub fn same(x: f32) -> f32 { return x; }", backend=backend).same
+    largest = float(numpy.finfo("f4").max)
+    assert [same(largest * (1 + 1e-9)), same(-numpy.inf)] == [largest, -numpy.inf]
+    with pytest.raises(OverflowError, match="does not fit in f32"):
+        same(-1e39)

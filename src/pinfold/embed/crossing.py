@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -41,7 +42,8 @@ def scalar_acceptor(type: Type, crossing: Crossing) -> Callable[[Any], Any]:
     form, payload = scalar_form(type, crossing), payload_of(type)
     if form.python_class is not int:
         wanted = BOOL if payload is BOOL else F64
-        return acceptor(STANDARD, optional(wanted) if form.optional else wanted)
+        accept_plain = acceptor(STANDARD, optional(wanted) if form.optional else wanted)
+        return (lambda value: _within_f32(accept_plain(value))) if payload is F32 else accept_plain
 
     def accept(value: Any) -> Any:
         if value is None and form.optional:
@@ -54,6 +56,12 @@ def scalar_acceptor(type: Type, crossing: Crossing) -> Callable[[Any], Any]:
         return int(number)
 
     return accept
+
+
+def _within_f32(value: float | None) -> float | None:
+    if value is not None and math.isfinite(value) and math.isinf(narrow(value)):
+        raise OverflowError(f"{value} does not fit in f32")
+    return value
 
 
 def as_machine_value(type: Type, value: Any) -> Any:
@@ -104,9 +112,8 @@ def checked_view(type: Reference, crossing: Crossing, value: Any) -> memoryview:
     try:
         view = memoryview(value)
     except (TypeError, ValueError):
-        raise TypeError(
-            f"expected a buffer for {crossing.text}, such as a NumPy array, found {value.__class__.__name__}"
-        ) from None
+        found = f"an array of {value.dtype}" if numpy and isinstance(value, numpy.ndarray) else value.__class__.__name__
+        raise TypeError(f"expected a buffer for {crossing.text}, such as a NumPy array, found {found}") from None
     _check_elements(view, _element(crossing.dtype), crossing.text)
     if not view.c_contiguous:
         raise ValueError("the buffer is not contiguous; numpy.ascontiguousarray makes a copy that is")

@@ -91,6 +91,8 @@ class Engine:
         return {name: acceptor(self.vocabulary, type) for name, type in (self.declared or {}).items()}
 
     def accept(self, name: str, value: Any) -> Any:
+        if value is None and self.options.nulls == "propagate":
+            return None
         try:
             return self.acceptors.get(name, admit)(value)
         except (TypeError, OverflowError) as error:

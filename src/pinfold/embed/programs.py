@@ -38,6 +38,7 @@ class Program:
                 if self._backend == chosen.backends[-1]:
                     raise
                 self._refusal = self._refusal or error.diagnostics[0]
+        self.__doc__ = "\n\n".join(each.__doc__ or "" for each in self._exports.values())
         vars(self).update({key: each for key, each in self._functions.items() if not hasattr(self, key)})
 
     def _compile(self) -> dict[str, Callable[..., Any]]:

@@ -28,6 +28,8 @@ class Limits:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
+            if type(value) is float and value.is_integer() and field.name != "seconds":
+                object.__setattr__(self, field.name, value := int(value))
             kinds = (int, float) if field.name == "seconds" else (int,)
             if value is not None and (type(value) not in kinds or not value >= 0):
                 kind = "number" if field.name == "seconds" else "whole number"

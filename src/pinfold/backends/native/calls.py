@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -162,7 +163,11 @@ def read_number(unit: Unit, value: Val, part: str, form: Scalar) -> Val:
             number.set(_integer(unit, value, Scalar(int)).cast("sitofp", "double"))
         else:
             body.jump(OTHERWISE)
-    return number.get().cast("fptrunc", part)
+    narrowed = number.get().cast("fptrunc", part)
+    if part == "float":
+        before, after = (body.intrinsic("fabs", each) for each in (number.get(), narrowed.cast("fpext", "double")))
+        body.leave_if(after.binary("fcmp oeq", math.inf, "i1") & before.binary("fcmp one", math.inf, "i1"), OTHERWISE)
+    return narrowed
 
 
 def _integer(unit: Unit, value: Val, form: Scalar) -> Val:

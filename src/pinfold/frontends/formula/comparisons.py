@@ -42,6 +42,8 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
     operations, span = walker.operations, walker.span(node)
     operations.require("comparison", span)
     left = yield node.left
+    if not isinstance(node.ops[0], ast.In | ast.NotIn):
+        left = walker.operand(node.left, left)
     links: list[tuple[Code, Piece]] = []
     for index, (operator, operand) in enumerate(zip(node.ops, node.comparators, strict=True)):
         setup: Code = []
@@ -53,6 +55,8 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
             test = _among(walker, left, members, isinstance(operand, ast.Set), span)
         else:
             right = yield operand
+            if not isinstance(operator, ast.In | ast.NotIn):
+                right = walker.operand(operand, right)
             if not last:
                 left, right = kept(left, setup), kept(right, setup)
             test = _link(operations, operator, left, right, span)

@@ -36,8 +36,8 @@ from pinfold.packs.control import FAIL
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import Optional, payload_of
 from pinfold.packs.values import formatting
-from pinfold.packs.values.containers import JOIN
-from pinfold.packs.values.types import OBJECT, STR
+from pinfold.packs.values.containers import AS_SET, JOIN
+from pinfold.packs.values.types import LIST, OBJECT, STR
 from pinfold.packs.vocabulary import STANDARD
 from pinfold.packs.words import OVERFLOW, W64
 from pinfold.semantics import Type
@@ -171,13 +171,24 @@ class Walker:
         operations.require(feature, span)
         return operations.apply(spelling, [operand], span)
 
+    def operand(self, node: ast.expr, piece: Piece) -> Piece:
+        """A view of a dict is a list here, but to an operator it is a set, as in Python."""
+        method = node.func.attr if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else None
+        if method not in ("keys", "items", "values") or payload_of(piece.type) not in (LIST, OBJECT):
+            return piece
+        operations, span = self.operations, self.span(node)
+        if method == "values":
+            return operations.refuse("type", "no operator takes `values()`; sort them first", span)
+        return operations.without_none([piece], span, lambda found: call(AS_SET, [converted(found[0], OBJECT)], span))
+
     def binary(self, node: ast.BinOp) -> Steps:
         operations, span = self.operations, self.span(node)
-        left, right = (yield node.left), (yield node.right)
+        left, right = self.operand(node.left, (yield node.left)), self.operand(node.right, (yield node.right))
         if type(node.op) not in _BINARY:
             return operations.refuse("syntax", "a formula cannot use `@`", span)
         spelling, feature = _BINARY[type(node.op)]
-        operations.require(feature, span, "pow" if spelling == "**" else None)
+        on_text = STR in (payload_of(left.type), payload_of(right.type))
+        operations.require("strings" if on_text else feature, span, "pow" if spelling == "**" else None)
         if spelling in ("+", "-", "*", "/"):
             return operations.arithmetic(spelling, left, right, span)
         if spelling == "**" and type(right.literal) is int and right.literal < 0:

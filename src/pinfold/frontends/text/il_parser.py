@@ -273,6 +273,8 @@ class _Body:
                 if opcode in known
                 else f"there is no instruction `{opcode}`{suggestion(opcode, known)}"
             )
+            if forms := [f"`{head}`" for head in BY_HEAD if head.startswith(f"{opcode} ")]:
+                message = f"expected {' or '.join(forms)}"
             raise parser.abandon(message, parser.span_of(token), "verify.call.unknown")
         return callee
 

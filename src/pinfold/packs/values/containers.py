@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import decimal
 import math
+import operator
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
@@ -326,6 +327,30 @@ def _set(execution: Execution, items: list[Any]) -> set[Any]:
     return members
 
 
+def _merged(execution: Execution, first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    execution.afford((len(first) + len(second)) * 100, (len(first) + len(second)) * _ITEM_BYTES)
+    return _table(execution, [each for table in (first, second) for item in table.items() for each in item])
+
+
+def _on_sets(operation: Callable[[Any, Any], Any], execution: Execution, first: Any, second: Any) -> Any:
+    """Their union is built first, which pays for any keys that collide between them."""
+    execution.afford((len(first) + len(second)) * 100, (len(first) + len(second)) * _ITEM_BYTES)
+    _set(execution, [*first, *second])
+    return operation(_set(execution, first), _set(execution, second))
+
+
+def _view_as_set(execution: Execution, items: Any) -> set[Any]:
+    _iterate(items)
+    execution.allocate(len(items) * _ITEM_BYTES)
+    return _set(execution, items)
+
+
+_charged("|", [DICT, DICT], DICT, _merged)
+for _operator, _operation in {"|": operator.or_, "&": operator.and_, "-": operator.sub, "^": operator.xor}.items():
+    _charged(_operator, [SET, SET], SET, partial(_on_sets, _operation))
+for _operator, _operation in ORDERINGS.items():
+    _charged(_operator, [SET, SET], BOOL, partial(_on_sets, _operation))
+
 _STATE = Effect.WRITES_STATE | TRAPS
 _PAYING: dict[str, Any] = {"providers": (EXECUTION,)}
 ITERATE = _plumbing("iterate", [OBJECT], OBJECT, _iterate, Effect.ALLOCATES | TRAPS)
@@ -336,6 +361,7 @@ NEXT = _plumbing(
     Inline(f"t if {_is_ready('next(a, done)')} else admit(t)", done=Done(), ready=READY, admit=admit),
     _STATE,
 )
+AS_SET = _plumbing("as_set", [OBJECT], SET, _view_as_set, TRAPS, **_PAYING)
 HOLDS_NONE = _plumbing("holds_none", [OBJECT], BOOL, _holds_none, TRAPS, **_PAYING)
 IS_DONE = _plumbing("is_done", [OBJECT], BOOL, Inline("type(a) is Done", Done=Done), Effect.PURE)
 UNPACK = _plumbing("unpack", [OBJECT], TUPLE, _unpack, TRAPS, required={"count": int}, **_PAYING)
