@@ -35,6 +35,9 @@ _CHUNK_ROWS = 1 << 18
 _THREADED_PICOSECONDS = 250_000_000
 """Work that is worth waking another thread for."""
 
+_UNINTERRUPTED_PICOSECONDS = 10_000_000_000
+"""The shortcut uses two processors. Where there are no more, it takes all work that Ctrl-C can wait for."""
+
 _UNUSABLE = 10**400
 """Stands for a value that could not be read. No type accepts it."""
 
@@ -58,11 +61,9 @@ def evaluate(
     variant = engine.variant(tuple([column.type if column else None for column in found.values()]))
     run = _Run(engine, variant, columns, table.rows(), on_error == "null")
     without = [name for name in found if name not in columns]
-    shortcut = (
-        Shortcut(list(columns), without, 2 * _THREADED_PICOSECONDS, threading.processors(), engine.any_columns)
-        if engine.labels is None
-        else None
-    )
+    processors = threading.processors()
+    most = 2 * _THREADED_PICOSECONDS if processors > 2 else _UNINTERRUPTED_PICOSECONDS
+    shortcut = Shortcut(list(columns), without, most, processors, engine.any_columns) if engine.labels is None else None
     kernel = run.go(threads, shortcut)
     if kernel and kernel.shortcut and type(source) is dict:
         engine.columns = kernel.shortcut
