@@ -7,7 +7,7 @@ import numpy as np
 
 
 def race(rivals, names=None, rounds=7, seconds=0.02):
-    """Seconds for one run of each rival: a function, or a statement over `names`, which spares a short call a wrapper."""
+    """Seconds for one run of each rival: a function, or a statement over `names`, which needs no wrapper."""
     timers = {name: timeit.Timer(rival, globals=names) for name, rival in rivals.items()}
     counts = {}
     for name, timer in timers.items():

@@ -35,7 +35,7 @@ class Absent:
 
 
 class Engine:
-    """`row` and `columns` hold the quickest entries so far. Those hand any unusual case to `any_row` and `any_columns`."""
+    """`row` and `columns` hold the quickest entries so far, which hand unusual cases to `any_row` and `any_columns`."""
 
     def __init__(self, rules: Mapping[str, Parsed], labels: Sequence[str] | None, types: Any, options: Options) -> None:
         self.rules = rules

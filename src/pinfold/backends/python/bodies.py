@@ -41,7 +41,7 @@ class _Item(NamedTuple):
 
 
 class Body:
-    """`finish` makes the statements that return the given results. `execution` gives the call's, as `x` does in a loop."""
+    """`finish` makes the statements that return results. `execution` gives the call's, as `x` does in a loop."""
 
     def __init__(
         self,

@@ -64,7 +64,7 @@ def is_finite(x: Any) -> Term:
 
 
 def checker(outcome: Term) -> Callable[[Any, Any, Fault], Term]:
-    """`guard`, for checks on an outcome. A quick path never fails, so one that has such a path is checked only off it."""
+    """`guard`, for checks on an outcome. A quick path never fails, so an outcome is checked only off that path."""
     if outcome.callee is not UNLESS:
         return guard
     return lambda bad, value, fault: guard(AND(outcome.arguments[0], bad), value, fault)

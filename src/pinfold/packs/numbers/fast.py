@@ -149,7 +149,7 @@ def _circular(name: str, x: Operand) -> Term:
 
 
 def _tanh(x: Operand) -> Term:
-    """n / (n + 2) for n = exp(2 x) - 1, in two parts each: the library's own errs by over 2 ULP, so ours may not by 1."""
+    """n / (n + 2) for n = exp(2 x) - 1, in two parts each: libm's errs by over 2 ULP, so ours may not by 1."""
     doubled = F.mul(F.abs(x), 2.0)
     scale, high, low = _split_exponential(choose(F.gt(doubled, 40.0), 40.0, doubled))
     r, base = F.add(high, low), F.sub(scale, 1.0)
