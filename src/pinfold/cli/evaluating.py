@@ -97,7 +97,9 @@ class _Usage:
         """It does what a number or a date allows, and not just what any value does."""
         if not self.takes_quantity(name):
             return False
-        return self.compared[name] in ({int}, {float}, {int, float}) or not self.compiles({name: set})
+        if self.compared[name] in ({int}, {float}, {int, float}):
+            return True
+        return not all(self.compiles({name: cls}) for cls in (dict, tuple))  # No operator of numbers takes both.
 
 
 def _results(formula: Formula, batches: Iterator[Any], values: dict[str, Any], arguments: Namespace) -> Iterator[Any]:
