@@ -82,5 +82,6 @@ def test_every_pair_of_types(text):
         if text in ("a and b", "a or b") and classes <= {bool, int, float}:
             continue
         mistaken = text in ("a == b", "a != b") and classes in ({str, date}, {str, datetime})
+        mistaken |= text == "a[b:]" and type(a) is dict  # From 3.12, CPython looks the slice up as a key.
         wanted = "TypeError" if mistaken else outcome(expected, record)
         assert [trapped(formula.row, record) for formula in formulas] == [wanted] * 2, (a, b)

@@ -59,7 +59,7 @@ class Parsed:
             code = self.source.text.strip()
             read = partial(_quietly if _SUSPECT.search(code) else _read, code)
             deep = len(code) + 40 * sum(map(code.count, "([{")) > _SHALLOW
-            tree = self._tree = _on_a_large_stack(read) if deep else read()
+            tree = self._tree = _on_a_large_stack(lambda: _with_flat_hold(read())) if deep else read()
         return tree
 
     def forget_tree(self) -> None:
@@ -145,6 +145,12 @@ def _quietly(code: str) -> ast.expr:
     with PARSING, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return _read(code)
+
+
+def _with_flat_hold(tree: ast.expr) -> ast.expr:
+    """From 3.13, CPython frees a tree by recursing in C. Held in this list too, the nodes go one at a time."""
+    vars(tree)["descendants"] = list(ast.walk(tree))[:0:-1]
+    return tree
 
 
 def _on_a_large_stack(function: Callable[[], ast.expr]) -> ast.expr:
