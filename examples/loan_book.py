@@ -36,8 +36,8 @@ def make_book(rows: int) -> pa.Table:
             "income": pa.array(np.where(row % 500 == 11, 0, random.integers(20, 150, rows) * 1000), mask=row % 50 == 3),
             "grade": pa.DictionaryArray.from_arrays(random.integers(0, 5, rows, dtype="i1"), list("ABCDE")),
             "purpose": purposes.take(random.choice(5, rows, p=[0.3, 0.4, 0.2, 0.09, 0.01])),
-            "opened": today - random.integers(120, 1500, rows),
-            "last_paid": pa.array(today - random.integers(0, 100, rows), mask=row % 10 == 0),
+            "opened": today - random.integers(120, 1500, rows).astype("m8[D]"),
+            "last_paid": pa.array(today - random.integers(0, 100, rows).astype("m8[D]"), mask=row % 10 == 0),
         }
     )
 

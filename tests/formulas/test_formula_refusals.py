@@ -3,9 +3,7 @@
 import os
 import random
 import re
-import threading
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
@@ -13,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support import random_values
-from support.outcomes import BACKENDS, codes, refusal, trapped
+from support.outcomes import BACKENDS, codes, on_a_small_stack, refusal, trapped
 
 import pinfold
 from pinfold.packs.vocabulary import STANDARD
@@ -132,15 +130,6 @@ def test_a_list_that_holds_itself_meets_the_nesting_limit():
     for text in ["a == a", "str(a)", "sorted(a)", "a < a"]:
         with pytest.raises(pinfold.LimitExceeded, match="nesting limit"):
             pinfold.formula(text)(loop)
-
-
-def on_a_small_stack(function):
-    previous = threading.stack_size(256 << 10)
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(function).result()
-    finally:
-        threading.stack_size(previous)
 
 
 @pytest.mark.parametrize("backend", [*BACKENDS, "auto"])

@@ -7,7 +7,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-from support.outcomes import BACKENDS, codes, refusal, trapped
+from support.outcomes import BACKENDS, codes, on_a_small_stack, refusal, trapped
 from support.rad_mutations import compiled_or_located, mutated, seeds
 
 import pinfold
@@ -154,3 +154,15 @@ def test_the_benchmark_generates_valid_programs():
     assert len({pinfold.program(rad_source(200), backend=backend).step3(9) for backend in BACKENDS}) == 1
     assert codes(pinfold.program, rad_source(5000) + "fn f() { g(); }") == ["rad.name"]
     assert gc.isenabled()
+
+
+@pytest.mark.parametrize("around", ["{}", "while a < 9999 {{ {} }}", "if false {{ {} }}"])
+def test_a_long_chain_of_blocks_is_freed_on_a_small_stack(around):
+    chain = around.format("".join(f"if a == {k} {{ return 1; }} else " for k in range(1500)) + "{ return 2; }")
+
+    def run():
+        result = pinfold.program(f"pub fn f(a: i64) -> i64 {{ {chain} return 1; }}", backend="python").f(7)
+        gc.collect()
+        return result
+
+    assert on_a_small_stack(run) == 1

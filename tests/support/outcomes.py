@@ -1,5 +1,8 @@
 """Outcomes that can be compared exactly: a value's class and bits, or the class of an error."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pinfold
 
 BACKENDS = ["interpreter", "python", "native"]
@@ -50,3 +53,12 @@ def refusal(function, *arguments, **named):
 
 def codes(function, *arguments, **named):
     return [diagnostic.code for diagnostic in refusal(function, *arguments, **named)]
+
+
+def on_a_small_stack(function):
+    previous = threading.stack_size(256 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(function).result()
+    finally:
+        threading.stack_size(previous)

@@ -15,7 +15,7 @@ from pinfold.ssa import Block, Edge, Function, Jump, Value
 
 def simplify_branches(function: Function) -> int:
     before = sum(len(block.terminator.edges) for block in function.blocks)
-    function.blocks = function.reachable()
+    function.drop_unreachable()
     # Last blocks first, so that a chain of empty blocks is crossed in one step.
     for block in reversed(function.blocks):
         end = block.terminator

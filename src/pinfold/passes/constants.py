@@ -25,7 +25,7 @@ def propagate_constants(function: Function) -> int:
         if isinstance(end, Branch | Switch) and isinstance(selector := facts.get(end.arguments[0]), Constant):
             block.terminator = Jump([], [_taken(end, selector)], end.span)
             changes += 1
-    function.blocks = function.reachable()
+    function.drop_unreachable()
     settled = set()
     for block in function.blocks:
         known: list[Instruction] = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -112,6 +112,12 @@ class Block:
         return f"@{self.label}"
 
 
+def _unlink(blocks: Iterable[Block]) -> None:
+    """Python 3.13 would free a chain of blocks by recursing in C, past the end of a small stack."""
+    for block in blocks:
+        block.terminator.edges.clear()
+
+
 @dataclass(slots=True, eq=False)
 class Function:
     """The first block is the entry, and its parameters are the function's."""
@@ -121,6 +127,15 @@ class Function:
     blocks: list[Block] = field(default_factory=list)
     span: Span | None = None
     next_id: int = 0
+
+    def __del__(self) -> None:
+        _unlink(self.blocks)
+
+    def drop_unreachable(self) -> None:
+        """It leaves the blocks in reverse postorder."""
+        before, self.blocks = self.blocks, self.reachable()
+        if len(before) > len(self.blocks):
+            _unlink(set(before).difference(self.blocks))
 
     def new_value(self, type: Type) -> Value:
         self.next_id += 1

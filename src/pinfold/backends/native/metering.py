@@ -74,7 +74,7 @@ class _Meter:
         self.function = function
         self.is_simple = is_simple
         self.prepaid = prepaid
-        function.blocks = function.reachable()
+        function.drop_unreachable()
         self.position = {block: index for index, block in enumerate(function.blocks)}
         self.costs = [0, *accumulate(map(self.cost, function.blocks))]
         self.definitions = {each.result: each for block in function.blocks for each in block.instructions}
