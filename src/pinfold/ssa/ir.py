@@ -120,7 +120,7 @@ def _unlink(blocks: Iterable[Block]) -> None:
 
 @dataclass(slots=True, eq=False)
 class Function:
-    """The first block is the entry, and its parameters are the function's."""
+    """The first block is the entry, and its parameters are the function's. Blocks do not outlive their function."""
 
     name: str
     signature: Signature
@@ -136,6 +136,11 @@ class Function:
         before, self.blocks = self.blocks, self.reachable()
         if len(before) > len(self.blocks):
             _unlink(set(before).difference(self.blocks))
+
+    def give_up_blocks(self) -> list[Block]:
+        """The reachable ones, for another function to own."""
+        blocks, self.blocks = self.reachable(), []
+        return blocks
 
     def new_value(self, type: Type) -> Value:
         self.next_id += 1

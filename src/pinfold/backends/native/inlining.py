@@ -86,7 +86,7 @@ def _copied(
     leaf: ssa.Function, into: ssa.Function, after: ssa.Block, reserves: list[ssa.Instruction]
 ) -> list[ssa.Block]:
     """What the leaf reserves moves to its caller's entry, and is zeroed again for each call."""
-    blocks, values = leaf.copy().reachable(), dict[ssa.Value, ssa.Value]()
+    blocks, values = leaf.copy().give_up_blocks(), dict[ssa.Value, ssa.Value]()
 
     def renamed(value: ssa.Value) -> ssa.Value:
         return values.setdefault(value, into.new_value(value.type))
