@@ -58,11 +58,6 @@ class Rules(Evaluable):
         self._engine = RulesEngine(_in_order(formulas), list(formulas), types, Options.of(options))
         self._arguments, self._options = (dict(formulas), None if types is None else dict(types)), options
 
-    @property
-    def result_types(self) -> dict[str, Any]:
-        engine = self._engine
-        return dict(zip(engine.outputs, map(engine.vocabulary.class_of, engine.results), strict=True))
-
     def row(self, record: Mapping[str, Any], on_error: str = "raise") -> dict[str, Any]:
         """Each rule's value. With `on_error="null"`, a rule that fails gives None and does not stop the others."""
         if on_error == "raise":

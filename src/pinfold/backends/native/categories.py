@@ -32,7 +32,8 @@ class WideWriter(FunctionWriter):
         self.columns = [index for index, storage in enumerate(storages) if storage.form == "categories"]
         super().__init__(owner, function, "wide", wide=True, more=["i64"] * len(self.columns))
         self.tests: list[_Test] = []
-        parameters, codes = function.blocks[0].parameters, self.body.parameters[::-1][: len(self.columns)][::-1]
+        parameters = function.blocks[0].parameters
+        codes = self.body.parameters[len(self.body.parameters) - len(self.columns) :]
         self.coded = {
             self.values[parameters[column]][-1].name: (column, code)
             for column, code in zip(self.columns, codes, strict=True)
@@ -67,4 +68,5 @@ class WideWriter(FunctionWriter):
             (address + 8 * index).store(bits.get())
 
     def codes(self, words: Sequence[list[Val]], row: Val) -> Parts:
-        return tuple(readers.code(self.storages[column], words[column], row) for column in self.columns)
+        columns = [(self.storages[column], words[column]) for column in self.columns]
+        return tuple(readers.code(storage, own[storage.masked], row) for storage, own in columns)

@@ -21,10 +21,10 @@ def read(storage: Storage, words: list[Val], row: Val, type: Type, give_up_if: C
         return ()
     absent = row.body.constant("i1", False)
     if storage.masked:
-        absent = _item(words[0], row, "?").ne(0)
-    given, words = words, words[storage.masked :]
+        mask, *words = words
+        absent = _item(mask, row, "?").ne(0)
     if storage.values:
-        index, own = absent.select(0, code(storage, given, row)), words[-storage.values.words :]
+        index, own = absent.select(0, code(storage, words[0], row)), words[-storage.values.words :]
         parts = read(storage.values, own, index, payload_of(type), lambda test: give_up_if(test & ~absent))
     elif storage.form == "text":
         parts = words[0].cast("inttoptr", "ptr"), words[1], words[2], words[2]
@@ -35,9 +35,9 @@ def read(storage: Storage, words: list[Val], row: Val, type: Type, give_up_if: C
     return parts if payload_of(type) is type else (absent, *parts)
 
 
-def code(storage: Storage, words: list[Val], row: Val) -> Val:
+def code(storage: Storage, codes: Val, row: Val) -> Val:
     """Under a mask it may be anything."""
-    return _item(words[storage.masked], row, storage.dtype).cast("zext", "i64")
+    return _item(codes, row, storage.dtype).cast("zext", "i64")
 
 
 def item_type(dtype: str) -> str:

@@ -50,7 +50,7 @@ value_callable("bool", [STR], BOOL, 'a != ""', "text.nonempty", effects=_PURE)
 STARTS_WITH = value_callable(".startswith", [STR, STR], BOOL, "a.startswith(b)", "text.starts_with", effects=_PURE)
 ENDS_WITH = value_callable(".endswith", [STR, STR], BOOL, "a.endswith(b)", "text.ends_with", effects=_PURE)
 value_callable("len", [STR], W64, "len(a)", effects=_PURE)
-CONTAINS = value_callable("in", [STR, STR], BOOL, _contains, charged=True)
+value_callable("in", [STR, STR], BOOL, _contains, charged=True)
 # The search for a short literal is linear, so it needs no execution, and machine code can do it.
 CONTAINS_LITERAL = builtin(PACK, "text.contains", [STR, STR], BOOL, "b in a", "text.contains")
 MOST_LITERAL = 64
