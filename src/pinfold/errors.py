@@ -117,8 +117,8 @@ class Fault(NamedTuple):
 
 
 UNREACHABLE = Fault(None, "reached code that is marked unreachable")
-UNDECIDED = Fault(OverflowError, "a value is beyond the range that native code handles")
-"""A column kernel gives up on a row with this, and the row is run again in Python."""
+GIVE_UP = Fault(OverflowError, "a value is beyond the range that native code handles")
+"""Machine code gives up with this, and the row or the call runs again as bytecode."""
 
 _PYTHON_FAILURES = (ArithmeticError, ValueError, TypeError, LookupError, AttributeError, NameError)
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pinfold.graph import Dominators, reverse_postorder
+from pinfold.support.graph import Dominators, reverse_postorder
 
 
 def reached(graph, without=None):

@@ -1,11 +1,12 @@
 """AIR: a typed stack IR with locals, labels and described intrinsics."""
 
+from pinfold.air.builder import Builder
 from pinfold.air.flow import Block, blocks_of
+from pinfold.air.function import Function
 from pinfold.air.ir import (
     Branch,
     Call,
     Drop,
-    Function,
     Instruction,
     Jump,
     Label,
@@ -20,6 +21,6 @@ from pinfold.air.ir import (
 from pinfold.air.verifier import verify
 
 __all__ = [
-    "Block", "Branch", "Call", "Drop", "Function", "Instruction", "Jump", "Label", "Load", "Local", "Push", "Return",
-    "Store", "Switch", "Unreachable", "blocks_of", "verify",
+    "Block", "Branch", "Builder", "Call", "Drop", "Function", "Instruction", "Jump", "Label", "Load", "Local", "Push",
+    "Return", "Store", "Switch", "Unreachable", "blocks_of", "verify",
 ]  # fmt: skip

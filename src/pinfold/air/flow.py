@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pinfold.air.ir import Branch, Ending, Function, Jump, Label, Return, Step, Switch, Unreachable
-from pinfold.graph import reverse_postorder
+from pinfold.air.ir import Branch, Ending, Instruction, Jump, Label, Return, Step, Switch, Unreachable
 from pinfold.semantics import Refusal
+from pinfold.support.graph import reverse_postorder
 
 _ENDINGS = frozenset({Jump, Branch, Switch, Return, Unreachable})
 
@@ -27,11 +28,11 @@ class LabelRefusal(Refusal):
         self.span = instruction.span
 
 
-def blocks_of(function: Function) -> list[Block]:
+def blocks_of(code: Sequence[Instruction]) -> list[Block]:
     """The reachable blocks in reverse postorder. The entry has no label, so nothing leads back to it."""
     entry = block = Block(None)
     labelled: dict[Label, Block] = {}
-    for instruction in function.code:
+    for instruction in code:
         if type(instruction) is Label:
             if instruction in labelled:
                 raise LabelRefusal("label.duplicate", f"@{instruction.name} is placed twice", instruction)

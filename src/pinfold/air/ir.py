@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pinfold.diagnostics import Span
-from pinfold.semantics import Descriptor, Signature, Type
+from pinfold.semantics import Descriptor, Type
 
 
 @dataclass(slots=True, eq=False)
@@ -91,26 +91,3 @@ class Unreachable:
 Step = Push | Load | Store | Drop | Call
 Ending = Jump | Branch | Switch | Return | Unreachable
 Instruction = Label | Step | Ending
-
-
-@dataclass(slots=True, eq=False)
-class Function:
-    name: str
-    parameters: list[Local]
-    results: tuple[Type, ...]
-    code: list[Instruction]
-    span: Span | None = None
-    signature: Signature = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.signature = Signature(tuple([local.type for local in self.parameters]), self.results)
-
-    def size(self) -> int:
-        """Comparable to the size of the same function in SSA."""
-        return sum(type(instruction) not in (Load, Store, Label) for instruction in self.code)
-
-    def calls(self) -> Iterator[Call]:
-        """Only those that a path reaches: no other is verified."""
-        from pinfold.air.flow import blocks_of
-
-        return (step for block in blocks_of(self) for step in block.steps if type(step) is Call)

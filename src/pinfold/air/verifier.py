@@ -11,7 +11,8 @@ from __future__ import annotations
 from heapq import heappop, heappush
 
 from pinfold.air.flow import Block, LabelRefusal, blocks_of
-from pinfold.air.ir import Branch, Call, Drop, Function, Instruction, Load, Local, Push, Return, Store, Switch
+from pinfold.air.function import Function
+from pinfold.air.ir import Branch, Call, Drop, Instruction, Load, Local, Push, Return, Store, Switch
 from pinfold.diagnostics import Diagnostic, Span
 from pinfold.semantics import Module, Refusal, Semantics, Type
 from pinfold.semantics.control import check_constant, check_predicate, check_results, check_switch
@@ -65,7 +66,7 @@ class _Verifier:
     def run(self) -> None:
         try:
             check_results(self.function.results)
-            blocks = blocks_of(self.function)
+            blocks = blocks_of(self.function.code)
         except Refusal as refusal:
             self.report(refusal, None, 0, refusal.span if isinstance(refusal, LabelRefusal) else None)
             return

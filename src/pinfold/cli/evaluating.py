@@ -14,7 +14,7 @@ from typing import Any
 from pinfold.cli.flags import UsageError, options_of, values_of
 from pinfold.embed.formulas import Formula
 from pinfold.errors import CompileError, InputError, Trap
-from pinfold.locks import cached_property
+from pinfold.support.locks import cached_property
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 

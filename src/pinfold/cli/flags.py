@@ -54,7 +54,10 @@ def add_options(parser: argparse.ArgumentParser, formulas: bool) -> None:
         parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="give a name one value")
     limits = parser.add_argument_group("limits, each a number or `none`")
     for field in fields(Limits):
-        flag, note = "--max-output" if field.name == "output" else f"--{field.name}", f"default {field.default}"
+        flag, note = (
+            "--max-output" if field.name == "output" else f"--{field.name.replace('_', '-')}",
+            f"default {field.default}",
+        )
         limits.add_argument(
             flag, dest=f"most_{field.name}", type=_amount, default=argparse.SUPPRESS, metavar="N", help=note
         )
@@ -64,7 +67,9 @@ def options_of(arguments: argparse.Namespace) -> dict[str, Any]:
     given = vars(arguments)
     amounts = {key.removeprefix("most_"): value for key, value in given.items() if key.startswith("most_")}
     options = {name: given[name] for name in (*CHOICES, "optimize", "allow_unsafe") if given.get(name) is not None}
-    options["limits"] = Limits(**{name: n if n is None or name == "seconds" else int(n) for name, n in amounts.items()})
+    options["limits"] = Limits(
+        **{name: n if n is None or name.endswith("seconds") else int(n) for name, n in amounts.items()}
+    )
     if arguments.dialect:
         options["dialect"] = Dialect.load(arguments.dialect)
     return options

@@ -13,9 +13,8 @@ from pinfold.embed.settings import words_for
 from pinfold.embed.variants import Variant, remember
 from pinfold.errors import InputError, Trap
 from pinfold.execution import Execution
-from pinfold.frontends.formula import Compiled, Parsed, Setting, compile_rules
-from pinfold.frontends.formula.compiler import FUNCTION
-from pinfold.locks import cached_property
+from pinfold.frontends.python import Compiled, Parsed, compile_rules
+from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.options import Options
 from pinfold.packs.floats import F64
 from pinfold.packs.host import acceptor
@@ -23,6 +22,7 @@ from pinfold.packs.optionals import Optional, payload_of
 from pinfold.packs.values.types import OBJECT, READY, SET, admit
 from pinfold.packs.vocabulary import STANDARD
 from pinfold.semantics import Module, Type
+from pinfold.support.locks import cached_property
 
 _MOST_VARIANTS = 256
 
@@ -43,13 +43,12 @@ class Engine:
         self.options = options
         self.words = words = words_for(options)
         self.vocabulary = vocabulary = words.vocabulary
-        self.setting = Setting(options, vocabulary, words.host_functions)
         self.declared: dict[str, Type] | None = None
         if types is not None:
             if not isinstance(types, Mapping) or not all(isinstance(name, str) for name in types):
                 raise InputError.of(TypeError, 'the types must be a dict from names to classes, as in {"price": float}')
             self.declared = {name: vocabulary.type_of(cls, f"`{name}`") for name, cls in types.items()}
-        compiled = compile_rules(rules, self.outputs, self.declared, self.setting)
+        compiled = compile_rules(rules, self.outputs, self.declared, self.vocabulary, self.options)
         self.names = tuple(compiled.inputs)
         self.shadowable = compiled.shadowable
         self.inputs = tuple(name for name in self.names if name not in self.shadowable)
@@ -73,11 +72,13 @@ class Engine:
 
     def _module(self, types: Mapping[str, Type], compiled: Compiled | None = None) -> Module[air.Function]:
         """With a parameter for each of the types, read or not."""
-        compiled = compiled or compile_rules(self.rules, self.outputs, types, self.setting, declared=False)
+        compiled = compiled or compile_rules(
+            self.rules, self.outputs, types, self.vocabulary, self.options, declared=False
+        )
         return compiled.module([compiled.inputs.get(name) or air.Local(type) for name, type in types.items()])
 
     def _new_variant(self, types: Mapping[str, Type], compiled: Compiled | None = None) -> Variant:
-        return Variant(partial(self._module, types), self.setting, self._module(types, compiled))
+        return Variant(partial(self._module, types), self.vocabulary, self.options, self._module(types, compiled))
 
     def variant(self, key: Key) -> Variant:
         variant = self.variants.get(key)

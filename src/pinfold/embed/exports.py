@@ -17,10 +17,10 @@ from pinfold.embed import crossing
 from pinfold.errors import Exit, InputError
 from pinfold.execution import Execution
 from pinfold.frontends.boundary import Crossing, Export
-from pinfold.locks import cached_property
 from pinfold.packs.memory.regions import Region, contents
 from pinfold.packs.memory.types import Reference, Slice
 from pinfold.semantics import Signature, Type
+from pinfold.support.locks import cached_property
 
 if TYPE_CHECKING:
     from pinfold.embed.programs import Program

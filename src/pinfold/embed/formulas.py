@@ -14,7 +14,7 @@ from pinfold.diagnostics import Diagnostic
 from pinfold.embed.engine import Engine
 from pinfold.embed.vectorcall import call_directly, with_vectorcall
 from pinfold.errors import InputError, LimitExceeded, Trap
-from pinfold.frontends.formula import parse
+from pinfold.frontends.python import parse
 from pinfold.options import Options
 from pinfold.options.choices import require_choice
 

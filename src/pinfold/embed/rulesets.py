@@ -11,10 +11,10 @@ from pinfold.embed.engine import Engine, as_dict
 from pinfold.embed.formulas import ON_ERROR, Evaluable
 from pinfold.errors import CompileError, InputError, LimitExceeded, Trap
 from pinfold.execution import Budget, Execution
-from pinfold.frontends.formula import Parsed, parse
-from pinfold.locks import cached_property
+from pinfold.frontends.python import Parsed, parse
 from pinfold.options import Options
 from pinfold.options.choices import require_choice
+from pinfold.support.locks import cached_property
 
 
 class RulesEngine(Engine):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from keyword import iskeyword
 from typing import Any
 from weakref import WeakValueDictionary
 
 from pinfold.diagnostics import Diagnostic, suggestion
 from pinfold.errors import InputError
 from pinfold.options import Options
-from pinfold.packs.host import HostFunction, bind_functions
+from pinfold.packs.builtins import Builtin
+from pinfold.packs.host import bind_functions
 from pinfold.packs.vocabulary import STANDARD, Vocabulary
 from pinfold.semantics import Pack
 from pinfold.semantics.packs import with_trust
@@ -18,7 +20,6 @@ from pinfold.semantics.packs import with_trust
 @dataclass(eq=False)
 class Words:
     vocabulary: Vocabulary
-    host_functions: dict[str, HostFunction] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
     sources: Any = None
     """Keeps alive the objects whose ids are its key."""
@@ -76,12 +77,14 @@ def _gather(options: Options) -> Words:
             key: [REPLACEMENTS.get(each, each) for each in found] for key, found in vocabulary.spellings.items()
         }
     vocabulary = Vocabulary(admitted_packs(options), vocabulary)
-    functions = dict(options.functions)
+    functions = {name: each for name, each in options.functions.items() if not iskeyword(name)}
     if functions:
         from pinfold.embed.linking import link
 
         functions = {name: each for name, each in functions.items() if not link(name, each, linked, options.limits)}
     bindings = bind_functions(functions, options.trusted, vocabulary)
-    vocabulary = Vocabulary([], vocabulary, overriding=[bindings.pack, linked])
+    vocabulary = Vocabulary(
+        [bindings.pack, linked], vocabulary, [*bindings.rows(), *(Builtin(name, "host") for name in linked.spellings)]
+    )
     warnings = bindings.warnings + pack_warnings(options)
-    return Words(vocabulary, bindings.keywords, warnings, (options.functions, options.packs))
+    return Words(vocabulary, warnings, (options.functions, options.packs))

@@ -21,6 +21,7 @@ from pinfold.packs import system
 from pinfold.packs.memory import callables as memory
 from pinfold.packs.vocabulary import SCALAR_PACKS
 from pinfold.semantics import Module, Semantics
+from pinfold.support.deadline import compiling
 
 LANGUAGES = ("rad", "ril", "air")
 
@@ -38,6 +39,11 @@ def _standard() -> Semantics:
 
 
 def translate(text: str, language: str, name: str, options: Options, lenient: bool = False) -> Translated:
+    with compiling(options.limits.compile_seconds):
+        return _translate(text, language, name, options, lenient)
+
+
+def _translate(text: str, language: str, name: str, options: Options, lenient: bool) -> Translated:
     require_choice("language", language, LANGUAGES)
     source, binder = Source(clean_text(text, "a program"), name), Binder(options, lenient)
     semantics = Semantics(admitted_packs(options), _standard(), ["output", *["unsafe"] * options.allow_unsafe])
@@ -77,23 +83,19 @@ def _refusals(module: Module[Any], dialect: Dialect) -> Iterator[Diagnostic]:
         found: list[Diagnostic | None] = []
         for call in function.calls():
             callee = call.callee
-            name = callee.spelling or call.attributes.get("function") or callee.id.removeprefix("py.").partition(".")[0]
-            feature = callee.feature or ("math" if callee.id.startswith("py.") else None)
-            found.append(
-                dialect.refuse_function(name, call.span)
-                or (dialect.refuse_feature(feature, call.span) if feature else None)
-            )
+            name = callee.spelling or call.attributes.get("function") or callee.id.partition(".")[0]
+            found.append(dialect.refuse(callee.feature, call.span, name))
         if isinstance(function, ssa.Function):
             flow: list[tuple[Any, Any, Any]] = [
                 (each, each.successors(), each.terminator) for each in function.reachable()
             ]
         else:
-            flow = [(each, each.successors, each.ending) for each in air.blocks_of(function)]
+            flow = [(each, each.successors, each.ending) for each in air.blocks_of(function.code)]
         seen = set()
         for block, successors, ending in flow:
             seen.add(block)
             if len(successors) > 1:
-                found.append(dialect.refuse_feature("conditionals", ending.span))
+                found.append(dialect.refuse("conditionals", ending.span))
             if seen.intersection(successors):
-                found.append(dialect.refuse_feature("loops", ending.span))
+                found.append(dialect.refuse("loops", ending.span))
         yield from filter(None, found)

@@ -13,11 +13,12 @@ from pinfold.backends.storage import Storage
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError
 from pinfold.execution import Budget, Execution
-from pinfold.frontends.formula import Setting
-from pinfold.frontends.formula.compiler import FUNCTION
-from pinfold.locks import cached_property
+from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.lowering.routes import Route
+from pinfold.options import Options
+from pinfold.packs.vocabulary import Vocabulary
 from pinfold.semantics import Effect, Module
+from pinfold.support.locks import cached_property
 
 if TYPE_CHECKING:
     from pinfold.backends.native.kernels import Kernel
@@ -36,12 +37,16 @@ class Variant:
     """`compile` gives the function again, so that one that seldom runs need not keep its IR."""
 
     def __init__(
-        self, compile: Callable[[], Module[air.Function]], setting: Setting, module: Module[air.Function]
+        self,
+        compile: Callable[[], Module[air.Function]],
+        vocabulary: Vocabulary,
+        options: Options,
+        module: Module[air.Function],
     ) -> None:
-        self.options = options = setting.options
-        self.setting = setting
+        self.options = options
+        self.vocabulary = vocabulary
         self.compile = compile
-        self._route: Route | None = Route(module, setting.vocabulary.semantics, options)
+        self._route: Route | None = Route(module, vocabulary.semantics, options)
         self.results = module.functions[FUNCTION].results
         self.budget = Budget(options.limits)
         self.backends = options.backends
@@ -52,7 +57,7 @@ class Variant:
         self.haste = 100 if options.math == "fast" else 1
         """Python is that much slower at the fast functions, so a compile repays itself that much sooner."""
         # The passes may change how often a host function is called, so a formula with one never skips them.
-        self.calls_host = bool(setting.vocabulary.own) and any(
+        self.calls_host = vocabulary.calls_host and any(
             call.callee.feature == "host" for call in self.route.source.functions[FUNCTION].calls()
         )
         if options.packs and "python" in self.backends and len(self.backends) > 1:
@@ -65,7 +70,7 @@ class Variant:
 
     @property
     def route(self) -> Route:
-        route = self._route = self._route or Route(self.compile(), self.setting.vocabulary.semantics, self.options)
+        route = self._route = self._route or Route(self.compile(), self.vocabulary.semantics, self.options)
         return route
 
     @cached_property

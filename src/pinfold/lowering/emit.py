@@ -10,18 +10,23 @@ from pinfold.semantics import Module
 
 
 def emit(module: Module[ssa.Function]) -> Module[air.Function]:
-    return module.map(lambda function: _Emitter(function).run())
+    return module.map(lambda function: _Emitter(module, function).run())
+
+
+_MOST_HELD = 256
+"""Instructions whose value may wait on the stack for its use."""
 
 
 class _Emitter:
-    def __init__(self, function: ssa.Function) -> None:
+    def __init__(self, module: Module[ssa.Function], function: ssa.Function) -> None:
+        self.module = module
         self.function = function
         self.order = function.reachable()
         self.labels = {block: air.Label(f"b{index}") for index, block in enumerate(self.order)}
         self.constants = function.constants()
         self.uses = Counter(value for block in self.order for values in block.operand_lists() for value in values)
         self.locals: dict[ssa.Value, air.Local] = {}
-        self.code: list[air.Instruction] = []
+        self.builder = air.Builder(module, in_entry_block=True)
         # Values whose code is held back, in the order in which it must run.
         self.pending: dict[ssa.Value, list[air.Instruction]] = {}
 
@@ -29,13 +34,13 @@ class _Emitter:
         function = self.function
         for block in self.order:
             if block is not self.order[0]:
-                self.code.append(self.labels[block])
+                self.builder.place(self.labels[block])
             for instruction in block.instructions:
                 if type(instruction) is ssa.Call:
                     self.call(instruction)
             self.finish(block.terminator)
         parameters = [self.local(value) for value in function.blocks[0].parameters]
-        return air.Function(function.name, parameters, function.signature.results, self.code, function.span)
+        return air.Function(function.name, parameters, function.signature.results, self.builder.code, function.span)
 
     def local(self, value: ssa.Value) -> air.Local:
         if value not in self.locals:
@@ -44,71 +49,71 @@ class _Emitter:
 
     def flush(self) -> None:
         for value, code in self.pending.items():
-            self.code += code
-            self.code.append(air.Store(self.local(value)))
+            self.builder.splice(code, value.type)
+            self.builder.store(self.local(value))
         self.pending.clear()
 
-    def pushing(self, values: list[ssa.Value]) -> list[air.Instruction]:
+    def pushing(self, values: list[ssa.Value]) -> air.Builder:
         """Code that leaves `values` on the stack."""
         held = [value for value in values if value in self.pending]
         if any(wanted is not last for wanted, last in zip(reversed(held), reversed(self.pending), strict=False)):
             self.flush()
-        code: list[air.Instruction] = []
+        operands = air.Builder(self.module, self.builder.in_entry_block)
         for value in values:
             if value in self.pending:
-                piece = self.pending.pop(value)
-                code = code + piece if code else piece
+                operands.splice(self.pending.pop(value), value.type)
             elif const := self.constants.get(value):
-                code.append(air.Push(value.type, const.value, const.span))
+                operands.push(value.type, const.value, const.span)
             else:
-                code.append(air.Load(self.local(value)))
-        return code
+                operands.load(self.local(value))
+        return operands
 
     def call(self, call: ssa.Call) -> None:
-        code = self.pushing(call.arguments)
-        result = call.result
-        code.append(
-            air.Call(call.callee, len(call.arguments), result.type if result else None, call.attributes, call.span)
-        )
-        if result and self.uses[result] == 1 and len(code) < 256:
-            self.pending[result] = code
+        held, result = self.pushing(call.arguments), call.result
+        held.call(call.callee, len(call.arguments), call.span, call.attributes)
+        if result and self.uses[result] == 1 and len(held.code) < _MOST_HELD:
+            self.pending[result] = held.code
             return
         self.flush()
-        self.code += code
-        if result:
-            self.code.append(air.Store(self.local(result)) if self.uses[result] else air.Drop())
+        self.builder.splice(held.code, *held.stack)
+        if result and self.uses[result]:
+            self.builder.store(self.local(result))
+        elif result:
+            self.builder.drop()
 
     def push(self, values: list[ssa.Value]) -> None:
-        code = self.pushing(values)
+        operands = self.pushing(values)
         self.flush()
-        self.code += code
+        self.builder.splice(operands.code, *operands.stack)
 
     def follow(self, edge: ssa.Edge, span: Span | None) -> None:
-        """All arguments are pushed before any is stored, because parameters may trade places."""
+        """Take an edge. All arguments are pushed before any is stored, because parameters may trade places."""
         moves = [pair for pair in zip(edge.arguments, edge.target.parameters, strict=True) if pair[0] is not pair[1]]
         self.push([argument for argument, _ in moves])
-        self.code += [air.Store(self.local(parameter)) for _, parameter in reversed(moves)]
-        self.code.append(air.Jump(self.labels[edge.target], span))
+        for _, parameter in reversed(moves):
+            self.builder.store(self.local(parameter))
+        self.builder.jump(self.labels[edge.target], span)
 
     def finish(self, end: ssa.Terminator) -> None:
+        builder = self.builder
         if isinstance(end, ssa.Jump):
             self.follow(end.edges[0], end.span)
             return
         self.push(end.arguments)
         labels = [
-            air.Label(f"e{len(self.code)}.{index}") if edge.arguments else self.labels[edge.target]
+            air.Label(f"e{len(builder.code)}.{index}") if edge.arguments else self.labels[edge.target]
             for index, edge in enumerate(end.edges)
         ]
         match end:
             case ssa.Branch():
-                self.code.append(air.Branch(labels[0], labels[1], end.span))
+                builder.branch(labels[0], labels[1], end.span)
             case ssa.Switch():
-                self.code.append(air.Switch(end.cases, labels, end.span))
+                builder.switch(end.cases, labels, end.span)
             case ssa.Return():
-                self.code.append(air.Return(end.span))
+                builder.return_(len(end.arguments), end.span)
             case _:
-                self.code.append(air.Unreachable(end.span))
+                builder.unreachable(end.span)
         for label, edge in zip(labels, end.edges, strict=True):
             if edge.arguments:
-                self.code.append(label)
+                builder.place(label)
                 self.follow(edge, end.span)

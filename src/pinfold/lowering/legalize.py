@@ -161,7 +161,7 @@ def legalize_air(module: Module[air.Function], planner: Planner) -> Module[air.F
             for each in function.code:
                 try:
                     if isinstance(each, air.Call) and each in expanding:
-                        _expand_air_call(each, code, original, planner)
+                        code += _expanded(each, original, planner)
                     else:
                         code.append(each)
                 except Refusal as refusal:
@@ -174,28 +174,29 @@ def legalize_air(module: Module[air.Function], planner: Planner) -> Module[air.F
     return module
 
 
-def _expand_air_call(call: air.Call, code: list[air.Instruction], module: Module[Any], planner: Planner) -> None:
-    """Each operand and each step of the expansion gets a local."""
+def _expanded(call: air.Call, module: Module[Any], planner: Planner) -> list[air.Instruction]:
+    """The code that stands for one call. Each operand and each step of the expansion gets a local."""
+    builder = air.Builder(module)
 
-    def keep(type: Type, constant: Any = None) -> Operand:
-        local = air.Local(type)
-        code.append(air.Store(local))
-        return Operand(local, type, constant)
+    def keep(constant: Any = None) -> Operand:
+        local = builder.store()
+        return Operand(local, local.type, constant)
 
     def constant(value: Constant) -> Operand:
-        code.append(air.Push(value.type, value.value))
-        return keep(value.type, value.value)
+        builder.push(value.type, value.value)
+        return keep(value.value)
 
     def direct(callee: Descriptor, operands: list[Operand], attributes: Mapping[str, Any]) -> Any:
-        result = callee.result_of(tuple(operand.type for operand in operands), attributes, module, False)
-        code.extend(air.Load(operand.value) for operand in operands)
-        code.append(air.Call(callee, len(operands), result, attributes, call.span))
-        return result and keep(result)
+        for operand in operands:
+            builder.load(operand.value)
+        return builder.call(callee, len(operands), call.span, attributes) and keep()
 
     if call.callee.signature is None:
         raise Refusal(_SHAPE, f"`{call.callee}` needs a signature to be expanded on a stack")
-    operands = [keep(type) for type in reversed(call.callee.signature.parameters)][::-1]
+    builder.stack += call.callee.signature.parameters
+    operands = [keep() for _ in call.callee.signature.parameters][::-1]
     outcome = _Expander(planner, constant, direct).call(call.callee, operands, call.attributes)
     if call.result:
         _require_result(call.callee, call.result, outcome)
-        code.append(air.Load(outcome.value))
+        builder.load(outcome.value)
+    return builder.code

@@ -29,7 +29,7 @@ class _Lifter:
     def __init__(self, source: air.Function) -> None:
         self.source = source
         self.function = ssa.Function(source.name, source.signature, span=source.span)
-        self.order = air.blocks_of(source)
+        self.order = air.blocks_of(source.code)
         self.twins = {block: ssa.Block(f"b{index}" if index else "entry") for index, block in enumerate(self.order)}
         stores = Counter(step.local for block in self.order for step in block.steps if type(step) is air.Store)
         stores.update(source.parameters)

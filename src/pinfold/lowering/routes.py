@@ -8,7 +8,6 @@ from typing import Any
 from pinfold import air, ssa
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError, InternalError
-from pinfold.locks import cached_property
 from pinfold.lowering.emit import emit
 from pinfold.lowering.legalize import legalize_air, legalize_ssa
 from pinfold.lowering.lift import lift
@@ -16,6 +15,7 @@ from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.options import Options
 from pinfold.passes import pipeline
 from pinfold.semantics import Module, Semantics
+from pinfold.support.locks import cached_property
 
 
 class Route:

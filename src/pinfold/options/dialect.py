@@ -28,7 +28,7 @@ _DIRECTIVES = {
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    """For each directive, the words that follow it and the line of each."""
+    """A set of restrictions. `words` has, for each directive, the words that follow it and the line of each."""
 
     words: dict[str, dict[str, Span]] = field(default_factory=dict)
     text: str = ""
@@ -68,16 +68,16 @@ class Dialect:
     def backends(self) -> tuple[str, ...]:
         return tuple(self.words.get("backend", BACKENDS))
 
-    def refuse_feature(self, feature: str, span: Span | None) -> Diagnostic | None:
+    def refuse(self, feature: str | None, span: Span | None, function: str | None = None) -> Diagnostic | None:
+        """Why a use of that feature, through the function of that name, is not allowed. None if it is."""
+        if not self.words:
+            return None
+        if function in self.words.get("forbid", ()):
+            return self.refusal("forbidden", f"`{function}` is forbidden", "forbid", function, span)
         if feature in self.words.get("exclude", ()):
             return self.refusal("feature", f"{feature} cannot be used", "exclude", feature, span)
-        if "use" in self.words and feature not in self.words["use"]:
+        if feature and "use" in self.words and feature not in self.words["use"]:
             return self.refusal("feature", f"{feature} cannot be used", "use", None, span)
-        return None
-
-    def refuse_function(self, name: str, span: Span | None) -> Diagnostic | None:
-        if name in self.words.get("forbid", ()):
-            return self.refusal("forbidden", f"`{name}` is forbidden", "forbid", name, span)
         return None
 
     def refusal(self, code: str, what: str, directive: str, word: str | None, span: Span | None) -> Diagnostic:

@@ -11,7 +11,10 @@ UNLIMITED = 1 << 62
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """Each limit holds for one call, or on columns for one batch of rows. `None` lifts it."""
+    """The resources that untrusted code may use. Each holds for one call, or on columns for one batch of rows.
+
+    `None` lifts a limit.
+    """
 
     seconds: float | None = 10.0
     memory: int | None = 256 << 20
@@ -24,15 +27,18 @@ class Limits:
     """Bytes that the call prints."""
     instructions: int | None = 1_000_000
     """The size of a module that may be compiled."""
+    compile_seconds: float | None = 10.0
+    """The time that one compile may take."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if type(value) is float and value.is_integer() and field.name != "seconds":
+            is_time = field.name.endswith("seconds")
+            if type(value) is float and value.is_integer() and not is_time:
                 object.__setattr__(self, field.name, value := int(value))
-            kinds = (int, float) if field.name == "seconds" else (int,)
+            kinds = (int, float) if is_time else (int,)
             if value is not None and (type(value) not in kinds or not value >= 0):
-                kind = "number" if field.name == "seconds" else "whole number"
+                kind = "number" if is_time else "whole number"
                 raise InputError.of(
                     ValueError, f"the {field.name} limit must be None or a {kind} from 0, not {value!r}"
                 )
@@ -54,3 +60,13 @@ class Limits:
         if name == "seconds":
             return LimitExceeded(f"the time limit of {value:g} seconds was reached")
         return LimitExceeded(f"the {name} limit of {value:,} {'steps' if name == 'fuel' else 'bytes'} was reached")
+
+
+def _restore(limits: Limits, stored: list[float | None]) -> None:
+    """Unpickle. A limit that is newer than the pickle gets its default."""
+    for index, field in enumerate(fields(limits)):
+        object.__setattr__(limits, field.name, stored[index] if index < len(stored) else field.default)
+
+
+# Early releases of Python 3.11 overwrite a `__setstate__` that the body of a frozen dataclass defines.
+Limits.__setstate__ = _restore  # type: ignore[attr-defined]

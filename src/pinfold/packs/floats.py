@@ -12,6 +12,7 @@ from typing import Any
 
 from pinfold.errors import Fault
 from pinfold.packs.bools import BOOL
+from pinfold.packs.builtins import feature_of
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Inline, Pack, Trait, Type, TypeTrait
@@ -94,7 +95,7 @@ F = OF[F64]
 
 
 def _math(name: str, arity: int, evaluator: Any, row: str) -> Descriptor:
-    return builtin(PACK, f"{name}.f64", [F64] * arity, F64, evaluator, row, feature="math", spelling=name)
+    return builtin(PACK, f"{name}.f64", [F64] * arity, F64, evaluator, row, feature=feature_of(name), spelling=name)
 
 
 SQRT = _math("sqrt", 1, Inline("sqrt(a) if a >= 0 else nan", sqrt=math.sqrt, nan=math.nan), "sqrt")

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, overload
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError, InputError, LimitExceeded, Trap
 from pinfold.execution import ALLOWANCE, EXECUTION, Execution, Provider
+from pinfold.packs.builtins import REQUIRED, Builtin
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.types import OBJECT, READY, admit
@@ -254,6 +255,12 @@ class HostBindings:
     pack: Pack = field(default_factory=lambda: Pack("host"))
     keywords: dict[str, HostFunction] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
+
+    def rows(self) -> list[Builtin]:
+        return [
+            Builtin(spelling, "host", parameters={key: read.defaults.get(key, REQUIRED) for key in read.parameters})
+            for spelling, read in self.keywords.items()
+        ]
 
 
 def bind_functions(functions: Mapping[str, Any], trusted: Collection[str], base: Vocabulary) -> HostBindings:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 import types
 import typing
@@ -15,12 +14,13 @@ from pinfold.execution import EXECUTION, Execution
 from pinfold.packs import bools, control, floats, optionals, values, words
 from pinfold.packs import numbers as python_numbers
 from pinfold.packs.bools import BOOL
+from pinfold.packs.builtins import BUILTINS, Builtin, Form, Trait
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.optionals import NONE, Optional, optional
 from pinfold.packs.values.containers import BOX
 from pinfold.packs.values.decimals import TO_FLOAT
-from pinfold.packs.values.types import DECIMAL, METERED, OBJECT
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, METERED, OBJECT, STR, TIMEDELTA
 from pinfold.packs.words import W64, ZERO_EXTEND
 from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Site, Type
 
@@ -48,26 +48,51 @@ class Choice(NamedTuple):
     conversions: tuple[Conversion, ...]
 
 
-class Vocabulary:
-    """Later packs add to earlier ones, and `overriding` packs replace a spelling's overloads."""
+TRUTH = "!bool"
+"""The spelling of a truth test, which stays what it is when a host has a function named `bool`."""
 
-    def __init__(self, packs: Sequence[Pack], base: Vocabulary | None = None, overriding: Sequence[Pack] = ()) -> None:
-        self.semantics: Semantics = Semantics([*packs, *overriding], base.semantics if base else None)
+_RECEIVER_FEATURES = {STR: "strings", DECIMAL: "decimals", DATE: "dates", DATETIME: "dates", TIMEDELTA: "dates"}
+
+
+class Vocabulary:
+    """The rows and overloads of each spelling, and the type of each class. Later packs add to earlier ones.
+
+    `host` has a row for each function and method of the host's, whose overloads are among `packs`. A function replaces
+    a built-in of its name, while a method stands beside one.
+    """
+
+    def __init__(self, packs: Sequence[Pack], base: Vocabulary | None = None, host: Sequence[Builtin] = ()) -> None:
+        self.semantics: Semantics = Semantics(packs, base.semantics if base else None)
         self.classes: dict[type, Type] = dict(base.classes) if base else {}
         self.spellings: dict[str, list[Descriptor]] = dict(base.spellings) if base else {}
-        self.own: set[str] = set()
-        """Names whose meaning the host has replaced."""
-        for pack in (*packs, *overriding):
+        self.rows: dict[str, Builtin] = dict(base.rows if base else BUILTINS)
+        self.host_methods = {row.spelling: row for row in host if row.spelling[0] == "."}
+        self.calls_host = bool(host)
+        for row in host:
+            if row.spelling not in self.host_methods:
+                self.rows[row.spelling], self.spellings[row.spelling] = row, []
+        for pack in packs:
             self.classes |= pack.classes
             for spelling, descriptors in pack.spellings.items():
-                replaces = pack in overriding and spelling.isidentifier()
-                self.spellings[spelling] = (
-                    [*descriptors] if replaces else [*self.spellings.get(spelling, ()), *descriptors]
-                )
-                if replaces:
-                    self.own.add(spelling)
+                self.spellings[spelling] = [*self.spellings.get(spelling, ()), *descriptors]
+                if descriptors and spelling not in self.rows and spelling not in self.host_methods:
+                    self.rows[spelling] = _row_for(spelling, descriptors[0])
+        if self.rows["bool"].form is Form.TRUTH:
+            self.spellings[TRUTH], self.rows[TRUTH] = self.spellings["bool"], self.rows["bool"]
         self._choices: dict[tuple[str, tuple[Type, ...]], Choice | None] = {}
         self._dispatchers: dict[tuple[str, bool], Dispatcher] = {}
+
+    def rows_for(self, spelling: str, receiver: Type | None = None) -> list[Builtin]:
+        """What a name may mean. A method has two rows, the host's first, where the receiver's type does not say."""
+        ours, theirs = self.rows.get(spelling), self.host_methods.get(spelling)
+        if ours and theirs and receiver is not OBJECT:
+            overloads = self.spellings[spelling]
+            hosts = {each.signature.parameters[0] for each in overloads if each.signature and each.feature == "host"}
+            return [theirs if receiver in hosts else ours]
+        return [row for row in (theirs, ours) if row]
+
+    def has_trait(self, spelling: str, trait: Trait) -> bool:
+        return spelling in self.rows and trait in self.rows[spelling].traits
 
     def choose(self, spelling: str, given: tuple[Type, ...]) -> Choice | None:
         """The overload that needs the fewest conversions, and among those the first."""
@@ -88,7 +113,7 @@ class Vocabulary:
         conversions = []
         for type, wanted in zip(given, callee.signature.parameters, strict=True):
             conversion = promotion(type, wanted)
-            if (type, wanted) == (DECIMAL, F64) and hasattr(math, spelling) and spelling not in self.own:
+            if (type, wanted) == (DECIMAL, F64) and self.has_trait(spelling, Trait.FLOATS_DECIMALS):
                 conversion = (TO_FLOAT,)
             if conversion is None:
                 return None
@@ -127,6 +152,13 @@ class Vocabulary:
     def name_of(self, type: Type) -> str:
         cls = self.class_of(type)
         return "None" if type is NONE else cls.__name__ if hasattr(cls, "__name__") else str(cls)
+
+
+def _row_for(spelling: str, first: Descriptor) -> Builtin:
+    """The row of a spelling that only a pack declares."""
+    parameters = first.signature.parameters if first.signature and spelling[0] in ".@" else ()
+    by_receiver = _RECEIVER_FEATURES.get(parameters[0]) if parameters else None
+    return Builtin(spelling, first.feature or by_receiver or "arithmetic")
 
 
 def _cost(choice: Choice) -> int:

@@ -9,7 +9,7 @@ An operand that is no longer needed is left to dead-code removal, which keeps it
 
 from __future__ import annotations
 
-from pinfold.passes.evaluation import Folder
+from pinfold.passes.fold import Folder
 from pinfold.semantics import Constant, Trait
 from pinfold.ssa import Call, Const, Function, Instruction, Value
 from pinfold.ssa.ir import resolve

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from pinfold.passes.algebra import simplify_algebra
 from pinfold.passes.arguments import remove_trivial_parameters
 from pinfold.passes.branches import simplify_branches
-from pinfold.passes.constants import propagate_constants
-from pinfold.passes.dead_code import remove_dead_code
-from pinfold.passes.hoisting import hoist_invariants
-from pinfold.passes.numbering import number_values
+from pinfold.passes.dce import remove_dead_code
+from pinfold.passes.gvn import number_values
+from pinfold.passes.licm import hoist_invariants
+from pinfold.passes.sccp import propagate_constants
 from pinfold.ssa import Function
 
 

@@ -1,11 +1,20 @@
 """What types and callables mean. This package describes, and names no concrete type or callable."""
 
-from pinfold.semantics.descriptors import Descriptor, Determinism, Effect, Refusal, Site, Trait, Trust
+from pinfold.semantics.descriptors import (
+    Descriptor,
+    Determinism,
+    Effect,
+    Module,
+    Operand,
+    Refusal,
+    Site,
+    Term,
+    Trait,
+    Trust,
+)
 from pinfold.semantics.inline import Inline
-from pinfold.semantics.modules import Module
 from pinfold.semantics.packs import Pack, Semantics
 from pinfold.semantics.targets import Expansion, Intrinsic, Managed, Opcode, Primitive, Reject, Target
-from pinfold.semantics.terms import Operand, Term
 from pinfold.semantics.types import Constant, Signature, Type, TypeTrait
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""The callable descriptor: the one source of what an operation means."""
+"""The callable descriptor, the one source of what an operation means, with the modules and terms that refer to it."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import enum
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pinfold.execution import Provider
-from pinfold.semantics.modules import Module
 from pinfold.semantics.targets import Target
-from pinfold.semantics.terms import Term
-from pinfold.semantics.types import Signature, Type
+from pinfold.semantics.types import Constant, Signature, Type
 
 NO_ATTRIBUTES: Mapping[str, Any] = MappingProxyType({})
+_F = TypeVar("_F")
+_G = TypeVar("_G")
 
 
 class Effect(enum.Flag):
@@ -62,6 +62,21 @@ class Refusal(Exception):
     def __init__(self, code: str, message: str) -> None:
         self.code = code
         self.message = message
+
+
+@dataclass(slots=True)
+class Module(Generic[_F]):
+    """The functions of one compilation, in either IR.
+
+    `externs` are the callables that this module alone declares; `data` belongs to the pack that made it.
+    """
+
+    functions: dict[str, _F] = field(default_factory=dict)
+    externs: dict[str, Descriptor] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict)
+
+    def map(self, convert: Callable[[_F], _G]) -> Module[_G]:
+        return Module({name: convert(function) for name, function in self.functions.items()}, self.externs, self.data)
 
 
 class Site(NamedTuple):
@@ -174,6 +189,30 @@ class Descriptor:
         for trait, value in ((Trait.IDENTITY, self.identity), (Trait.ABSORBING, self.absorbing)):
             if (trait in self.traits) != (value is not None) or (value is not None and not right.holds(value)):
                 yield f"the {str(trait.name).lower()} trait and a constant of type {right} go together"
+
+
+class Operand(NamedTuple):
+    """An operand of the call that is being expanded. `constant` is its value, where that is known."""
+
+    value: Any
+    type: Type
+    constant: Any = None
+
+
+class Term:
+    """A call whose arguments are terms, operands or constants. A term used twice runs once."""
+
+    __slots__ = ("arguments", "attributes", "callee")
+
+    def __init__(self, callee: Descriptor, arguments: tuple[Any, ...], attributes: Mapping[str, Any]) -> None:
+        self.callee = callee
+        self.attributes = attributes
+        if callee.signature:
+            arguments = tuple(
+                argument if isinstance(argument, Term | Operand | Constant) else Constant(type, argument)
+                for argument, type in zip(arguments, callee.signature.parameters, strict=True)
+            )
+        self.arguments = arguments
 
 
 def check_arguments(parameters: Sequence[Type], arguments: Sequence[Type], what: str = "argument") -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pinfold.locks import cached_property, parse_python
+from pinfold.support.locks import cached_property, parse_python
 
 OPERANDS = "abcdefgh"
 

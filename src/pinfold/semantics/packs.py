@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pinfold.errors import DescriptorError
-from pinfold.semantics.descriptors import Descriptor, Determinism, Effect, Refusal, Trait, Trust
-from pinfold.semantics.modules import Module
+from pinfold.semantics.descriptors import Descriptor, Determinism, Effect, Module, Refusal, Trait, Trust
 from pinfold.semantics.types import Type
 
 

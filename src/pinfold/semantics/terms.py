@@ -1,39 +1,12 @@
-"""The small language in which expansions are written: calling a descriptor builds a term."""
+"""Emits a term, the tree of calls that an expansion builds."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from pinfold.semantics.types import Constant, Type
-
-if TYPE_CHECKING:
-    from pinfold.semantics.descriptors import Descriptor
-
-
-class Operand(NamedTuple):
-    """An operand of the call that is being expanded. `constant` is its value, where that is known."""
-
-    value: Any
-    type: Type
-    constant: Any = None
-
-
-class Term:
-    """A call whose arguments are terms, operands or constants. A term used twice runs once."""
-
-    __slots__ = ("arguments", "attributes", "callee")
-
-    def __init__(self, callee: Descriptor, arguments: tuple[Any, ...], attributes: Mapping[str, Any]) -> None:
-        self.callee = callee
-        self.attributes = attributes
-        if callee.signature:
-            arguments = tuple(
-                argument if isinstance(argument, Term | Operand | Constant) else Constant(type, argument)
-                for argument, type in zip(arguments, callee.signature.parameters, strict=True)
-            )
-        self.arguments = arguments
-
+from pinfold.semantics.descriptors import Descriptor, Operand, Term
+from pinfold.semantics.types import Constant
 
 _V = TypeVar("_V")
 

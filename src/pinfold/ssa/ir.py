@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pinfold.diagnostics import Span
-from pinfold.graph import Dominators, reverse_postorder
 from pinfold.semantics import Constant, Descriptor, Signature, Type
+from pinfold.support.graph import Dominators, reverse_postorder
+from pinfold.support.trashcan import frees_flatly
 
 
 @dataclass(slots=True, eq=False)
@@ -89,6 +90,7 @@ class Unreachable(Terminator):
     __slots__ = ()
 
 
+@frees_flatly("terminator")
 @dataclass(slots=True, eq=False, repr=False)
 class Block:
     label: str
@@ -112,15 +114,9 @@ class Block:
         return f"@{self.label}"
 
 
-def _unlink(blocks: Iterable[Block]) -> None:
-    """Python 3.13 would free a chain of blocks by recursing in C, past the end of a small stack."""
-    for block in blocks:
-        block.terminator.edges.clear()
-
-
 @dataclass(slots=True, eq=False)
 class Function:
-    """The first block is the entry, and its parameters are the function's. Blocks do not outlive their function."""
+    """A function in SSA form. The first block is the entry, and its parameters are the function's."""
 
     name: str
     signature: Signature
@@ -128,19 +124,9 @@ class Function:
     span: Span | None = None
     next_id: int = 0
 
-    def __del__(self) -> None:
-        _unlink(self.blocks)
-
     def drop_unreachable(self) -> None:
-        """It leaves the blocks in reverse postorder."""
-        before, self.blocks = self.blocks, self.reachable()
-        if len(before) > len(self.blocks):
-            _unlink(set(before).difference(self.blocks))
-
-    def give_up_blocks(self) -> list[Block]:
-        """The reachable ones, for another function to own."""
-        blocks, self.blocks = self.reachable(), []
-        return blocks
+        """Keep only the reachable blocks, in reverse postorder."""
+        self.blocks = self.reachable()
 
     def new_value(self, type: Type) -> Value:
         self.next_id += 1

@@ -10,13 +10,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pinfold import ssa
-from pinfold.graph import reverse_postorder
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import CLEAR, RESERVE, functions_that_free
 from pinfold.passes.branches import simplify_branches
-from pinfold.passes.dead_code import remove_dead_code
-from pinfold.passes.numbering import number_values
+from pinfold.passes.dce import remove_dead_code
+from pinfold.passes.gvn import number_values
 from pinfold.semantics import Module
+from pinfold.support.graph import reverse_postorder
 
 _MOST_INLINED = 100
 _MOST_RESERVED = 256
@@ -86,7 +86,7 @@ def _copied(
     leaf: ssa.Function, into: ssa.Function, after: ssa.Block, reserves: list[ssa.Instruction]
 ) -> list[ssa.Block]:
     """What the leaf reserves moves to its caller's entry, and is zeroed again for each call."""
-    blocks, values = leaf.copy().give_up_blocks(), dict[ssa.Value, ssa.Value]()
+    blocks, values = leaf.copy().reachable(), dict[ssa.Value, ssa.Value]()
 
     def renamed(value: ssa.Value) -> ssa.Value:
         return values.setdefault(value, into.new_value(value.type))

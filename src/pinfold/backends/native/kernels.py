@@ -20,7 +20,7 @@ from pinfold.backends.native.shortcuts import Shortcut, suits_shortcut, write_sh
 from pinfold.backends.native.text import INTERLEAVED, RARELY, Val, Variable
 from pinfold.backends.native.unit import Context, Field, Site, Status, Unit
 from pinfold.backends.storage import Storage
-from pinfold.errors import UNDECIDED, CompileError
+from pinfold.errors import GIVE_UP, CompileError
 from pinfold.execution import Budget
 from pinfold.lowering.routes import Route
 from pinfold.options import Limits
@@ -80,7 +80,7 @@ def compile_kernel(
 def _row_and_failure(sites: list[Site], limits: Limits, *reported: Any) -> tuple[int, BaseException | None]:
     """No exception means that the row was given up."""
     _, status, site, *_, row = reported
-    if status == Status.FAULT and sites[site].fault is UNDECIDED:
+    if status == Status.FAULT and sites[site].fault is GIVE_UP:
         return row, None
     return row, boxing.failure(sites, limits, *reported)
 
@@ -117,7 +117,7 @@ class _KernelWriter:
         require_outputs(self.signature.results)
         self.inputs = sum(storage.words for storage in storages)
         self.outputs = parts_of(*self.signature.results)
-        self.undecided = self.unit.site(None, UNDECIDED)
+        self.undecided = self.unit.site(None, GIVE_UP)
         self.wide = module.straight and not module.metered and name in module.optimized
         self.doubts = 0
         self.picoseconds = 80 * (1 + self.inputs + len(self.outputs)) + sum(map(self.weigh, function.calls()))
@@ -211,7 +211,7 @@ class _KernelWriter:
                 # Python must see a row that raised, hit a limit or was given up.
                 special = context[Field.STATUS].ne(Status.FAULT) | failed.eq(0)
                 for index, site in enumerate(unit.sites):
-                    special = special | context[Field.SITE].eq(index) if site.fault is UNDECIDED else special
+                    special = special | context[Field.SITE].eq(index) if site.fault is GIVE_UP else special
                 with body.when(special):
                     body.give(0)
                 (failed + row).store(body.constant("i8", 1))

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from pinfold.errors import CompileError, InternalError
-from pinfold.locks import fork_safe_lock
+from pinfold.support.locks import fork_safe_lock
 
 LOCK = fork_safe_lock()
 """Held for all work in LLVM, so that a fork never copies LLVM, or llvmlite's own lock, in use."""

@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
+from collections.abc import Callable
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple, assert_never
+from typing import NamedTuple, assert_never
 
 from pinfold import air
 from pinfold.backends.python import nodes
+from pinfold.backends.python.namespace import Namespace
 from pinfold.backends.python.nodes import NOWHERE
 from pinfold.backends.python.templates import template_of
 from pinfold.errors import UNREACHABLE
@@ -21,11 +23,6 @@ from pinfold.execution import EXECUTION
 from pinfold.packs.declare import fail
 from pinfold.semantics import Inline, Managed, Opcode
 from pinfold.semantics.inline import OPERANDS
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from pinfold.backends.python.module import PythonModule
 
 _MOST_NESTING = 16
 _FAN_OUT = 8
@@ -45,14 +42,14 @@ class Body:
 
     def __init__(
         self,
-        owner: PythonModule,
+        owner: Namespace,
         function: air.Function,
         finish: Callable[[list[ast.expr]], list[ast.stmt]],
         execution: ast.expr,
     ) -> None:
         self.owner = owner
         self.finish = finish
-        self.blocks = air.blocks_of(function)
+        self.blocks = air.blocks_of(function.code)
         self.names = {local: f"v{index}" for index, local in enumerate(function.parameters)}
         self.temporaries = self.region = 0
         self.uses_execution = self.loops = False

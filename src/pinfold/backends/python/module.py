@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 import ast
-import sys
 from collections.abc import Callable, Generator, Sequence
 from types import GeneratorType
-from typing import Any, NoReturn
+from typing import Any
 
 from pinfold import air
 from pinfold.backends.entries import Entry, Scalar
 from pinfold.backends.python import nodes
 from pinfold.backends.python.bodies import Body
+from pinfold.backends.python.namespace import Namespace
 from pinfold.backends.python.nodes import NOWHERE
-from pinfold.diagnostics import Span
-from pinfold.errors import as_trap
 from pinfold.execution import Budget, Execution
-from pinfold.locks import parse_python
 from pinfold.lowering.planner import Capabilities, Planner
-from pinfold.packs.control import CALL
-from pinfold.packs.memory.callables import ARENA, CALL_INDIRECT, RESERVE, functions_that_free
+from pinfold.packs.memory.callables import ARENA, RESERVE, functions_that_free
 from pinfold.packs.values.types import READY, admit
 from pinfold.packs.words import SMALL, W64
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Target
-
-_FIRST_SITE = 32
-"""Lines before this one belong to the fixed text around a body."""
+from pinfold.support.locks import parse_python
 
 _ABSENT = object()
 _ON_DEMAND = parse_python("x or (x := Execution(budget))", "eval")
@@ -37,18 +31,6 @@ def _runs(callee: Descriptor, target: Target) -> bool:
 
 
 CAPABILITIES = Capabilities("python", _runs, lambda type: True)
-
-
-class _Sites(list[Span | None]):
-    def fail(self, error: Exception) -> NoReturn:
-        """Raise the trap for `error`, at the last call site that its traceback passes."""
-        span, traceback = None, error.__traceback__
-        while traceback:
-            if traceback.tb_frame.f_globals.get("sites") is self and (traceback.tb_lineno or 0) >= _FIRST_SITE:
-                span = self[traceback.tb_lineno - _FIRST_SITE]
-            traceback = traceback.tb_next
-        trap = as_trap(error, span)
-        raise trap from trap.__cause__
 
 
 def _drive(execution: Execution, outcome: Any) -> Any:
@@ -70,68 +52,15 @@ def _drive(execution: Execution, outcome: Any) -> Any:
             outcome = stop.value
 
 
-class PythonModule:
-    """Functions are compiled on first need. Names in generated code are numbered, never a user's."""
+class PythonModule(Namespace):
+    """A module as bytecode. Functions are compiled on first need."""
 
     def __init__(self, module: Module[air.Function], planner: Planner, budget: Budget) -> None:
-        self.module = module
-        self.planner = planner
-        self.sites = _Sites()
-        self.namespace: dict[str, Any] = {
-            "sites": self.sites,
-            "budget": budget,
-            "Execution": Execution,
-            "drive": _drive,
-            "absent": _ABSENT,
-        }
-        self._names: dict[int, str] = {}
-        self._symbols = {name: f"f{index}" for index, name in enumerate(module.functions)}
-
-    def constant(self, value: Any) -> ast.expr:
-        if value is None or type(value) in (bool, int, str) or (type(value) is float and value == value):
-            return nodes.constant(value)
-        return nodes.name(self.named(value))
-
-    def named(self, value: Any) -> str:
-        if id(value) not in self._names:
-            self._names[id(value)] = name = sys.intern(f"k{len(self._names)}")
-            self.namespace[name] = value
-        return self._names[id(value)]
-
-    def site(self, span: Span | None) -> int:
-        self.sites.append(span)
-        return _FIRST_SITE + len(self.sites) - 1
-
-    def charge(self, steps: int, span: Span | None) -> list[ast.stmt]:
-        return nodes.snippet(f"x.portion -= {steps}\nif x.portion < 0: x.refill()", self.site(span))
-
-    def transfer(self, call: air.Call, operands: list[ast.expr], line: int) -> ast.expr:
-        if call.callee is CALL:
-            name = call.attributes["function"]
-            node = nodes.call(nodes.name(self._symbols[name]), [nodes.name("x"), *operands], line)
-            if name not in self._callers:
-                return node
-        else:
-            callee = ast.Subscript(nodes.name("functions"), operands[0], ast.Load(), **NOWHERE)
-            node = nodes.call(callee, [nodes.name("x"), *operands[1:]], line)
-        return ast.Yield(node, lineno=line, col_offset=0)
-
-    def _define(self, text: str, body: list[ast.stmt]) -> Any:
-        """Compile the one function in `text`, with `body` in place of the `pass` that ends its last block."""
-        tree = ast.Module(parse_python(text), [])
-        holder: Any = tree
-        while not isinstance(holder.body[-1], ast.Pass):
-            holder = holder.body[-1]
-        holder.body[-1:] = body
-        scope: dict[str, Any] = {}
-        exec(compile(tree, "<pinfold>", "exec"), self.namespace, scope)
-        return scope.popitem()[1]
+        super().__init__(module, planner)
+        self.namespace |= {"budget": budget, "Execution": Execution, "drive": _drive, "absent": _ABSENT}
 
     def _compile_functions(self) -> None:
         functions = self.module.functions
-        self._callers = {
-            name for name in functions if any(call.callee in (CALL, CALL_INDIRECT) for call in functions[name].calls())
-        }
         freeing, compiled = functions_that_free(self.module), {}
         for name, function in functions.items():
             body = self.charge(function.size(), function.span)
@@ -148,8 +77,8 @@ class PythonModule:
 
             body += Body(self, function, finish, nodes.name("x")).statements()
             parameters = "".join(f", v{index}" for index in range(len(function.parameters)))
-            compiled[name] = self._define(f"def {self._symbols[name]}(x{parameters}): pass", body)
-            self.namespace[self._symbols[name]] = compiled[name]
+            compiled[name] = self.define(f"def {self.symbols[name]}(x{parameters}): pass", body)
+            self.namespace[self.symbols[name]] = compiled[name]
         self.namespace["functions"] = compiled
 
     def function(self, name: str) -> Callable[..., Any]:
@@ -161,7 +90,7 @@ class PythonModule:
     def runner(self, name: str) -> Callable[..., Any]:
         """A function of an execution and arguments that are known to be of the right types."""
         function, sites = self.function(name), self.sites
-        driven = name in self._callers
+        driven = name in self.callers
 
         def run(execution: Execution, *arguments: Any) -> Any:
             try:
@@ -208,7 +137,7 @@ class PythonModule:
         if body.loops or body.uses_execution:
             lines.append(" x = Execution(budget)" if body.loops else " x = None")
         lines += [" try: pass", " except Exception as error: sites.fail(error)"]
-        return self._define("\n".join(lines), statements)  # type: ignore[no-any-return]
+        return self.define("\n".join(lines), statements)  # type: ignore[no-any-return]
 
     def _test(self, variable: str, parameter: Scalar) -> str:
         """An expression that holds if the argument does not fit."""

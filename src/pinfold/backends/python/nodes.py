@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from pinfold.locks import parse_python
+from pinfold.support.locks import parse_python
 
 _LOAD, _STORE = ast.Load(), ast.Store()
 NOWHERE: dict[str, Any] = {"lineno": 1, "col_offset": 0}

@@ -9,6 +9,7 @@ from pinfold.frontends.rad.declarations import Declarations
 from pinfold.frontends.rad.expression_parser import COMPARISONS
 from pinfold.frontends.rad.types import BOOL, ERROR, F32, F64, I64, U8, U64, VOID, Float, Integer, Scalar, Type
 from pinfold.packs import bools, floats, words
+from pinfold.packs.builtins import feature_of
 from pinfold.packs.memory import callables as memory
 from pinfold.semantics import Descriptor
 
@@ -218,7 +219,7 @@ class Arithmetic(Declarations):
 
     def operate(self, operator: str, left: Expression, right: Expression | None, span: Span) -> Expression:
         type = left.type
-        self.require(operators.FEATURES[operator], span)
+        self.require(feature_of(operator), span)
         if type is ERROR:
             return left
         if operator == "%" and isinstance(type, Float) and right:

@@ -11,6 +11,7 @@ from pinfold.frontends.rad.core import Expression, Value, chained
 from pinfold.frontends.rad.expressions import Expressions
 from pinfold.frontends.rad.types import BOOL, ERROR, F32, F64, I64, U64, VOID, Float, Integer, Scalar, Type
 from pinfold.packs import system
+from pinfold.packs.builtins import feature_of
 from pinfold.packs.control import SELECT
 
 _ARITIES = {**operators.ON_ANY_NUMBER, "isnan": 1, "isinf": 1, "isfinite": 1} | {
@@ -76,7 +77,7 @@ class Calls(Expressions):
 
     def maths(self, name: str, node: syntax.Call, wanted: Type | None) -> Expression:
         span, any_number, wanted = node.span, name in operators.ON_ANY_NUMBER, types.unwrapped(wanted)
-        self.require("arithmetic" if any_number or name in ("pow", "round") else "math", span, name)
+        self.require(feature_of(name), span, name)
         if len(node.arguments) != _ARITIES[name] and not (name in ("min", "max") and 2 < len(node.arguments) < 32):
             return self.wrong_count(node, _ARITIES[name])
         type, values = self.alike(node.arguments, wanted if any_number or isinstance(wanted, Float) else F64)

@@ -10,8 +10,8 @@ from pinfold.frontends.rad import constants, core, syntax, types
 from pinfold.frontends.rad.scopes import Scopes
 from pinfold.frontends.rad.types import ERROR, I64, SCALARS, VOID, Type
 from pinfold.frontends.tokens import Problems
-from pinfold.graph import reverse_postorder
 from pinfold.options import Options
+from pinfold.support.graph import reverse_postorder
 
 _MOST_WAITING = 24
 """Items that wait for one another. Only a cycle of mentions makes any wait."""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from pinfold import air
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import UNREACHABLE
 from pinfold.frontends.boundary import Crossing, Export
 from pinfold.frontends.rad import core, types
+from pinfold.frontends.rad.module import ModuleBuilder
 from pinfold.frontends.rad.values import Values
 from pinfold.packs import optionals
 from pinfold.packs.bools import BOOL
@@ -16,9 +15,6 @@ from pinfold.packs.control import CALL
 from pinfold.packs.memory import callables as memory
 from pinfold.packs.memory.types import pointer
 from pinfold.semantics import Type
-
-if TYPE_CHECKING:
-    from pinfold.frontends.rad.lowering import Unit
 
 
 def _crossing(name: str, type: types.Type) -> Crossing:
@@ -49,14 +45,14 @@ def refusal(function: core.Function) -> Diagnostic | None:
     return None
 
 
-def export(unit: Unit, function: core.Function) -> Export:
-    name, type = unit.symbols[function], function.type
+def export(output: ModuleBuilder, function: core.Function) -> Export:
+    name, type = output.symbols[function], function.type
     if type.result.aggregate or any(
         isinstance(each, types.Optional) or _may_change(each, type) for each in type.parameters
     ):
-        wrapper = _wrapper(unit, function)
+        wrapper = _wrapper(output, function)
         name = wrapper.name
-        unit.module.functions[name] = wrapper
+        output.module.functions[name] = wrapper
     return Export(function.name, name, *crossings(function), _comment_above(function))
 
 
@@ -81,10 +77,10 @@ def _optional_scalar(type: types.Type) -> Type | None:
     return optionals.optional(type.payload.machine) if is_one else None  # type: ignore[attr-defined]
 
 
-def _wrapper(unit: Unit, function: core.Function) -> air.Function:
+def _wrapper(output: ModuleBuilder, function: core.Function) -> air.Function:
     """Optionals cross as IR optionals, and an aggregate result as a pointer into the arena, which the host copies."""
-    writer, span, result = Values(unit, function.span), function.span, function.type.result
-    inner = unit.signature(function)
+    writer, span, result = Values(output, function.span), function.span, function.type.result
+    inner = output.signature(function)
     place = (
         writer.new_place(result, span, in_arena=not isinstance(result, types.Optional)) if result.aggregate else None
     )
@@ -99,22 +95,27 @@ def _wrapper(unit: Unit, function: core.Function) -> air.Function:
         arguments.append(given)
     for argument in arguments:
         writer.load(argument)
-    writer.emit(CALL, len(arguments), span, function=unit.symbols[function])
+    writer.emit(CALL, len(arguments), span, function=output.symbols[function])
     results = inner.results
     if place and isinstance(result, types.Optional):
         results = (optional := optionals.optional(writer.machine(result.payload, True)),)
         there, absent = air.Label(), air.Label()
         writer.load(place)
         writer.emit(memory.LOAD, 1, span, type=BOOL, offset=0)
-        writer.code += [air.Branch(there, absent), absent, air.Push(optional, None), air.Return(), there]
+        writer.branch(there, absent)
+        writer.place(absent)
+        writer.push(optional, None)
+        writer.return_(1)
+        writer.place(there)
         writer.load(place)
         writer.emit(memory.LOAD, 1, span, type=optionals.payload_of(optional), offset=result.offset)
         writer.emit(optionals.SOME, 1, span)
     elif place:
         results = (pointer(writer.target(result), lasting=True),)
         writer.load(place)
+    writer.return_(len(results))
     return air.Function(
-        f"{unit.symbols[function]}.host", parameters, results, [*writer.prologue, *writer.code, air.Return()], span
+        f"{output.symbols[function]}.host", parameters, results, writer.prologue.code + writer.code, span
     )
 
 
@@ -123,8 +124,8 @@ def _unpacked(writer: Values, given: air.Local, type: types.Optional) -> air.Loc
     place = writer.new_place(type, span)
     writer.load(given)
     writer.emit(optionals.IS_NONE, 1, span)
-    writer.stack.pop()
-    writer.code += [air.Branch(done, there), there]
+    writer.branch(done, there)
+    writer.place(there)
     writer.push(BOOL, True)
     writer.load(place)
     writer.emit(memory.STORE, 2, span, type=BOOL, offset=0)
@@ -132,5 +133,5 @@ def _unpacked(writer: Values, given: air.Local, type: types.Optional) -> air.Loc
     writer.emit(optionals.PAYLOAD, 1, span, fault=UNREACHABLE)
     writer.load(place)
     writer.emit(memory.STORE, 2, span, type=optionals.payload_of(given.type), offset=type.offset)
-    writer.code.append(done)
+    writer.place(done)
     return place

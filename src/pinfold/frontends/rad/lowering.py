@@ -5,74 +5,34 @@ from __future__ import annotations
 from typing import assert_never
 
 from pinfold import air
-from pinfold.diagnostics import Diagnostic, Span
+from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError
 from pinfold.frontends.boundary import Bind, Translation
 from pinfold.frontends.rad import core, exports, types
 from pinfold.frontends.rad.lifetimes import Lifetimes
-from pinfold.frontends.rad.representation import Representation
+from pinfold.frontends.rad.module import ModuleBuilder
 from pinfold.frontends.rad.values import Values
 from pinfold.options import Options
 from pinfold.packs.control import FAIL
 from pinfold.packs.memory import callables as memory
-from pinfold.packs.memory.regions import Data
-from pinfold.semantics import Module, Refusal, Signature
-
-
-class Unit:
-    """The module that is being built."""
-
-    def __init__(self, program: core.Program, lifetimes: Lifetimes, options: Options) -> None:
-        self.lifetimes = lifetimes
-        self.options = options
-        self.representation = Representation(lifetimes)
-        self.module: Module[air.Function] = Module()
-        # The text forms spell names in ASCII.
-        self.symbols = {
-            each: each.name if each.name.isascii() else f"fn.{index}" for index, each in enumerate(program.functions)
-        }
-        self.written = 0
-        self._data: dict[bytes | core.Global, Data] = {}
-
-    def data(self, source: bytes | core.Global) -> Data:
-        if source not in self._data:
-            is_named = isinstance(source, core.Global) and source.name.isascii() and source.name
-            name = is_named or f"data.{len(self._data)}"
-            size, content = (len(source), source) if isinstance(source, bytes) else (source.type.size, source.content)
-            self._data[source] = self.module.data[name] = Data(
-                name, size, content, isinstance(source, core.Global) and source.mutable
-            )
-        return self._data[source]
-
-    def signature(self, function: core.Function) -> Signature:
-        return self.representation.signature(
-            function.type, [self.lifetimes.must_last(each) for each in function.parameters]
-        )
-
-    def require_room(self, more: int, span: Span) -> None:
-        """A constant with references is built again at each use, so a short text can ask for much code."""
-        limit = self.options.limits.amount("instructions")
-        if self.written + more > 4 * limit:
-            raise CompileError.single(
-                "limit.instructions", f"the program passes the compile size limit of {limit:,}", span
-            )
+from pinfold.semantics import Refusal
 
 
 def lower(program: core.Program, lifetimes: Lifetimes, options: Options, bind: Bind) -> Translation:
-    unit, problems, exported = Unit(program, lifetimes, options), list[Diagnostic](), []
-    writers = [_Statements(unit, function) for function in program.functions]
+    output, problems, exported = ModuleBuilder(program, lifetimes, options), list[Diagnostic](), []
+    writers = [_Statements(output, function) for function in program.functions]
     try:
         for writer in writers:
-            function, name = writer.function, unit.symbols[writer.function]
-            signature = unit.signature(function)
+            function, name = writer.function, output.symbols[writer.function]
+            signature = output.signature(function)
             try:
                 if function.is_extern:
-                    unit.module.externs[name] = bind(
+                    output.module.externs[name] = bind(
                         function.name, signature, *exports.crossings(function), function.span
                     )
                 else:
                     parameters = [air.Local(type) for type in signature.parameters]
-                    unit.module.functions[name] = air.Function(name, parameters, signature.results, [], function.span)
+                    output.module.functions[name] = air.Function(name, parameters, signature.results, [], function.span)
             except CompileError as error:
                 problems += error.diagnostics
         for writer in writers:
@@ -80,25 +40,25 @@ def lower(program: core.Program, lifetimes: Lifetimes, options: Options, bind: B
             if function.is_extern or not (function.is_public or function.name == "main"):
                 continue
             if not (refusal := exports.refusal(function)):
-                exported.append(exports.export(unit, function))
+                exported.append(exports.export(output, function))
             elif function.is_public:
                 problems.append(refusal)
         if problems:
             raise CompileError(problems)
         for writer in writers:
             if not writer.function.is_extern:
-                writer.write(unit.module.functions[unit.symbols[writer.function]])
+                writer.write(output.module.functions[output.symbols[writer.function]])
     except Refusal as refusal:
         if not refusal.code.startswith("layout."):
             raise
         raise CompileError.single("limit.type", refusal.message, writer.span) from None
     records = {record.name: dtype for record in program.records if (dtype := types.dtype_of(record))}
-    return Translation(unit.module, exported, records)
+    return Translation(output.module, exported, records)
 
 
 class _Statements(Values):
-    def __init__(self, unit: Unit, function: core.Function) -> None:
-        super().__init__(unit, function.span)
+    def __init__(self, output: ModuleBuilder, function: core.Function) -> None:
+        super().__init__(output, function.span)
         self.function = function
         self.loops: list[tuple[air.Label, air.Label]] = []
 
@@ -109,7 +69,7 @@ class _Statements(Values):
             local.name = variable.name
             self.locals[variable] = local
             needs_copy = (
-                variable.mutable or self.unit.lifetimes.escapes(variable)
+                variable.mutable or self.output.lifetimes.escapes(variable)
                 if variable.type.aggregate
                 else variable.in_memory
             )
@@ -118,12 +78,15 @@ class _Statements(Values):
                 self.locals[given] = local
                 self.let(variable, core.Named(variable.type, function.span, given))
         self.statements(function.body)
-        self.code.append(air.Return() if function.type.result is types.VOID else air.Unreachable(function.span))
-        target.code = self.prologue + self.code
-        self.unit.written += len(target.code)
+        if function.type.result is types.VOID:
+            self.return_(0)
+        else:
+            self.unreachable(function.span)
+        target.code = self.prologue.code + self.code
+        self.output.written += len(target.code)
 
     def let(self, variable: core.Variable, value: core.Expression) -> None:
-        lifetimes = self.unit.lifetimes
+        lifetimes = self.output.lifetimes
         if variable.in_memory:
             escapes = lifetimes.escapes(variable)
             place = self.new_place(variable.type, value.span, escapes)
@@ -163,22 +126,20 @@ class _Statements(Values):
                         self.initialize(self.result, 0, value)
                     elif value:
                         self.value(value)
-                        self.stack.pop()
-                    self.code.append(air.Return(span))
+                    self.return_(int(value is not None and not self.result), span)
                 case core.Expression():
                     (self.address if statement.type.aggregate else self.value)(statement)
                     if statement.type is not types.VOID:
-                        self.stack.pop()
-                        self.code.append(air.Drop())
+                        self.drop()
                 case core.Loop():
                     self.loop(statement)
                 case core.Jump():
-                    self.code.append(air.Jump(self.loops[-1][statement.is_break], statement.span))
+                    self.jump(self.loops[-1][statement.is_break], statement.span)
                 case core.Switch():
-                    self.switch(statement)
+                    self.match(statement)
                 case core.Trap():
                     self.emit(FAIL, 0, statement.span, fault=statement.fault)
-                    self.code.append(air.Unreachable(statement.span))
+                    self.unreachable(statement.span)
                 case _:
                     assert_never(statement)
 
@@ -186,38 +147,39 @@ class _Statements(Values):
         done = air.Label()
         for test, body in node.arms:
             then, otherwise = air.Label(), air.Label()
-            self.branch(test, then, otherwise)
-            self.code.append(then)
+            self.branch_on(test, then, otherwise)
+            self.place(then)
             self.statements(body)
-            self.code += [air.Jump(done), otherwise]
+            self.jump(done)
+            self.place(otherwise)
         self.statements(node.otherwise)
-        self.code.append(done)
+        self.place(done)
 
     def loop(self, node: core.Loop) -> None:
         again, body, step, done = air.Label(), air.Label(), air.Label(), air.Label()
         self.loops.append((step, done))
-        self.code.append(again)
+        self.place(again)
         if node.test:
-            self.branch(node.test, body, done)
-            self.code.append(body)
+            self.branch_on(node.test, body, done)
+            self.place(body)
         self.statements(node.body)
-        self.code.append(step)
+        self.place(step)
         self.statements(node.step)
-        self.code += [air.Jump(again, node.span), done]
+        self.jump(again, node.span)
+        self.place(done)
         self.loops.pop()
 
-    def switch(self, node: core.Switch) -> None:
+    def match(self, node: core.Switch) -> None:
         labels, default, done = [air.Label() for _ in node.arms], air.Label(), air.Label()
         self.value(node.selector)
-        self.stack.pop()
         targets = {case: label for (cases, _), label in zip(node.arms, labels, strict=True) for case in cases}
-        self.code.append(air.Switch(list(targets), [*targets.values(), default], node.selector.span))
+        self.switch(list(targets), [*targets.values(), default], node.selector.span)
         for (_, body), label in zip(node.arms, labels, strict=True):
-            self.code.append(label)
+            self.place(label)
             self.statements(body)
-            self.code.append(air.Jump(done))
-        self.code.append(default)
+            self.jump(done)
+        self.place(default)
         if node.otherwise is None:
-            self.code.append(air.Unreachable(node.selector.span))
+            self.unreachable(node.selector.span)
         self.statements(node.otherwise or [])
-        self.code.append(done)
+        self.place(done)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from pinfold.frontends.rad import core, syntax, types
+from pinfold.frontends.rad.calls import Calls
 from pinfold.frontends.rad.types import BOOL, ERROR, U8, Integer
 
-if TYPE_CHECKING:
-    from pinfold.frontends.rad.resolver import Code, Resolver
+Code = list[core.Statement]
 
 
-def resolve_match(resolver: Resolver, node: syntax.Match, code: Code) -> bool:
+def resolve_match(resolver: Calls, node: syntax.Match, code: Code, block: Callable[[syntax.Block, Code], bool]) -> bool:
+    """Append the statement's core code, and say whether what follows it can be reached. `block` resolves an arm."""
     resolver.require("conditionals", node.span)
     subject = selector = resolver.through_pointers(node.subject)
     type, prefix, every_case = subject.type, "", {}
@@ -40,7 +41,7 @@ def resolve_match(resolver: Resolver, node: syntax.Match, code: Code) -> bool:
                 else:
                     seen.add(case)
                     cases.append(case)
-            goes_on |= resolver.block(body, statements)
+            goes_on |= block(body, statements)
         if is_default:
             switch.otherwise = statements
         else:
@@ -56,9 +57,7 @@ def resolve_match(resolver: Resolver, node: syntax.Match, code: Code) -> bool:
     return goes_on
 
 
-def _pattern(
-    resolver: Resolver, pattern: syntax.Node, subject: core.Expression, code: Code, may_bind: bool
-) -> int | None:
+def _pattern(resolver: Calls, pattern: syntax.Node, subject: core.Expression, code: Code, may_bind: bool) -> int | None:
     """The case that a pattern stands for. Its names are declared even if it is refused."""
     head, given = pattern, []
     if isinstance(pattern, syntax.Call) and isinstance(pattern.callee, syntax.Path):

@@ -27,12 +27,6 @@ NUMBERS = {"pi": math.pi, "tau": math.tau, "inf": math.inf, "nan": math.nan}
 ON_ANY_NUMBER = {"min": 2, "max": 2, "abs": 1, "clamp": 3}
 """With how many arguments each takes."""
 
-FEATURES = {
-    **dict.fromkeys(("+", "-", "*", "/", "%", "-x"), "arithmetic"),
-    **dict.fromkeys(("&", "|", "^", "<<", ">>", "~x"), "bitwise"),
-    **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), "comparison"),
-}
-
 
 def callees(operator: str, type: Type) -> list[Descriptor]:
     """Empty if the type has no such operator."""

@@ -9,15 +9,13 @@ from pinfold.errors import Fault
 from pinfold.frontends.rad import core, operators, syntax, types
 from pinfold.frontends.rad.arithmetic import Arithmetic, scalar
 from pinfold.frontends.rad.calls import Calls
-from pinfold.frontends.rad.core import Expression, Statement, chained
+from pinfold.frontends.rad.core import Expression, chained
 from pinfold.frontends.rad.expressions import Expressions
-from pinfold.frontends.rad.matching import resolve_match
+from pinfold.frontends.rad.matching import Code, resolve_match
 from pinfold.frontends.rad.types import BOOL, ERROR, I64, VOID, Integer, Type
 from pinfold.frontends.tokens import Problems
 from pinfold.options import Options
 from pinfold.packs import bools
-
-Code = list[Statement]
 
 
 def resolve(items: list[syntax.Item], options: Options, problems: Problems) -> core.Program:
@@ -267,7 +265,7 @@ _STATEMENTS: dict[type, Callable[[Resolver, Any, Code], bool]] = {
     syntax.If: Resolver.if_chain,
     syntax.While: Resolver.while_loop,
     syntax.For: Resolver.for_loop,
-    syntax.Match: resolve_match,
+    syntax.Match: lambda resolver, node, code: resolve_match(resolver, node, code, resolver.block),
     syntax.Leave: Resolver.leave,
     syntax.Assert: Resolver.assertion,
 }

@@ -27,10 +27,7 @@ class Scopes:
         return core.Value(ERROR, span, 0)
 
     def require(self, feature: str, span: Span, function: str | None = None) -> None:
-        dialect = self.options.dialect
-        if dialect.words and (
-            refusal := (function and dialect.refuse_function(function, span)) or dialect.refuse_feature(feature, span)
-        ):
+        if refusal := self.options.dialect.refuse(feature, span, function):
             self.problems.report(refusal.code, refusal.message, span)
 
     def declare(self, name: syntax.Name, type: Type, mutable: bool | None = None) -> core.Variable:

@@ -3,62 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
 from pinfold.frontends.rad import core, types
+from pinfold.frontends.rad.module import ModuleBuilder
 from pinfold.packs import words
 from pinfold.packs.bools import BOOL
 from pinfold.packs.control import CALL
 from pinfold.packs.memory import callables as memory
 from pinfold.packs.memory.types import WILD, Reference
 from pinfold.packs.words import W64
-from pinfold.semantics import Descriptor, Type
-from pinfold.semantics.descriptors import NO_ATTRIBUTES
-
-if TYPE_CHECKING:
-    from pinfold.frontends.rad.lowering import Unit
+from pinfold.semantics import Descriptor
 
 
-class Values:
-    """`stack` follows the types on AIR's stack. A variable's local holds its value or, if in memory, its address."""
+class Values(air.Builder):
+    """The builder of one function's expressions. A variable's local holds its value or, if in memory, its address."""
 
-    def __init__(self, unit: Unit, span: Span) -> None:
-        self.unit = unit
-        self.machine = unit.representation.machine
-        self.target = unit.representation.target
-        self.prologue: list[air.Instruction] = []
-        self.code: list[air.Instruction] = []
-        self.stack: list[Type] = []
+    def __init__(self, output: ModuleBuilder, span: Span) -> None:
+        super().__init__(output.module)
+        self.output = output
+        self.machine = output.representation.machine
+        self.target = output.representation.target
+        self.prologue = air.Builder(output.module, in_entry_block=True)
         self.locals: dict[core.Variable, air.Local] = {}
         self.span = span
 
     def statements(self, statements: list[core.Statement]) -> None:
         raise NotImplementedError
 
-    def push(self, type: Type, value: Any) -> None:
-        self.code.append(air.Push(type, value))
-        self.stack.append(type)
-
-    def load(self, local: air.Local) -> None:
-        self.code.append(air.Load(local))
-        self.stack.append(local.type)
-
-    def store(self, local: air.Local | None = None) -> air.Local:
-        found = self.stack.pop()
-        local = local or air.Local(found)
-        self.code.append(air.Store(local))
-        return local
-
     def emit(self, callee: Descriptor, count: int, span: Span, **attributes: Any) -> None:
-        split, self.span = len(self.stack) - count, span
-        if callee.hook or not callee.signature:
-            result = callee.result_of(tuple(self.stack[split:]), attributes, self.unit.module, True)
-        else:
-            result = callee.signature.results[0] if callee.signature.results else None
-        self.stack[split:] = [result] if result else []
-        self.code.append(air.Call(callee, count, result, attributes or NO_ATTRIBUTES, span))
+        self.span = span
+        self.call(callee, count, span, attributes)
 
     def new_place(self, type: types.Type, span: Span, in_arena: bool = False) -> air.Local:
         """A local that holds the address of zeroed memory. A frame's memory is zeroed once, not in each round of a
@@ -67,31 +44,30 @@ class Values:
         if in_arena:
             self.emit(memory.ALLOC, 0, span, layout=self.target(type))
             return self.store()
-        code, self.code = self.code, self.prologue
-        self.emit(memory.RESERVE, 0, span, layout=self.target(type), alignment=16 if type.size > 16 else type.alignment)
-        local, self.code = self.store(), code
-        return local
+        self.span, alignment = span, 16 if type.size > 16 else type.alignment
+        self.prologue.call(memory.RESERVE, 0, span, {"layout": self.target(type), "alignment": alignment})
+        return self.prologue.store()
 
-    def branch(self, test: core.Expression, then: air.Label, otherwise: air.Label) -> None:
+    def branch_on(self, test: core.Expression, then: air.Label, otherwise: air.Label) -> None:
         if isinstance(test, core.Logical):
             for operand in test.operands[:-1]:
                 onward = air.Label()
-                self.branch(operand, *((onward, otherwise) if test.is_and else (then, onward)))
-                self.code.append(onward)
-            self.branch(test.operands[-1], then, otherwise)
+                self.branch_on(operand, *((onward, otherwise) if test.is_and else (then, onward)))
+                self.place(onward)
+            self.branch_on(test.operands[-1], then, otherwise)
         else:
             self.value(test)
-            self.stack.pop()
-            self.code.append(air.Branch(then, otherwise, test.span))
+            self.branch(then, otherwise, test.span)
 
     def either(self, test: core.Expression, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
         yes, no, done = air.Label(), air.Label(), air.Label()
-        self.branch(test, yes, no)
-        self.code.append(yes)
+        self.branch_on(test, yes, no)
+        self.place(yes)
         then()
-        self.code += [air.Jump(done), no]
+        self.jump(done)
+        self.place(no)
         otherwise()
-        self.code.append(done)
+        self.place(done)
 
     def value(self, node: core.Expression) -> None:
         """Push a scalar or a reference, or nothing if the type has no values."""
@@ -101,10 +77,10 @@ class Values:
         if isinstance(node.type, types.Scalar):
             self.push(node.type.machine, node.value)
         elif isinstance(node.value, bytes):
-            self.emit(memory.DATA_ADDRESS, 0, node.span, data=self.unit.data(node.value))
+            self.emit(memory.DATA_ADDRESS, 0, node.span, data=self.output.data(node.value))
             self.emit(memory.SLICE, 1, node.span, length=len(node.value), layout=self.target(types.U8))
         else:
-            self.emit(memory.FUNCTION_ADDRESS, 0, node.span, function=self.unit.symbols[node.value])
+            self.emit(memory.FUNCTION_ADDRESS, 0, node.span, function=self.output.symbols[node.value])
 
     def named(self, node: core.Named) -> None:
         if isinstance(node.holder, core.Variable) and not node.holder.in_memory:
@@ -126,10 +102,7 @@ class Values:
             self.load(self.store(air.Local(self.machine(node.type, True))))
 
     def logical(self, node: core.Logical) -> None:
-        self.either(
-            node, lambda: self.code.append(air.Push(BOOL, True)), lambda: self.code.append(air.Push(BOOL, False))
-        )
-        self.stack.append(BOOL)
+        self.either(node, lambda: self.push(BOOL, True), lambda: self.push(BOOL, False))
 
     def choice(self, node: core.Choice) -> None:
         result, found = air.Local(BOOL), []
@@ -180,7 +153,7 @@ class Values:
         offset = self.address(node.optional)
         self.emit(memory.IS_SET, 1, node.span, offset=offset)
 
-    def call(self, node: core.Call, push_destination: Callable[[], None] | None = None) -> None:
+    def function_call(self, node: core.Call, push_destination: Callable[[], None] | None = None) -> None:
         function = node.callee.value if isinstance(node.callee, core.Value) else None
         depth = len(self.stack)
         if function is None:
@@ -198,9 +171,9 @@ class Values:
         if function is None:
             self.emit(memory.CALL_INDIRECT, count, node.span)
         elif function.is_extern:
-            self.emit(self.unit.module.externs[self.unit.symbols[function]], count, node.span)
+            self.emit(self.output.module.externs[self.output.symbols[function]], count, node.span)
         else:
-            self.emit(CALL, count, node.span, function=self.unit.symbols[function])
+            self.emit(CALL, count, node.span, function=self.output.symbols[function])
 
     def copied(self, node: core.Expression) -> air.Local:
         place = self.new_place(node.type, node.span)
@@ -220,8 +193,7 @@ class Values:
                 self.value(node.index)
                 self.emit(memory.ELEM, 2, node.span, length=array.length, stride=node.type.size)
                 if not array.length:  # That always traps, but what follows must still be typed.
-                    self.code.append(air.Drop())
-                    self.stack.pop()
+                    self.drop()
                     self.load(self.new_place(node.type, node.span, in_arena=True))
             else:
                 self.value(node.base)
@@ -230,7 +202,7 @@ class Values:
         elif type(node) is not core.Named:
             self.load(self.copied(node))
         elif isinstance(node.holder, core.Global):
-            self.emit(memory.DATA_ADDRESS, 0, node.span, data=self.unit.data(node.holder))
+            self.emit(memory.DATA_ADDRESS, 0, node.span, data=self.output.data(node.holder))
         else:
             self.load(self.locals[node.holder])
         return 0
@@ -259,13 +231,13 @@ class Values:
             self.load(base)
             self.emit(memory.STORE, 2, span, type=self.machine(type, True), offset=offset)
         elif isinstance(node, core.Compose):
-            self.unit.require_room(len(self.code), span)
+            self.output.require_room(len(self.code), span)
             for inner, part in node.parts:
                 self.initialize(base, offset + inner, part, zeroed)
         elif isinstance(node, core.Repeat):
             self.fill(push_destination, node)
         elif isinstance(node, core.Call):
-            self.call(node, push_destination)
+            self.function_call(node, push_destination)
         elif isinstance(node, core.Choice):
             self.either(
                 node.test,
@@ -288,12 +260,12 @@ class Values:
             return
         self.push(W64, 0)
         index, again, body, done = self.store(), air.Label(), air.Label(), air.Label()
-        self.code.append(again)
+        self.place(again)
         self.load(index)
         self.push(W64, length)
         self.emit(words.W.slt, 2, span)
-        self.stack.pop()
-        self.code += [air.Branch(body, done), body]
+        self.branch(body, done)
+        self.place(body)
         push_destination()
         self.load(index)
         self.emit(memory.ELEM, 2, span, length=length, stride=item.type.size)
@@ -302,7 +274,8 @@ class Values:
         self.push(W64, 1)
         self.emit(words.W.add, 2, span)
         self.store(index)
-        self.code += [air.Jump(again, span), done]
+        self.jump(again, span)
+        self.place(done)
 
 
 def _is_zero(node: core.Expression) -> bool:
@@ -324,5 +297,5 @@ _VALUES: dict[type, Callable[[Values, Any], None]] = {
     core.Subslice: Values.subslice,
     core.Allocate: Values.allocate,
     core.IsSet: Values.is_set,
-    core.Call: Values.call,
+    core.Call: Values.function_call,
 }

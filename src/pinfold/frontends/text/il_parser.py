@@ -18,7 +18,6 @@ from pinfold.frontends.boundary import Bind, Translation
 from pinfold.frontends.text.declarations import Header, TextParser
 from pinfold.frontends.text.forms import BY_HEAD
 from pinfold.frontends.tokens import Token
-from pinfold.graph import reverse_postorder
 from pinfold.packs import control, words
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
@@ -28,6 +27,7 @@ from pinfold.packs.memory.types import WILD, FunctionPointer, Pointer, Slice, po
 from pinfold.packs.optionals import NONE
 from pinfold.packs.words import SIGN_EXTEND, TRUNCATE, W64, ZERO_EXTEND, Word
 from pinfold.semantics import Constant, Descriptor, Refusal, Semantics, Trait, Type
+from pinfold.support.graph import reverse_postorder
 
 _DEFAULT_TYPES = {int: W64, float: F64, bool: BOOL, type(None): NONE}
 _NUMBERED = re.compile(r"%(0|[1-9][0-9]{0,15})")

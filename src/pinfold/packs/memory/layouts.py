@@ -13,8 +13,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
-from pinfold.locks import fork_safe_lock
 from pinfold.semantics import Refusal, Type, TypeTrait
+from pinfold.support.locks import fork_safe_lock
 
 MOST_BYTES = 1 << 47
 MOST_PARTS = 512

@@ -14,13 +14,13 @@ from typing import Any
 
 from pinfold.errors import Fault, InternalError
 from pinfold.execution import Execution
-from pinfold.locks import cached_property
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F32, F64
 from pinfold.packs.memory.layouts import Layout, Slot, Target, repeated, same, slot_at, window
 from pinfold.packs.memory.types import SIZES, Slice
 from pinfold.packs.words import W8, W16, W32, W64
 from pinfold.semantics import Refusal, Type
+from pinfold.support.locks import cached_property
 
 OUT_OF_BOUNDS = Fault(IndexError, "index out of bounds: index {0}, length {1}")
 BAD_RANGE = Fault(IndexError, "range out of bounds: {0}..{1}, length {2}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from pinfold.errors import Fault
 from pinfold.packs.bools import AND, OR
+from pinfold.packs.builtins import BUILTINS
 from pinfold.packs.control import SELECT, UNLESS, guard
 from pinfold.packs.declare import CALLBACK, TRAPS, builtin
 from pinfold.packs.floats import F64, F
@@ -24,11 +25,13 @@ def python(
     spelling: str, parameters: Sequence[Type], result: Type, evaluator: Any, native: object, effects: Effect = TRAPS
 ) -> Descriptor:
     id = ".".join(["py", spelling, *map(str, parameters)])
-    return builtin(PACK, id, parameters, result, evaluator, native, effects, spelling)
+    row = BUILTINS[spelling]
+    named = {"feature": row.feature, "spelling": row.name}
+    return builtin(PACK, id, parameters, result, evaluator, native, effects, spelling, **named)
 
 
 def slow_path(name: str, parameters: Sequence[Type], result: Type, evaluator: Any) -> Descriptor:
-    return builtin(PACK, f"py.slow.{name}", parameters, result, evaluator, CALLBACK, TRAPS)
+    return builtin(PACK, f"py.slow.{name}", parameters, result, evaluator, CALLBACK, TRAPS, feature="math")
 
 
 def choose(condition: Any, then: Any, otherwise: Any) -> Term:

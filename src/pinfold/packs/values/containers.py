@@ -41,6 +41,8 @@ _ITERABLE_CLASSES = (list, tuple, str, dict, set, frozenset)
 _ITEM_BYTES = 128
 """An item's place in a container, and a small value of its own."""
 
+VALUES_AS_OPERAND = "no operator takes `values()`; sort them first"
+
 _charged = partial(value_callable, charged=True)
 
 
@@ -339,6 +341,15 @@ def _on_sets(operation: Callable[[Any, Any], Any], execution: Execution, first: 
     return operation(_set(execution, first), _set(execution, second))
 
 
+def _view_as_operand(execution: Execution, receiver: Any, items: Any, set_like: bool) -> Any:
+    """What an operator sees of a method's result: a set, if the method was a dict's and gave a view."""
+    if type(receiver) is not dict:
+        return items
+    if not set_like:
+        raise TypeError(VALUES_AS_OPERAND)
+    return _view_as_set(execution, items)
+
+
 def _view_as_set(execution: Execution, items: Any) -> set[Any]:
     _iterate(items)
     execution.allocate(len(items) * _ITEM_BYTES)
@@ -362,6 +373,9 @@ NEXT = _plumbing(
     _STATE,
 )
 AS_SET = _plumbing("as_set", [OBJECT], SET, _view_as_set, TRAPS, **_PAYING)
+AS_OPERAND = _plumbing(
+    "as_operand", [OBJECT, OBJECT], OBJECT, _view_as_operand, TRAPS, required={"set_like": bool}, **_PAYING
+)
 HOLDS_NONE = _plumbing("holds_none", [OBJECT], BOOL, _holds_none, TRAPS, **_PAYING)
 IS_DONE = _plumbing("is_done", [OBJECT], BOOL, Inline("type(a) is Done", Done=Done), Effect.PURE)
 UNPACK = _plumbing("unpack", [OBJECT], TUPLE, _unpack, TRAPS, required={"count": int}, **_PAYING)

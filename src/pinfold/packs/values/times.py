@@ -7,8 +7,9 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from pinfold.errors import UNDECIDED
+from pinfold.errors import GIVE_UP
 from pinfold.packs.bools import BOOL, OR
+from pinfold.packs.builtins import TIME_PARTS, UNCHANGED
 from pinfold.packs.control import UNWRAP, WRAP, guard
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.common import choose
@@ -17,10 +18,6 @@ from pinfold.packs.numbers.integers import DIVIDE, FLOOR_DIVIDE, MODULO
 from pinfold.packs.values.types import DATE, DATETIME, OBJECT, STR, TIME_RANGES, TIMEDELTA, value_callable
 from pinfold.packs.words import W64, W, checked
 from pinfold.semantics import Descriptor, Inline, Operand, Term, Type
-
-PARTS = ("year", "month", "day", "hour", "minute", "second", "microsecond")
-UNCHANGED = W64.low
-"""For a part that `replace` was not given."""
 
 _DAY = 86_400_000_000
 _SPAN = TIMEDELTA
@@ -32,7 +29,7 @@ def _outside(value: Any, low: int, high: int) -> Term:
 
 def _made(type: Type, value: Any) -> Term:
     """Python has the last word on anything past the range that machine code handles."""
-    return WRAP(guard(_outside(value, *TIME_RANGES[type]), value, UNDECIDED), type=type)
+    return WRAP(guard(_outside(value, *TIME_RANGES[type]), value, GIVE_UP), type=type)
 
 
 def _raw(*operands: Operand) -> list[Any]:
@@ -59,7 +56,7 @@ def _within_day(microseconds: Any) -> Term:
 
 
 def _scaled(span: Any, factor: Any) -> Term:
-    return W.mul(guard(OR(_outside(span, -(2**46), 2**46), _outside(factor, -(2**16), 2**16)), span, UNDECIDED), factor)
+    return W.mul(guard(OR(_outside(span, -(2**46), 2**46), _outside(factor, -(2**16), 2**16)), span, GIVE_UP), factor)
 
 
 _compare: Descriptor
@@ -149,7 +146,7 @@ for _cls, _type in ((date, DATE), (datetime, DATETIME)):
 
 
 def _replace(moment: Any, *parts: int) -> Any:
-    return moment.replace(**{name: part for name, part in zip(PARTS, parts, strict=False) if part != UNCHANGED})
+    return moment.replace(**{name: part for name, part in zip(TIME_PARTS, parts, strict=False) if part != UNCHANGED})
 
 
 for _type, _most in ((DATE, 3), (DATETIME, 7)):
@@ -168,7 +165,7 @@ _timed(
     [W64],
     _SPAN,
     timedelta,
-    lambda days: W.mul(guard(_outside(days, -(10**7), 10**7), days, UNDECIDED), _DAY),
+    lambda days: W.mul(guard(_outside(days, -(10**7), 10**7), days, GIVE_UP), _DAY),
 )
 for _count in range(8):
     _timed("timedelta", [OBJECT] * _count, _SPAN, _duration)

@@ -9,7 +9,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from pinfold.execution import EXECUTION
+from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Effect, Pack, Type, TypeTrait
@@ -70,46 +70,61 @@ READY = frozenset({*ATOMS, *PACK.classes, Done}) - {int}
 """The classes whose instances `admit` leaves as they are."""
 
 
-def admit(value: Any) -> Any:
+def admit(value: Any, execution: Execution | None = None) -> Any:
     """The value as one of the listed classes, if it stands for one. Any other object stays opaque."""
     cls = type(value)
     if cls in READY:
         return value
     if cls is not int:
-        value = _converted(value)
+        value = _copied(value) if needs_copy(value) else as_scalar(value)
     if type(value) is int and not W64.low <= value <= W64.high:
         raise OverflowError("the integer does not fit in 64 bits")
     return value
 
 
-_BASES: dict[Any, Any] = {float: float, Decimal: Decimal, Mapping: dict, list: list, tuple: tuple}
+_COPIED: dict[Any, Any] = {str: str.__str__, Decimal: Decimal, Mapping: dict, list: list, tuple: tuple}
 
 
-def _converted(value: Any) -> Any:
-    numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
-    cls = type(value)  # `isinstance` would read the object's `__class__`.
+def needs_copy(value: Any) -> bool:
+    """Whether it stands for a listed value that takes longer to make the larger it is."""
+    numpy, cls = sys.modules.get("numpy"), type(value)  # `isinstance` would read the object's `__class__`.
+    if numpy and issubclass(cls, numpy.generic | numpy.ndarray):
+        return bool(value.ndim or value.dtype.kind not in "biufcmM")
+    return cls not in READY and issubclass(cls, tuple(_COPIED))
+
+
+def _copied(value: Any) -> Any:
+    cls, numpy = type(value), sys.modules.get("numpy")
+    if numpy and issubclass(cls, numpy.generic | numpy.ndarray):
+        return _in_microseconds(numpy, value).tolist()
+    return next(copy(value) for base, copy in _COPIED.items() if issubclass(cls, base))
+
+
+def _in_microseconds(numpy: Any, value: Any) -> Any:
+    is_finer = value.dtype.kind in "mM" and numpy.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as")
+    return value.astype(f"{value.dtype.kind}8[us]") if is_finer else value
+
+
+def as_scalar(value: Any) -> Any:
+    """The None, number or time that it stands for, in constant time. Any other value stays as it is."""
+    numpy, pandas, cls = sys.modules.get("numpy"), sys.modules.get("pandas"), type(value)
+    if cls in READY or cls is int or needs_copy(value):
+        return value
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return None
     if numpy and issubclass(cls, numpy.generic | numpy.ndarray):
         if value is numpy.ma.masked:
             return None
-        if value.dtype.kind in "mM" and numpy.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as"):
-            value = value.astype(f"{value.dtype.kind}8[us]")
-        return float(value) if issubclass(cls, numpy.floating) else value.tolist()
+        return float(value) if issubclass(cls, numpy.floating) else _in_microseconds(numpy, value).tolist()
     if issubclass(cls, numbers.Integral):
         return int(value)
-    if issubclass(cls, str):
-        return str.__str__(value)
     if issubclass(cls, datetime):
         return datetime.combine(datetime.date(value), datetime.timetz(value))
     if issubclass(cls, date):
         return date(value.year, value.month, value.day)
     if issubclass(cls, timedelta):
         return timedelta(value.days, value.seconds, value.microseconds)
-    for base, listed in _BASES.items():
-        if issubclass(cls, base):
-            return listed(value)
-    return value
+    return float(value) if issubclass(cls, float) else value
 
 
 def value_callable(

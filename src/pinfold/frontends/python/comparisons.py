@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from pinfold import air
 from pinfold.diagnostics import Span
-from pinfold.frontends.formula.operations import Operations, is_short_text
-from pinfold.frontends.formula.pieces import (
+from pinfold.frontends.python.collections import build
+from pinfold.frontends.python.fragments import (
     FALSE,
     NOT_LITERAL,
     TRUE,
-    Code,
-    Piece,
+    Fragment,
     after,
     as_decimal,
     call,
@@ -22,6 +22,8 @@ from pinfold.frontends.formula.pieces import (
     kept,
     present,
 )
+from pinfold.frontends.python.operations import Operations, is_short_text
+from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.packs.bools import BOOL, NOT
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.comparisons import MEMBER
@@ -30,9 +32,6 @@ from pinfold.packs.values import text
 from pinfold.packs.values.containers import AMONG
 from pinfold.packs.values.types import DATE, DATETIME, OBJECT, SET, STR, TUPLE
 from pinfold.packs.words import W64
-
-if TYPE_CHECKING:
-    from pinfold.frontends.formula.walker import Steps, Walker
 
 _SPELLINGS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _MOST_UNROLLED = 16
@@ -43,10 +42,10 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
     operations.require("comparison", span)
     left = yield node.left
     if not isinstance(node.ops[0], ast.In | ast.NotIn):
-        left = walker.operand(node.left, left)
-    links: list[tuple[Code, Piece]] = []
+        left = operations.operand(left, walker.span(node.left))
+    links: list[tuple[air.Builder, Fragment]] = []
     for index, (operator, operand) in enumerate(zip(node.ops, node.comparators, strict=True)):
-        setup: Code = []
+        setup = air.Builder()
         last = index == len(node.ops) - 1
         if last and isinstance(operator, ast.In | ast.NotIn) and isinstance(operand, ast.List | ast.Tuple | ast.Set):
             members = []
@@ -56,7 +55,7 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
         else:
             right = yield operand
             if not isinstance(operator, ast.In | ast.NotIn):
-                right = walker.operand(operand, right)
+                right = operations.operand(right, walker.span(operand))
             if not last:
                 left, right = kept(left, setup), kept(right, setup)
             test = _link(operations, operator, left, right, span)
@@ -67,7 +66,7 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
     return operations.all_of(True, [after(setup, test) for setup, test in links], span)
 
 
-def _link(operations: Operations, operator: ast.cmpop, left: Piece, right: Piece, span: Span) -> Piece:
+def _link(operations: Operations, operator: ast.cmpop, left: Fragment, right: Fragment, span: Span) -> Fragment:
     if isinstance(operator, ast.Is | ast.IsNot):
         return _identity(operations, isinstance(operator, ast.Is), left, right, span)
     if isinstance(operator, ast.Eq | ast.NotEq):
@@ -75,7 +74,7 @@ def _link(operations: Operations, operator: ast.cmpop, left: Piece, right: Piece
     if not isinstance(operator, ast.In | ast.NotIn):
         return operations.apply(_SPELLINGS[type(operator)], [left, right], span)
 
-    def contains(values: list[Piece]) -> Piece:
+    def contains(values: list[Fragment]) -> Fragment:
         if values[1].type is STR and is_short_text(left):
             return call(operations.paying(text.CONTAINS_LITERAL), values[::-1], span)
         return operations.resolve("in", values, span)
@@ -84,23 +83,23 @@ def _link(operations: Operations, operator: ast.cmpop, left: Piece, right: Piece
     return operations.without_none([left, right], span, contains, [not in_text, False])
 
 
-def _identity(operations: Operations, same: bool, left: Piece, right: Piece, span: Span) -> Piece:
+def _identity(operations: Operations, same: bool, left: Fragment, right: Fragment, span: Span) -> Fragment:
     if left.literal is None:
         left, right = right, left
     if right.literal is not None:
         return operations.refuse("syntax", "`is` compares only with None; write `==`", span)
     test = is_none(left) if same else call(NOT, [is_none(left)], span)
     known = frozenset([left.name] if left.name else ())
-    return Piece(test.type, test.code, if_false=known) if same else Piece(test.type, test.code, if_true=known)
+    return Fragment(test.type, test.code, if_false=known) if same else Fragment(test.type, test.code, if_true=known)
 
 
-def _among(walker: Walker, value: Piece, members: list[Piece], hashed: bool, span: Span) -> Piece:
+def _among(walker: Walker, value: Fragment, members: list[Fragment], hashed: bool, span: Span) -> Fragment:
     """Membership in a display, without building it where that can be avoided."""
-    operations, setup = walker.operations, Code()
+    operations, setup = walker.operations, air.Builder()
     literals = [member.literal for member in members]
     if any(literal is NOT_LITERAL or isinstance(literal, tuple) for literal in literals):
         if hashed or len(members) > _MOST_UNROLLED or OBJECT in [each.type for each in (value, *members)]:
-            return operations.resolve("in", [value, walker.display(SET if hashed else TUPLE, members, span)], span)
+            return operations.resolve("in", [value, build(SET if hashed else TUPLE, members, span)], span)
         value, *members = [kept(each, setup) for each in (value, *members)]
         found = FALSE
         for member in reversed(members):

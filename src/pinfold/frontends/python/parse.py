@@ -13,8 +13,8 @@ from itertools import accumulate
 
 from pinfold.diagnostics import Source, Span
 from pinfold.errors import CompileError
-from pinfold.locks import PARSING, parse_python
 from pinfold.options.reading import clean_text
+from pinfold.support.locks import PARSING, parse_python
 
 MOST_CHARACTERS = 200_000
 MOST_PARTS = 20_000

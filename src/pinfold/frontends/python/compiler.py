@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pinfold import air
 from pinfold.diagnostics import Span, suggestion
 from pinfold.errors import CompileError
-from pinfold.frontends.formula.operations import Operations
-from pinfold.frontends.formula.parsing import Parsed
-from pinfold.frontends.formula.pieces import NEVER, Code, Piece, constant, kept
-from pinfold.frontends.formula.walker import Walker
+from pinfold.frontends.python.expressions import handle
+from pinfold.frontends.python.fragments import NEVER, Fragment, constant, kept, loaded, run
+from pinfold.frontends.python.operations import Operations
+from pinfold.frontends.python.parse import Parsed
+from pinfold.frontends.python.walker import Walker
 from pinfold.options import Options
-from pinfold.packs.host import HostFunction
 from pinfold.packs.numbers.functions import CONSTANTS
 from pinfold.packs.optionals import NONE, payload_of
 from pinfold.packs.values.decimals import ROUNDINGS
@@ -25,19 +25,14 @@ FUNCTION = "formula"
 _CONSTANTS = CONSTANTS | ROUNDINGS
 
 
-@dataclass(frozen=True, slots=True)
-class Setting:
-    options: Options
-    vocabulary: Vocabulary
-    host_functions: Mapping[str, HostFunction] = field(default_factory=dict)
-
-
 @dataclass(slots=True)
 class Compiled:
+    """The AIR of a formula or of a set of rules, before it is given its parameters."""
+
     inputs: dict[str, air.Local]
     """The names that are read, in the order of the types, or else of the text."""
     results: tuple[Type, ...]
-    code: Code
+    code: list[air.Instruction]
     shadowable: tuple[str, ...]
     """Without types: the inputs that mean a constant such as `pi`, unless the data has that name."""
 
@@ -49,17 +44,18 @@ def compile_rules(
     rules: Mapping[str, Parsed],
     outputs: Sequence[str],
     types: Mapping[str, Type] | None,
-    setting: Setting,
+    vocabulary: Vocabulary,
+    options: Options,
     declared: bool = True,
 ) -> Compiled:
-    """Each rule may read those before it. With no `types`, every other name is an input that may hold anything."""
-    operations = Operations(setting.vocabulary, setting.options, declared)
-    values: dict[str, Piece] = {}
+    """Emit the rules, each of which may read those before it. With no `types`, any other name is an untyped input."""
+    operations = Operations(vocabulary, options, declared)
+    values: dict[str, Fragment] = {}
     inputs: dict[str, air.Local] = {}
     first_read: dict[str, tuple[int, int]] = {}
     shadowable: dict[str, bool] = {}
 
-    def read(name: str, span: Span, quoted: bool) -> Piece:
+    def read(name: str, span: Span, quoted: bool) -> Fragment:
         if name in values:
             return values[name]
         if types is not None and name not in types:
@@ -71,24 +67,22 @@ def compile_rules(
             inputs[name] = air.Local(OBJECT if types is None else types[name], name)
         first_read[name] = min(first_read.get(name, (len(values), span.start)), (len(values), span.start))
         shadowable[name] = shadowable.get(name, types is None) and name in _CONSTANTS and not quoted
-        return Piece(inputs[name].type, [air.Load(inputs[name])], name=name)
+        return Fragment(inputs[name].type, loaded(inputs[name]).code, name=name)
 
-    code: Code = []
+    code = air.Builder()
     for name, parsed in rules.items():
-        piece = Walker(parsed, setting, operations, read).walk()
+        fragment = Walker(parsed, operations, read).walk(handle)
         parsed.forget_tree()
-        value = piece if len(rules) == 1 else kept(piece, code)
-        if value is not piece and payload_of(piece.type) in (STR, OBJECT):
-            operations.metered |= any(isinstance(each, air.Call) and each.callee.providers for each in piece.code)
-        values[name] = Piece(value.type, value.code, name=name)
+        value = fragment if len(rules) == 1 else kept(fragment, code)
+        if value is not fragment and payload_of(fragment.type) in (STR, OBJECT):
+            operations.metered |= any(isinstance(each, air.Call) and each.callee.providers for each in fragment.code)
+        values[name] = Fragment(value.type, value.code, name=name)
     if operations.problems:
         problems = dict.fromkeys(operations.problems)
         raise CompileError(
             sorted(problems, key=lambda each: (each.span.source.name, each.span.start) if each.span else ())
         )
-    for name in outputs:
-        code += values[name].code
-    code.append(air.Return())
+    run(code, *[values[name] for name in outputs]).return_(len(outputs))
     order = sorted(inputs, key=first_read.__getitem__) if types is None else [name for name in types if name in inputs]
     results = tuple(NONE if values[name].type is NEVER else values[name].type for name in outputs)
-    return Compiled({name: inputs[name] for name in order}, results, code, tuple(filter(shadowable.get, order)))
+    return Compiled({name: inputs[name] for name in order}, results, code.code, tuple(filter(shadowable.get, order)))

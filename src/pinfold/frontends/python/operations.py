@@ -1,19 +1,19 @@
-"""Applies operators and functions to pieces: overloads, None, and values whose type only the data knows."""
+"""Applies operators and functions to fragments: overloads, None, and values whose type only the data knows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+from pinfold import air
 from pinfold.diagnostics import Diagnostic, Span
 from pinfold.errors import Fault
-from pinfold.frontends.formula.pieces import (
+from pinfold.frontends.python.fragments import (
     FALSE,
     NEVER,
     NOTHING,
     TRUE,
-    Code,
-    Piece,
+    Fragment,
     after,
     as_decimal,
     call,
@@ -27,24 +27,24 @@ from pinfold.frontends.formula.pieces import (
 )
 from pinfold.options import Options
 from pinfold.packs.bools import AND, BOOL, NOT, OR
+from pinfold.packs.builtins import Trait
 from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.optionals import NONE, PAYLOAD, Optional, payload_of
-from pinfold.packs.values.containers import EQUALS_TEXT, IS_DECIMAL
+from pinfold.packs.values.containers import AS_OPERAND, AS_SET, EQUALS_TEXT, IS_DECIMAL, VALUES_AS_OPERAND
 from pinfold.packs.values.text import MOST_LITERAL
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, METERED, OBJECT, STR
-from pinfold.packs.vocabulary import DYNAMIC, Vocabulary, describe_mismatch
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, METERED, OBJECT, STR
+from pinfold.packs.vocabulary import DYNAMIC, TRUTH, Vocabulary, describe_mismatch
 from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Type, TypeTrait
 
 _MOST_DECIMAL_CODE = 50
 
 
-_WIDENING = frozenset("+-*/")
-"""These convert an int that meets a float. A literal is better converted once, here."""
-
-
 class Operations:
-    """With `declared`, a type error is refused. Otherwise it traps in the rows that reach it."""
+    """The emitter of operations for one compile, and the problems found in it.
+
+    With `declared`, a type error is refused. Otherwise it traps in the rows that reach it.
+    """
 
     def __init__(self, vocabulary: Vocabulary, options: Options, declared: bool) -> None:
         self.vocabulary = vocabulary
@@ -57,42 +57,45 @@ class Operations:
     def paying(self, callee: Descriptor) -> Descriptor:
         return METERED.get(callee, callee) if self.metered else callee
 
-    def refuse(self, code: str, message: str, span: Span) -> Piece:
+    def refuse(self, code: str, message: str, span: Span) -> Fragment:
         self.problems.append(Diagnostic(f"formula.{code}", message, span))
         return failing([], Fault(None, message), span)
 
     def type_error(
-        self, message: str, operands: Sequence[Piece], span: Span, error: type[Exception] = TypeError
-    ) -> Piece:
+        self, message: str, operands: Sequence[Fragment], span: Span, error: type[Exception] = TypeError
+    ) -> Fragment:
         return self.refuse("type", message, span) if self.declared else failing(operands, Fault(error, message), span)
 
     def require(self, feature: str, span: Span, function: str | None = None) -> None:
-        dialect = self.options.dialect
-        if dialect.words:
-            refusal = (function and dialect.refuse_function(function, span)) or dialect.refuse_feature(feature, span)
-            if refusal:
-                self.problems.append(refusal)
+        if refusal := self.options.dialect.refuse(feature, span, function):
+            self.problems.append(refusal)
 
-    def apply(self, spelling: str, operands: Sequence[Piece], span: Span) -> Piece:
+    def apply(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
         """An operand that is None fails, or under nulls="propagate" gives None, unless the callable takes None."""
-        overloads = (
-            self.vocabulary.overloads(spelling, len(operands)) if any(each.nullable for each in operands) else []
-        )
+        if not any(each.nullable for each in operands):
+            return self._with_decimals(spelling, list(operands), span)
+        overloads, has_trait = self.vocabulary.overloads(spelling, len(operands)), self.vocabulary.has_trait
         takes_none = [
             any(each.signature and TypeTrait.NULLABLE in each.signature.parameters[index].traits for each in overloads)
             for index in range(len(operands))
         ]
-        if spelling == "timedelta" or (spelling == "str" and self.options.nulls == "propagate"):
+        if has_trait(spelling, Trait.NEEDS_VALUES) or (
+            has_trait(spelling, Trait.PROPAGATES) and self.options.nulls == "propagate"
+        ):
             takes_none = [False] * len(operands)
         return self.without_none(operands, span, lambda values: self._with_decimals(spelling, values, span), takes_none)
 
     def without_none(
-        self, operands: Sequence[Piece], span: Span, use: Callable[[list[Piece]], Piece], spared: Sequence[bool] = ()
-    ) -> Piece:
+        self,
+        operands: Sequence[Fragment],
+        span: Span,
+        use: Callable[[list[Fragment]], Fragment],
+        spared: Sequence[bool] = (),
+    ) -> Fragment:
         doubtful = [index for index, each in enumerate(operands) if each.nullable and not (spared and spared[index])]
         if not doubtful:
             return use(list(operands))
-        setup: Code = []
+        setup = air.Builder()
         values = [kept(each, setup) for each in operands]
         if self.options.nulls == "propagate":
             absent = reduce(lambda a, b: call(OR, [a, b], None), [is_none(values[index]) for index in doubtful])
@@ -102,24 +105,24 @@ class Operations:
             values[index] = required(values[index], span)
         return after(setup, use(values))
 
-    def arithmetic(self, spelling: str, left: Piece, right: Piece, span: Span) -> Piece:
+    def arithmetic(self, spelling: str, left: Fragment, right: Fragment, span: Span) -> Fragment:
         """Float literals that are added, multiplied and so on can still be read as decimals: `price * (1 - 0.1)`."""
         if not (F64 in (left.type, right.type) and is_written(left) and is_written(right)):
             return self.apply(spelling, [left, right], span)
-        setup: Code = []
+        setup = air.Builder()
         left, right = kept(left, setup), kept(right, setup)
         result = after(setup, self.resolve(spelling, [left, right], span))
         decimal = self.resolve(spelling, [as_decimal(left), as_decimal(right)], span)
         result.decimal = decimal if len(decimal.code) < _MOST_DECIMAL_CODE else None
         return result
 
-    def _with_decimals(self, spelling: str, operands: list[Piece], span: Span) -> Piece:
-        setup: Code = []
+    def _with_decimals(self, spelling: str, operands: list[Fragment], span: Span) -> Fragment:
+        setup = air.Builder()
         if len(operands) == 2 and not spelling[0].isalpha() and spelling[0] not in ".[":
             operands = list(self.meeting(operands[0], operands[1], setup))
         return after(setup, self.resolve(spelling, operands, span))
 
-    def meeting(self, left: Piece, right: Piece, setup: Code) -> tuple[Piece, Piece]:
+    def meeting(self, left: Fragment, right: Fragment, setup: air.Builder) -> tuple[Fragment, Fragment]:
         """A float literal that meets a Decimal is read as a decimal."""
         if left.type is DECIMAL or right.type is DECIMAL:
             return as_decimal(left), as_decimal(right)
@@ -128,19 +131,20 @@ class Operations:
         left, right = kept(left, setup), kept(right, setup)
         return kept(_beside(left, right), setup), kept(_beside(right, left), setup)
 
-    def resolve(self, spelling: str, operands: Sequence[Piece], span: Span) -> Piece:
-        if spelling in _WIDENING and F64 in (operands[0].type, operands[-1].type):
+    def resolve(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
+        vocabulary = self.vocabulary
+        if any(each.type is F64 for each in operands) and vocabulary.has_trait(spelling, Trait.WIDENS):
+            # A literal is better converted once, here.
             operands = [converted(each, F64) if W64.holds(each.literal) else each for each in operands]
         types = tuple([each.type for each in operands])
         if NEVER in types:
-            return Piece(NEVER, [instruction for each in operands for instruction in each.code])
-        vocabulary = self.vocabulary
+            return Fragment(NEVER, [instruction for each in operands for instruction in each.code])
         choice = vocabulary.choose(spelling, types)
         if OBJECT in types or (choice is None and any(isinstance(type, Optional) for type in types)):
             possible = [
                 each for each in vocabulary.overloads(spelling, len(types)) if self._may_fit(spelling, each, types)
             ]
-            if possible and not (choice and (len(possible) == 1 or spelling in ("==", "!=", "bool", "str"))):
+            if possible and not (choice and (len(possible) == 1 or vocabulary.has_trait(spelling, Trait.TOTAL))):
                 return self._dynamic(spelling, operands, possible, span)
         if choice is None:
             message = describe_mismatch(spelling, [vocabulary.name_of(type) for type in types])
@@ -162,7 +166,7 @@ class Operations:
         guess = tuple(wanted if type in (OBJECT, NONE) else payload_of(type) for type, wanted in pairs)
         return self.vocabulary.fit(spelling, overload, guess) is not None
 
-    def _dynamic(self, spelling: str, operands: Sequence[Piece], possible: list[Descriptor], span: Span) -> Piece:
+    def _dynamic(self, spelling: str, operands: Sequence[Fragment], possible: list[Descriptor], span: Span) -> Fragment:
         results = {each.signature.results[0] for each in possible if each.signature}
         callee = DYNAMIC[min(len(operands), 8), all(each.repeatable for each in possible)]
         # A number stays an object, so that whether it widens in a branch depends only on types that are known.
@@ -170,18 +174,18 @@ class Operations:
         attributes = {"table": self.vocabulary.dispatcher(spelling, self.metered), "gives": gives}
         return call(callee, [converted(each, OBJECT) for each in operands], span, attributes)
 
-    def truth(self, piece: Piece, span: Span) -> Piece:
-        if piece.truth or piece.type is BOOL:
-            return piece.truth or piece
-        if piece.type is NONE:
-            return call(NOT, [is_none(piece)], span)
-        if isinstance(piece.type, Optional):
-            setup: Code = []
-            value = kept(piece, setup)
+    def truth(self, fragment: Fragment, span: Span) -> Fragment:
+        if fragment.truth or fragment.type is BOOL:
+            return fragment.truth or fragment
+        if fragment.type is NONE:
+            return call(NOT, [is_none(fragment)], span)
+        if isinstance(fragment.type, Optional):
+            setup = air.Builder()
+            value = kept(fragment, setup)
             return after(setup, either(is_none(value), FALSE, self.truth(present(value), span)))
-        return self.resolve("bool", [piece], span)
+        return self.resolve(TRUTH, [fragment], span)
 
-    def equal(self, left: Piece, right: Piece, span: Span, spelling: str = "==") -> Piece:
+    def equal(self, left: Fragment, right: Fragment, span: Span, spelling: str = "==") -> Fragment:
         """None equals only None, whatever `nulls` says."""
         types = {payload_of(left.type), payload_of(right.type)}
         if STR in types and types & {DATE, DATETIME} and not (left.nullable or right.nullable):
@@ -191,14 +195,27 @@ class Operations:
         elif OBJECT in types or not (left.nullable or right.nullable):
             return self._with_decimals(spelling, [left, right], span)
         else:
-            setup: Code = []
+            setup = air.Builder()
             left, right = kept(left, setup), kept(right, setup)
             absent = [is_none(left), is_none(right)]
             values = self.equal(present(left), present(right), span)
             same = after(setup, either(call(OR, absent, None), call(AND, absent, None), values))
         return same if spelling == "==" else call(NOT, [same], span)
 
-    def all_of(self, is_and: bool, operands: list[Piece], span: Span) -> Piece:
+    def operand(self, fragment: Fragment, span: Span) -> Fragment:
+        """The value that an operator sees. A view of a dict is a list here, but to an operator it is a set."""
+        view = fragment.view
+        if view is None or payload_of(fragment.type) not in (LIST, OBJECT):
+            return fragment
+        if view.receiver:
+            setup = air.Builder()
+            result = kept(converted(fragment, OBJECT), setup)
+            return after(setup, call(AS_OPERAND, [view.receiver, result], span, {"set_like": view.set_like}))
+        if not view.set_like:
+            return self.type_error(VALUES_AS_OPERAND, [fragment], span)
+        return self.without_none([fragment], span, lambda found: call(AS_SET, [converted(found[0], OBJECT)], span))
+
+    def all_of(self, is_and: bool, operands: list[Fragment], span: Span) -> Fragment:
         """Joined in pairs from the right, so that a long chain is not copied again and again."""
         while len(operands) > 1:
             odd = len(operands) % 2
@@ -206,16 +223,16 @@ class Operations:
             operands = operands[:odd] + [self._lazily(is_and, left, right, span) for left, right in pairs]
         return operands[0]
 
-    def _lazily(self, is_and: bool, left: Piece, right: Piece, span: Span) -> Piece:
+    def _lazily(self, is_and: bool, left: Fragment, right: Fragment, span: Span) -> Fragment:
         """`and` or `or`, which give one of their operands."""
         first, second = self.truth(left, span), self.truth(right, span)
         result = truth = either(first, second, FALSE) if is_and else either(first, TRUE, second)
         if not (left.type is BOOL and right.type is BOOL):
-            setup: Code = []
+            setup = air.Builder()
             value = kept(left, setup)
             test = self.truth(value, span)
             result = after(setup, either(test, right, value) if is_and else either(test, present(value), right))
-            result = Piece(result.type, result.code, truth=truth, written=result.written)
+            result = Fragment(result.type, result.code, truth=truth, written=result.written)
         if is_and:
             result.if_true = left.if_true | right.if_true
         else:
@@ -223,8 +240,8 @@ class Operations:
         return result
 
 
-def required(value: Piece, span: Span) -> Piece:
-    """The value of a piece that must not be None."""
+def required(value: Fragment, span: Span) -> Fragment:
+    """The value of a fragment that must not be None."""
     what = f"`{value.name}` is None" if value.name else "an operand is None"
     fault = Fault(TypeError, f'{what}; test for that, or pass nulls="propagate" to get None')
     if value.type is NONE:
@@ -233,17 +250,17 @@ def required(value: Piece, span: Span) -> Piece:
     return value.moved(payload.type, payload.code)
 
 
-def is_short_text(piece: Piece) -> bool:
-    return isinstance(piece.literal, str) and len(piece.literal) <= MOST_LITERAL
+def is_short_text(fragment: Fragment) -> bool:
+    return isinstance(fragment.literal, str) and len(fragment.literal) <= MOST_LITERAL
 
 
-def _may_turn(number: Piece, other: Piece) -> bool:
+def _may_turn(number: Fragment, other: Fragment) -> bool:
     return other.type is OBJECT and number.type in (F64, OBJECT) and bool(number.written or number.decimal)
 
 
-def _beside(number: Piece, other: Piece) -> Piece:
-    """Both pieces must have been kept."""
+def _beside(number: Fragment, other: Fragment) -> Fragment:
+    """Both fragments must have been kept."""
     if not _may_turn(number, other):
         return number
-    as_it_is = Piece(OBJECT, converted(number, OBJECT).code)
+    as_it_is = Fragment(OBJECT, converted(number, OBJECT).code)
     return either(call(IS_DECIMAL, [other], None), converted(as_decimal(number), OBJECT), as_it_is)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from pinfold.passes.arguments import drop_parameters
-from pinfold.passes.evaluation import Folder
+from pinfold.passes.fold import Folder
 from pinfold.semantics import Constant
 from pinfold.ssa import Block, Branch, Call, Const, Edge, Function, Instruction, Jump, Switch, Terminator, Value
 from pinfold.ssa.facts import Fact, Unknown, meet

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Generator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
 from pinfold.execution import Execution
-from pinfold.frontends.formula.operations import required
-from pinfold.frontends.formula.pieces import (
+from pinfold.frontends.python.fragments import (
     NEVER,
     NOT_LITERAL,
     NOTHING,
     TRUE,
-    Code,
-    Piece,
+    Fragment,
     after,
     call,
     constant,
     converted,
     is_none,
     kept,
+    run,
 )
+from pinfold.frontends.python.operations import required
+from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.packs.bools import BOOL
 from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.values import containers
@@ -33,14 +34,11 @@ from pinfold.packs.vocabulary import Dispatcher
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
 
-if TYPE_CHECKING:
-    from pinfold.frontends.formula.walker import Steps, Walker
-
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _BUILT: dict[type, Type] = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE}
 
 
-def build(type: Type, items: list[Piece], span: Span) -> Piece:
+def build(type: Type, items: list[Fragment], span: Span) -> Fragment:
     """For a dict, keys and values alternate."""
     if type is TUPLE and all(OBJECT.holds(item.literal) for item in items):
         return constant(TUPLE, tuple(item.literal for item in items))
@@ -69,7 +67,7 @@ def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> 
     return built
 
 
-def taken_from(table: Piece, defaults: Sequence[Piece], item: Piece) -> Piece:
+def taken_from(table: Fragment, defaults: Sequence[Fragment], item: Fragment) -> Fragment:
     """A float out of a table of literals is still a literal: `total * {"gold": 0.1}.get(tier, 0)`."""
     if table.written and table.type is not OBJECT and all(each.literal is not NOT_LITERAL for each in defaults):
         item.written = TRUE if item.type is OBJECT else None
@@ -77,14 +75,14 @@ def taken_from(table: Piece, defaults: Sequence[Piece], item: Piece) -> Piece:
 
 
 def _loops(
-    walker: Walker, node: _Comprehension, body: Callable[[], Generator[ast.expr, Piece, Code]]
-) -> Generator[ast.expr, Piece, tuple[Code, air.Label | None]]:
-    """The code of the `for` and `if` clauses around that of `body`, and where it jumps to give None, if it may."""
+    walker: Walker, node: _Comprehension, code: air.Builder, body: Callable[[], Generator[ast.expr, Fragment, None]]
+) -> Generator[ast.expr, Fragment, air.Label | None]:
+    """Append the `for` and `if` clauses around what `body` appends. Gives where they jump to give None, if they may."""
     operations, outer_scope, outer_known = walker.operations, walker.scope, walker.not_none
     operations.require("comprehensions", walker.span(node))
-    code: Code = []
-    closing: Code = []
+    loops: list[tuple[air.Label, air.Label, Span]] = []
     absent = None
+    walker.scope = dict(outer_scope)
     for clause in node.generators:
         span = walker.span(clause.iter)
         if clause.is_async:
@@ -94,73 +92,85 @@ def _loops(
             message = f"a value of type {operations.vocabulary.name_of(iterable.type)} cannot be iterated"
             iterable = operations.type_error(message, [iterable], span)
         if iterable.nullable and walker.options.nulls == "propagate":
-            iterable, absent, there = kept(iterable, code), absent or air.Label(), air.Label()
-            code += [*is_none(iterable).code, air.Branch(absent, there), there]
+            iterable, absent = kept(iterable, code), absent or air.Label()
+            _leave_if(code, is_none(iterable), True, absent)
         elif iterable.nullable:
             iterable = required(iterable, span)
         operations.metered = True
         iterator = kept(call(ITERATE, [converted(iterable, OBJECT)], span), code)
-        again, onward, done = air.Label(), air.Label(), air.Label()
-        code.append(again)
+        again, done = air.Label(), air.Label()
+        code.place(again)
         item = kept(call(NEXT, [iterator], span), code)
-        code += [*call(IS_DONE, [item], span).code, air.Branch(done, onward), onward]
-        walker.scope = dict(walker.scope)
+        _leave_if(code, call(IS_DONE, [item], span), True, done)
         _bind(walker, clause.target, item, code)
         for condition in clause.ifs:
-            passed = air.Label()
-            code += [*operations.truth((yield condition), span).code, air.Branch(passed, again, span), passed]
-        closing = [air.Jump(again, span), done, *closing]
-    code += yield from body()
+            _leave_if(code, operations.truth((yield condition), span), False, again, span)
+        loops.append((again, done, span))
+    yield from body()
+    for again, done, span in reversed(loops):
+        code.jump(again, span)
+        code.place(done)
     walker.scope, walker.not_none = outer_scope, outer_known
-    return code + closing, absent
+    return absent
 
 
-def _or_none(piece: Piece, absent: air.Label | None) -> Piece:
+def _leave_if(code: air.Builder, test: Fragment, outcome: bool, target: air.Label, span: Span | None = None) -> None:
+    onward = air.Label()
+    run(code, test).branch(*((target, onward) if outcome else (onward, target)), span)
+    code.place(onward)
+
+
+def _or_none(fragment: Fragment, absent: air.Label | None) -> Fragment:
     if absent is None:
-        return piece
-    type, done = optional(piece.type), air.Label()
-    return Piece(type, [*converted(piece, type).code, air.Jump(done), absent, air.Push(type, None), done])
+        return fragment
+    type, done = optional(fragment.type), air.Label()
+    code = run(air.Builder(), converted(fragment, type))
+    code.jump(done)
+    code.place(absent)
+    code.push(type, None)
+    code.place(done)
+    return Fragment(type, code.code)
 
 
-def _bind(walker: Walker, target: ast.expr, item: Piece, code: Code) -> None:
+def _bind(walker: Walker, target: ast.expr, item: Fragment, code: air.Builder) -> None:
     span = walker.span(target)
     if isinstance(target, ast.Name):
-        walker.scope[target.id] = Piece(item.type, item.code, name=target.id)
+        walker.scope[target.id] = Fragment(item.type, item.code, name=target.id)
     elif isinstance(target, ast.Tuple | ast.List) and len(walker.scope) < 100:
         parts = kept(call(UNPACK, [item], span, {"count": len(target.elts)}), code)
         for index, element in enumerate(target.elts):
-            _bind(
-                walker, element, kept(walker.operations.resolve("[]", [parts, constant(W64, index)], span), code), code
-            )
+            part = walker.operations.resolve("[]", [parts, constant(W64, index)], span)
+            _bind(walker, element, kept(part, code), code)
     else:
         walker.operations.refuse("syntax", "a comprehension can bind only a few plain names", span)
 
 
 def comprehension(walker: Walker, node: _Comprehension) -> Steps:
-    span, setup = walker.span(node), Code()
-    items = kept(call(NEW_LIST, [], span), setup)
+    span, code = walker.span(node), air.Builder()
+    items = kept(call(NEW_LIST, [], span), code)
 
-    def body() -> Generator[ast.expr, Piece, Code]:
-        code: Code = []
+    def body() -> Generator[ast.expr, Fragment, None]:
         for element in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
-            code += call(APPEND, [items, converted((yield element), OBJECT)], span).code
-        return code
+            code.splice(call(APPEND, [items, converted((yield element), OBJECT)], span).code)
 
-    loops, absent = yield from _loops(walker, node, body)
-    return _or_none(after(setup + loops, call(CLOSE[_BUILT.get(type(node), LIST)], [items], span)), absent)
+    absent = yield from _loops(walker, node, code, body)
+    return _or_none(after(code, call(CLOSE[_BUILT.get(type(node), LIST)], [items], span)), absent)
 
 
 def search(walker: Walker, node: ast.GeneratorExp, decisive: bool) -> Steps:
     """`any` or `all`, which stop at the first item that settles the answer."""
-    span, found, onward, done = walker.span(node), air.Label(), air.Label(), air.Label()
+    span, code, found, done = walker.span(node), air.Builder(), air.Label(), air.Label()
 
-    def body() -> Generator[ast.expr, Piece, Code]:
-        test = walker.operations.truth((yield node.elt), span)
-        return [*test.code, air.Branch(found, onward) if decisive else air.Branch(onward, found), onward]
+    def body() -> Generator[ast.expr, Fragment, None]:
+        _leave_if(code, walker.operations.truth((yield node.elt), span), decisive, found)
 
-    code, absent = yield from _loops(walker, node, body)
-    code += [air.Push(BOOL, not decisive), air.Jump(done), found, air.Push(BOOL, decisive), done]
-    return _or_none(Piece(BOOL, code), absent)
+    absent = yield from _loops(walker, node, code, body)
+    code.push(BOOL, not decisive)
+    code.jump(done)
+    code.place(found)
+    code.push(BOOL, decisive)
+    code.place(done)
+    return _or_none(Fragment(BOOL, code.code), absent)
 
 
 class _Reader:
@@ -191,12 +201,12 @@ def _no_field(type_name: str, key: str) -> str:
     return f"a value of type {type_name} has no field `{key}`"
 
 
-def _field(walker: Walker, holder: Piece, key: str, is_attribute: bool, span: Span) -> Piece:
+def _field(walker: Walker, holder: Fragment, key: str, is_attribute: bool, span: Span) -> Fragment:
     operations, lenient = walker.operations, walker.options.missing == "none"
     vocabulary, spelling, error = operations.vocabulary, f"@{key}", AttributeError if is_attribute else TypeError
     has_attribute = is_attribute and spelling in vocabulary.spellings
 
-    def read(values: list[Piece]) -> Piece:
+    def read(values: list[Fragment]) -> Fragment:
         (value,) = values
         if value.type in (OBJECT, DICT, NEVER):
             reader = _Reader(key, vocabulary.dispatcher(spelling) if has_attribute else None, error, lenient)
@@ -205,12 +215,12 @@ def _field(walker: Walker, holder: Piece, key: str, is_attribute: bool, span: Sp
             return operations.resolve(spelling, values, span)
         return operations.type_error(_no_field(vocabulary.name_of(value.type), key), values, span, error)
 
-    piece = (
+    fragment = (
         walker.unless_absent(holder, lambda value: read([value]))
         if lenient
         else operations.without_none([holder], span, read)
     )
-    return Piece(piece.type, piece.code, name=span.text if len(span.text) < 100 else key)
+    return Fragment(fragment.type, fragment.code, name=span.text if len(span.text) < 100 else key)
 
 
 def attribute(walker: Walker, node: ast.Attribute) -> Steps:

@@ -1,0 +1,32 @@
+"""A function in AIR."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pinfold.air.flow import blocks_of
+from pinfold.air.ir import Call, Instruction, Label, Load, Local, Store
+from pinfold.diagnostics import Span
+from pinfold.semantics import Signature, Type
+
+
+@dataclass(slots=True, eq=False)
+class Function:
+    name: str
+    parameters: list[Local]
+    results: tuple[Type, ...]
+    code: list[Instruction]
+    span: Span | None = None
+    signature: Signature = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.signature = Signature(tuple([local.type for local in self.parameters]), self.results)
+
+    def size(self) -> int:
+        """Comparable to the size of the same function in SSA."""
+        return sum(type(instruction) not in (Load, Store, Label) for instruction in self.code)
+
+    def calls(self) -> Iterator[Call]:
+        """Only those that a path reaches: no other is verified."""
+        return (step for block in blocks_of(self.code) for step in block.steps if type(step) is Call)

@@ -1,0 +1,237 @@
+"""Typed fragments of AIR, and the ways to put them together. A fragment's code leaves one value on the stack."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pinfold import air
+from pinfold.diagnostics import Span
+from pinfold.errors import Fault
+from pinfold.packs.bools import BOOL
+from pinfold.packs.control import FAIL
+from pinfold.packs.floats import F64
+from pinfold.packs.optionals import IS_NONE, NONE, PAYLOAD, Optional, optional, payload_of
+from pinfold.packs.values.decimals import AS_WRITTEN, OBJECT_AS_WRITTEN, as_written
+from pinfold.packs.values.types import DECIMAL, OBJECT
+from pinfold.packs.vocabulary import promotion
+from pinfold.packs.words import W64
+from pinfold.semantics import Descriptor, Type, TypeTrait
+from pinfold.semantics.descriptors import NO_ATTRIBUTES
+
+NEVER = Type("never")
+"""The type of a fragment that always traps, or that has been refused. Whatever is built on it is never reached."""
+
+NOT_LITERAL: Any = object()
+_NUMBERS = (BOOL, W64, F64)
+_PRESENT = Fault(None, "a value that was tested for None is None")
+
+
+class View(NamedTuple):
+    """Marks the result of a method that may be a dict's `keys`, `items` or `values`."""
+
+    set_like: bool
+    receiver: Fragment | None
+    """To read after the result, where only the receiver's class says whether the method was a dict's."""
+
+
+@dataclass(slots=True)
+class Fragment:
+    """The code of an expression, with what is known of its value."""
+
+    type: Type
+    code: list[air.Instruction]
+    literal: Any = NOT_LITERAL
+    name: str | None = None
+    """How a message calls this value, if it is a field."""
+    truth: Fragment | None = None
+    """A better way to get its truth than to compute it and test it."""
+    written: Fragment | None = None
+    """A bool to read once `code` has run: the value, if it is a float, came from literals alone."""
+    decimal: Fragment | None = None
+    """For arithmetic on such floats: the same on decimals, to run after `code`."""
+    if_true: frozenset[str] = frozenset()
+    if_false: frozenset[str] = frozenset()
+    """Inputs that cannot be None, once its truth is known."""
+    view: View | None = None
+
+    @property
+    def nullable(self) -> bool:
+        return TypeTrait.NULLABLE in self.type.traits
+
+    def moved(self, type: Type, code: list[air.Instruction]) -> Fragment:
+        """The same value, from code that has run this fragment's."""
+        return Fragment(type, code, name=self.name, written=self.written, decimal=self.decimal)
+
+
+def run(builder: air.Builder, *fragments: Fragment) -> air.Builder:
+    """Append the fragments, which leaves their values on the builder's stack."""
+    for fragment in fragments:
+        builder.splice(fragment.code, fragment.type)
+    return builder
+
+
+def _running(*fragments: Fragment) -> air.Builder:
+    return run(air.Builder(), *fragments)
+
+
+def constant(type: Type, value: Any) -> Fragment:
+    builder = air.Builder()
+    builder.push(type, value)
+    return Fragment(type, builder.code, value)
+
+
+def loaded(local: air.Local) -> Fragment:
+    builder = air.Builder()
+    builder.load(local)
+    return Fragment(local.type, builder.code)
+
+
+def _never(builder: air.Builder, span: Span | None = None) -> Fragment:
+    builder.unreachable(span)
+    return Fragment(NEVER, builder.code)
+
+
+def _instead(discarded: Fragment, fragment: Fragment) -> Fragment:
+    """The second value, after the first has been computed for its effects."""
+    builder = _running(discarded)
+    builder.drop()
+    return Fragment(fragment.type, run(builder, fragment).code)
+
+
+def failing(before: Sequence[Fragment], fault: Fault, span: Span | None) -> Fragment:
+    builder = _running(*before)
+    builder.call(FAIL, 0, span, {"fault": fault})
+    return _never(builder, span)
+
+
+def call(
+    callee: Descriptor, operands: Sequence[Fragment], span: Span | None, attributes: Mapping[str, Any] = NO_ATTRIBUTES
+) -> Fragment:
+    builder = air.Builder()
+    for operand in operands:
+        builder.splice(operand.code, operand.type)
+        if operand.type is NEVER:
+            return Fragment(NEVER, builder.code)
+    return Fragment(builder.call(callee, len(operands), span, attributes) or NONE, builder.code)
+
+
+def kept(fragment: Fragment, setup: air.Builder) -> Fragment:
+    """Run the fragment in `setup`, and give one that can be used any number of times after that."""
+    if fragment.type is NEVER:
+        setup.splice(fragment.code)
+        return _never(air.Builder())
+    if len(fragment.code) == 1 and isinstance(fragment.code[0], air.Push | air.Load):
+        return fragment
+    return fragment.moved(fragment.type, loaded(run(setup, fragment).store()).code)
+
+
+def after(setup: air.Builder, fragment: Fragment) -> Fragment:
+    return fragment.moved(fragment.type, setup.code + fragment.code) if setup.code else fragment
+
+
+def is_none(fragment: Fragment) -> Fragment:
+    if fragment.nullable or fragment.type is NEVER:
+        return call(IS_NONE, [fragment], None)
+    return _instead(fragment, FALSE)
+
+
+def present(fragment: Fragment) -> Fragment:
+    """The value of a fragment that is known not to be None."""
+    if fragment.type is NONE:
+        return _never(_running(fragment))
+    if not isinstance(fragment.type, Optional):
+        return fragment
+    value = call(PAYLOAD, [fragment], None, {"fault": _PRESENT})
+    value.name = fragment.name
+    return value
+
+
+def common_type(first: Type, second: Type) -> Type:
+    """The one type of a result that may come from either. Numbers widen; anything else that differs is an object."""
+    if first is second or second is NEVER:
+        return first
+    if first is NEVER:
+        return second
+    if NONE in (first, second):
+        return optional(second if first is NONE else first)
+    left, right = payload_of(first), payload_of(second)
+    if left is not right and not (left in _NUMBERS and right in _NUMBERS):
+        return OBJECT
+    wider = left if left is right else max(left, right, key=_NUMBERS.index)
+    return wider if (left, right) == (first, second) else optional(wider)
+
+
+def converted(fragment: Fragment, type: Type) -> Fragment:
+    """To a type that `common_type` or `promotion` allows."""
+    if fragment.type is type or fragment.type is NEVER:
+        return fragment
+    if fragment.literal is not NOT_LITERAL and (type is OBJECT or type is F64) and fragment.type in (*_NUMBERS, NONE):
+        return constant(type, float(fragment.literal) if type is F64 else fragment.literal)
+    if fragment.type is NONE:
+        return _instead(fragment, constant(type, None))
+    steps = promotion(fragment.type, type)
+    if steps is None:
+        setup = air.Builder()
+        value = kept(fragment, setup)
+        return after(setup, _branch(is_none(value), constant(type, None), converted(present(value), type), type))
+    for step in steps:
+        fragment = call(step, [fragment], None)
+    return fragment
+
+
+def as_decimal(fragment: Fragment) -> Fragment:
+    """A float literal as the decimal that was written. Any other fragment stays as it is."""
+    if fragment.decimal:
+        return _instead(fragment, fragment.decimal)
+    if not fragment.written or fragment.type not in (F64, OBJECT):
+        return fragment
+    if fragment.type is OBJECT:
+        return call(OBJECT_AS_WRITTEN, [fragment, fragment.written], None)
+    if fragment.literal is NOT_LITERAL:
+        return call(AS_WRITTEN, [fragment], None)
+    return constant(DECIMAL, as_written(fragment.literal))
+
+
+def is_written(fragment: Fragment) -> bool:
+    """Whether it is a number that comes from literals alone."""
+    return W64.holds(fragment.literal) or (fragment.type is F64 and bool(fragment.written or fragment.decimal))
+
+
+def _branch(test: Fragment, then: Fragment, otherwise: Fragment, type: Type) -> Fragment:
+    yes, no, done = air.Label(), air.Label(), air.Label()
+    builder = _running(test)
+    builder.branch(yes, no)
+    builder.place(yes)
+    run(builder, then).jump(done)
+    builder.place(no)
+    run(builder, otherwise).place(done)
+    return _never(builder) if NEVER in (test.type, type) else Fragment(type, builder.code)
+
+
+def _noting(value: Fragment, note: Fragment, local: air.Local) -> Fragment:
+    """The value, with `note` stored in a local once it is computed."""
+    builder = _running(value, note)
+    builder.store(local)
+    return Fragment(value.type, builder.code)
+
+
+def either(test: Fragment, then: Fragment, otherwise: Fragment) -> Fragment:
+    """`then if test else otherwise`, where `test` is a bool."""
+    if DECIMAL in (payload_of(then.type), payload_of(otherwise.type)):
+        then, otherwise = as_decimal(then), as_decimal(otherwise)
+    type = common_type(then.type, otherwise.type)
+    yes, no, written = converted(then, type), converted(otherwise, type), None
+    if type is F64 and all(side.written or W64.holds(side.literal) or side.type is NEVER for side in (then, otherwise)):
+        written = TRUE
+    elif type is OBJECT and (then.written or otherwise.written):
+        flag = air.Local(BOOL)
+        yes, no = _noting(yes, then.written or FALSE, flag), _noting(no, otherwise.written or FALSE, flag)
+        written = loaded(flag)
+    result = _branch(test, yes, no, type)
+    result.written = written
+    return result
+
+
+TRUE, FALSE, NOTHING = constant(BOOL, True), constant(BOOL, False), constant(NONE, None)

@@ -1,0 +1,168 @@
+"""The table of built-ins: a row for each operator, function and method that code can name.
+
+A row holds all that a front end may know of a name: its dialect feature, its keywords, and the form in which a call is
+emitted. What runs is the descriptor that the types of the operands choose among the overloads that packs declare.
+A host's function gets a row of its own, so it never inherits the treatment of a built-in of the same name.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+REQUIRED: Any = object()
+"""As a parameter's default: it has none that a front end can supply."""
+
+TIME_PARTS = ("year", "month", "day", "hour", "minute", "second", "microsecond")
+UNCHANGED = -(2**63)
+"""The default of each part that `replace` takes."""
+
+
+class Form(enum.Enum):
+    """How a call is emitted. Every form but the first is more than a choice of overload."""
+
+    OVERLOADED = enum.auto()
+    INPUT = enum.auto()
+    """Reads the input that its literal argument names."""
+    CHOICE = enum.auto()
+    TRUTH = enum.auto()
+    CLAMP = enum.auto()
+    EXTREME = enum.auto()
+    """Keeps the operand that wins the comparison `detail`. With one operand it is a reduction."""
+    FOLD = enum.auto()
+    """Takes any number of operands, in pairs, starting from `detail`."""
+    DEFAULTED = enum.auto()
+    """Has one overload, so the defaults of the parameters that were left out are passed."""
+    ROUNDING = enum.auto()
+    """Its last operand may be None, which is as if it were absent."""
+    REDUCTION = enum.auto()
+    """Under nulls="propagate", a None among the items gives None."""
+    SEARCH = enum.auto()
+    """Stops at the first item whose truth is `detail`."""
+    AFFIX_TEST = enum.auto()
+    """Takes a tuple of strings as it takes each of them."""
+    LOOKUP = enum.auto()
+    VIEW = enum.auto()
+    """Gives a list, which to an operator is a set if `detail` is true, and is refused otherwise."""
+
+
+class Trait(enum.Flag):
+    NONE = 0
+    WIDENS = enum.auto()
+    """An `int` that meets a `float` is converted."""
+    TOTAL = enum.auto()
+    """Its overload on objects is right for every value, so nothing is chosen while running."""
+    FLOATS_DECIMALS = enum.auto()
+    """It takes a `Decimal` as a `float`, as the functions of `math` do."""
+    NEEDS_VALUES = enum.auto()
+    """It takes objects, but None is a null to it and not a value."""
+    PROPAGATES = enum.auto()
+    """It takes None as a value, except under nulls="propagate"."""
+
+
+class Builtin(NamedTuple):
+    """One row. `spelling` is an operator, a function's name, or a method's name after a dot."""
+
+    spelling: str
+    feature: str
+    form: Form = Form.OVERLOADED
+    parameters: Mapping[str, Any] = MappingProxyType({})
+    """Those that take keywords, with their defaults. A digit names one that is only positional."""
+    arities: tuple[int, ...] = ()
+    """The numbers of operands that it takes, where its overloads do not say."""
+    detail: Any = None
+    traits: Trait = Trait.NONE
+    alias: str | None = None
+    """The function whose ban covers this operator."""
+    needs: tuple[str, str] | None = None
+    """A module that it imports, and the extra of pinfold that installs it."""
+
+    @property
+    def name(self) -> str | None:
+        """What `forbid` calls it. Most operators have no name."""
+        bare = self.spelling.lstrip(".")
+        return self.alias or (bare if bare.replace(".", "_").isidentifier() and bare != "in" else None)
+
+
+def _each(spellings: str, feature: str, **fields: Any) -> list[Builtin]:
+    return [Builtin(spelling, feature, **fields) for spelling in spellings.split()]
+
+
+_FIRST = {"0": REQUIRED}
+_DAY = dict.fromkeys(TIME_PARTS[:3], REQUIRED)
+_DURATION = ("days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks")
+_MATH = Trait.FLOATS_DECIMALS
+
+_ROWS = [
+    *_each("+ - * /", "arithmetic", traits=Trait.WIDENS),
+    *_each("// % -x +x", "arithmetic"),
+    Builtin("**", "arithmetic", alias="pow"),
+    *_each("<< >> & | ^ ~x", "bitwise"),
+    *_each("== !=", "comparison", traits=Trait.TOTAL),
+    *_each("< <= > >= in", "comparison"),
+    *_each("[] [:]", "collections"),
+    Builtin("col", "", Form.INPUT),
+    Builtin("where", "conditionals", Form.CHOICE, arities=(3,)),
+    # Numbers
+    *_each("abs int float .is_integer .bit_length", "arithmetic"),
+    Builtin("bool", "arithmetic", Form.TRUTH, arities=(1,), traits=Trait.TOTAL),
+    Builtin("round", "arithmetic", Form.ROUNDING, {"number": REQUIRED, "ndigits": REQUIRED}),
+    Builtin("min", "arithmetic", Form.EXTREME, _FIRST | {"default": REQUIRED}, detail="<"),
+    Builtin("max", "arithmetic", Form.EXTREME, _FIRST | {"default": REQUIRED}, detail=">"),
+    Builtin("clamp", "arithmetic", Form.CLAMP, arities=(3,)),
+    Builtin("pow", "arithmetic", traits=_MATH),
+    *_each("floor ceil trunc fabs copysign fmod remainder modf frexp ldexp nextafter ulp", "math", traits=_MATH),
+    *_each("sqrt cbrt exp exp2 expm1 log log2 log10 log1p hypot dist", "math", traits=_MATH),
+    *_each("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh degrees radians", "math", traits=_MATH),
+    *_each("erf erfc gamma lgamma isqrt factorial comb perm isnan isinf isfinite", "math", traits=_MATH),
+    Builtin("gcd", "math", Form.FOLD, detail=0),
+    Builtin("lcm", "math", Form.FOLD, detail=1),
+    Builtin(
+        "isclose",
+        "math",
+        Form.DEFAULTED,
+        {"a": REQUIRED, "b": REQUIRED, "rel_tol": 1e-9, "abs_tol": 0.0},
+        arities=(2, 3, 4),
+        traits=_MATH,
+    ),
+    Builtin("fsum", "math", Form.REDUCTION),
+    Builtin("prod", "math", Form.REDUCTION, _FIRST | {"start": 1}),
+    # Containers
+    Builtin("len", "collections"),
+    Builtin("sum", "collections", Form.REDUCTION, _FIRST | {"start": 0}),
+    Builtin("sorted", "collections", Form.REDUCTION, _FIRST | {"reverse": False}),
+    Builtin("any", "collections", Form.SEARCH, detail=True),
+    Builtin("all", "collections", Form.SEARCH, detail=False),
+    Builtin(".get", "collections", Form.LOOKUP),
+    *_each(".keys .items", "collections", form=Form.VIEW, detail=True),
+    Builtin(".values", "collections", Form.VIEW, detail=False),
+    # Text
+    Builtin("str", "strings", traits=Trait.TOTAL | Trait.PROPAGATES),
+    Builtin("matches", "strings", needs=("re2", "regex")),
+    *_each(".upper .lower .casefold .title .capitalize .swapcase", "strings"),
+    *_each(".isalnum .isalpha .isascii .isdecimal .isdigit .islower .isnumeric .isspace .istitle .isupper", "strings"),
+    *_each(".startswith .endswith", "strings", form=Form.AFFIX_TEST),
+    *_each(".find .rfind .index .rindex .count", "strings"),
+    *_each(".strip .lstrip .rstrip .removeprefix .removesuffix .ljust .rjust .center .zfill", "strings"),
+    *_each(".split .rsplit", "strings", parameters=_FIRST | {"sep": None, "maxsplit": -1}),
+    *_each(".splitlines .partition .rpartition .join", "strings"),
+    Builtin(".replace", "strings", parameters=_FIRST | dict.fromkeys(TIME_PARTS, UNCHANGED)),
+    # Decimals
+    *_each("Decimal .normalize .sqrt .ln .log10 .exp .is_nan .is_finite .is_zero", "decimals"),
+    Builtin(".quantize", "decimals", parameters=_FIRST | {"exp": REQUIRED, "rounding": REQUIRED}),
+    # Dates
+    Builtin("date", "dates", parameters=_DAY),
+    Builtin("datetime", "dates", parameters=_DAY | dict.fromkeys(TIME_PARTS[3:], 0)),
+    Builtin("timedelta", "dates", parameters=dict.fromkeys(_DURATION, 0), traits=Trait.NEEDS_VALUES),
+    *_each("date.fromisoformat datetime.fromisoformat", "dates"),
+    *_each(".weekday .isoweekday .toordinal .isoformat .strftime .date .total_seconds", "dates"),
+]
+
+BUILTINS: Mapping[str, Builtin] = MappingProxyType({row.spelling: row for row in _ROWS})
+
+
+def feature_of(spelling: str) -> str:
+    """The feature of an operator or a numeric function, in any language. One that formulas lack, as `fma`, is math."""
+    return BUILTINS[spelling].feature if spelling in BUILTINS else "math"

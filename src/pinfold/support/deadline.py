@@ -1,0 +1,40 @@
+"""The deadline of the compile that this thread is working on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from time import monotonic
+
+from pinfold.errors import CompileError
+
+CODE = "limit.compile_seconds"
+_CURRENT: ContextVar[tuple[float, float]] = ContextVar("pinfold compile deadline", default=(math.inf, math.inf))
+"""When the compile must end, and the limit that this follows from."""
+
+
+@contextmanager
+def compiling(seconds: float | None) -> Iterator[None]:
+    """Give the work inside that long, or what is left to a compile around it if that is less."""
+    limit = math.inf if seconds is None else seconds
+    token = _CURRENT.set(min(_CURRENT.get(), (monotonic() + limit, limit)))
+    try:
+        yield
+    finally:
+        _CURRENT.reset(token)
+
+
+def seconds_left() -> float:
+    return _CURRENT.get()[0] - monotonic()
+
+
+def overrun() -> CompileError:
+    return CompileError.single(CODE, f"compiling passed the limit of compile_seconds={_CURRENT.get()[1]:g}")
+
+
+def check_deadline() -> None:
+    """Raise `CompileError` if the time is up. Every loop whose length a text decides calls this."""
+    if monotonic() > _CURRENT.get()[0]:
+        raise overrun()
