@@ -14,7 +14,7 @@ from benchmarks.report import duration, table
 from benchmarks.timing import race
 from pinfold import ssa
 from pinfold.diagnostics import Source
-from pinfold.embed.translation import translate
+from pinfold.embed.translate import translate
 from pinfold.frontends.rad import compile_rad
 from pinfold.options import Options
 

@@ -64,7 +64,7 @@ def check(text, seed, known):
     except (pinfold.InputError, KeyError):
         return "accepted with another entry"
     managed = reread(emit(module), "air", backend="python")
-    optimised = print_module(managed[0]._route.optimized)
+    optimised = print_module(managed[0]._tiers.route.optimized)
     if optimised not in known:
         known[optimised] = call(*reread(module, "ril", backend="native"), seed)
     found = [call(*managed, seed), known[optimised]]

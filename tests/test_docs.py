@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import pinfold
-from pinfold.embed.translation import translate
+from pinfold.embed.translate import translate
 from pinfold.options import Options
 
 ROOT = Path(__file__).parent.parent

@@ -2,28 +2,40 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pinfold.diagnostics import Diagnostic
-from pinfold.embed.formulas import Formula, formula
-from pinfold.embed.rulesets import Rules, rules
+from pinfold.embed.formula import Formula, formula
+from pinfold.embed.rules import Rules, rules
 from pinfold.errors import CompileError, DescriptorError, Error, InputError, InternalError, LimitExceeded, Trap
-from pinfold.options import Dialect, Limits
+from pinfold.options import Dialect, FormulaOptions, Limits, ProgramOptions
 from pinfold.packs.host import host
+from pinfold.support.locks import importing
 
-if TYPE_CHECKING:
-    from pinfold.embed.programs import Program, load, program
+__version__ = "0.2.0"
 
 __all__ = [
-    "CompileError", "DescriptorError", "Diagnostic", "Dialect", "Error", "Formula", "InputError", "InternalError",
-    "LimitExceeded", "Limits", "Program", "Rules", "Trap", "formula", "host", "load", "program", "rules",
+    "Build", "CompileError", "DescriptorError", "Diagnostic", "Dialect", "Error", "Formula", "FormulaOptions",
+    "InputError", "InternalError", "LimitExceeded", "Limits", "Program", "ProgramOptions", "Rules", "Trap", "build",
+    "check", "formula", "host", "load", "program", "rules", "show", "signature",
 ]  # fmt: skip
 
+# What only programs need is imported on first use, so a process that runs only formulas never pays for it.
+_HOMES = {
+    **dict.fromkeys(("Program", "check", "load", "program", "signature"), "embed.program"),
+    **dict.fromkeys(("Build", "build"), "aot.build"),
+    "show": "embed.show",
+}
 
-def __getattr__(name: str) -> Any:
-    """The program languages are imported on first use, which a process that runs only formulas never pays for."""
-    if name not in ("Program", "load", "program"):
-        raise AttributeError(f"module 'pinfold' has no attribute {name!r}")
-    from pinfold.embed import programs
+if TYPE_CHECKING:
+    from pinfold.aot.build import Build, build
+    from pinfold.embed.program import Program, check, load, program, signature
+    from pinfold.embed.show import show
+else:
 
-    return getattr(programs, name)
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'pinfold' has no attribute {name!r}")
+        with importing():
+            return getattr(import_module(f"pinfold.{_HOMES[name]}"), name)

@@ -90,6 +90,21 @@ class Execution:
             if monotonic_ns() + nanoseconds > self.deadline:
                 raise self.limits.exceeded("seconds")
 
+    def lower(self, deadline: int, fuel: int) -> None:
+        """Go on with no more than machine code has left of the same limits."""
+        self.deadline = min(self.deadline, deadline)
+        self.portion, self.reserve = 0, min(self.portion + self.reserve, fuel)
+
+    def pause(self) -> int:
+        """Stop the clock, for compiling, and give what `resume` needs."""
+        return monotonic_ns()
+
+    def resume(self, paused: int) -> None:
+        """Start the clock again. That of a call around this one has not stopped."""
+        self.deadline += monotonic_ns() - paused
+        if outer := ALLOWANCE.get(None):
+            self.deadline = min(self.deadline, outer[0])
+
     def allowance(self) -> tuple[int, int, int]:
         return self.deadline, self.reserve + self.portion, self.memory
 

@@ -18,7 +18,7 @@ from support.outcomes import trapped
 from support.tables import EVERY_BACKEND
 
 import pinfold
-from pinfold.backends.native import toolchain
+from pinfold.backends.native.runtime import loader
 
 
 def output_of(script):
@@ -120,7 +120,7 @@ def test_memory_levels_off_when_formulas_are_compiled_and_dropped():
                 del formula
                 gc.collect(1)
             gc.collect()
-            engines = sum(type(each).__name__ == "Engine" for each in gc.get_objects())
+            engines = sum(type(each).__name__ == "Specializer" for each in gc.get_objects())
             return int(open("/proc/self/statm").read().split()[1]) * mmap.PAGESIZE, engines
 
         (before, _), (after, engines) = resident_after(range(20)), resident_after(range(20, 80))
@@ -172,8 +172,8 @@ def test_a_pickle_of_the_first_format_still_opens():
     """The file is never regenerated: it stands for those that users have stored."""
     formula, rules, program, function = pickle.loads(Path(__file__).with_name("format_1.pickle").read_bytes())
     assert (formula(2.5, 2), formula(2.5, None), formula.result_type) == (5.0, None, float | None)
-    assert formula._engine.options.limits.seconds == 2
-    assert "pow" in formula._engine.options.dialect.text
+    assert formula._specializer.options.limits.seconds == 2
+    assert "pow" in formula._specializer.options.dialect.text
     assert rules.row({"net": 100.0}) == {"total": 119.0, "tax": 19.0}
     assert (program.triple(2), function(3)) == (6, 9)
 
@@ -213,8 +213,8 @@ def test_a_finalizer_can_call_a_formula_that_is_collected_with_it():
     assert formula(1) == 2
     owner = Owner()
     owner.formula, owner.cycle = formula, owner
-    loaded = len(toolchain._loaded)
+    loaded = len(loader.loaded)
     del formula, owner
     gc.collect()
     assert answers == [21]
-    assert len(toolchain._loaded) < loaded
+    assert len(loader.loaded) < loaded

@@ -51,7 +51,7 @@ def test_types_from_a_data_frame():
 
 
 def calls_left(compiled):
-    (function,) = compiled._engine.whole.route.optimized.functions.values()
+    (function,) = compiled._specializer.whole.tiers.route.optimized.functions.values()
     return [call.callee.id for call in function.calls()]
 
 

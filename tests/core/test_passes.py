@@ -15,7 +15,7 @@ from support.outcomes import BACKENDS, trapped
 
 import pinfold
 from pinfold import ssa
-from pinfold.embed.translation import translate
+from pinfold.embed.translate import translate
 from pinfold.frontends.text import print_module
 from pinfold.options import Options
 from pinfold.passes import pipeline
@@ -63,7 +63,7 @@ def test_renaming_every_callable_changes_nothing(seed):
     generator = random.Random(seed)
     formula = pinfold.formula(random_formulas.generate(generator, 4).text, random_formulas.TYPES)
     routes = [route_of(random_programs.rad(generator), "rad"), route_of(random_programs.il(generator), "ril")]
-    for route in [*routes, formula._engine.whole.route]:
+    for route in [*routes, formula._specializer.whole.tiers.route]:
         assert print_module(optimized_under_other_names(route.lifted, generator)) == print_module(route.optimized)
     assert sum(routes[0].changes.values()) > 0
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pytest
 
 import pinfold
+from pinfold.aot.targets import TARGETS
 from pinfold.cli.main import main
-from pinfold.embed.building import TARGETS
 
 
 class Target(NamedTuple):

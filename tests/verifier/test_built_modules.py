@@ -9,7 +9,7 @@ from support.random_modules import Layout
 
 import pinfold
 from pinfold import air, ssa
-from pinfold.embed.translation import translate
+from pinfold.embed.translate import translate
 from pinfold.frontends.text import print_module
 from pinfold.lowering.emit import emit
 from pinfold.lowering.routes import Route

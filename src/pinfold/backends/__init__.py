@@ -1,1 +1,1 @@
-"""The three ways to run a module, and the description of an entry point that two of them share."""
+"""The three ways to run a module: the interpreter, bytecode and machine code."""

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from pinfold.errors import InputError
+from pinfold import InputError
 
 _SAMPLE_ROWS = 2048
 _PADDING = " \t\u00a0"

@@ -24,9 +24,9 @@ import pyarrow as pa
 import pyarrow.parquet
 from tqdm import tqdm
 
+from pinfold import InputError
 from pinfold.cli.cells import Cells, Usage, literal
 from pinfold.cli.flags import replacing
-from pinfold.errors import InputError
 
 _BATCH_ROWS = 1 << 18
 _PROGRESS_AFTER_SECONDS = 0.5

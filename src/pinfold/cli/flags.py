@@ -12,18 +12,22 @@ from dataclasses import fields
 from datetime import date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
-from pinfold.errors import Error, InputError
-from pinfold.options import Dialect, Limits
-from pinfold.options.choices import CHOICES
+from pinfold import Dialect, Error, FormulaOptions, InputError, Limits
 
+CHOICES = {
+    name: get_args(member)
+    for name, annotation in FormulaOptions.__annotations__.items()
+    for member in get_args(annotation)
+    if get_origin(member) is Literal
+}
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _WORDS = {"true": True, "false": False, "none": None, "nil": None}
 
 
 class UsageError(Error):
-    pass
+    """The flags or arguments are wrong."""
 
 
 def _amount(text: str) -> float | None:

@@ -8,19 +8,21 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from pinfold import CompileError, Error, Trap, __version__
 from pinfold.cli.flags import UsageError, add_options, encoding
-from pinfold.errors import CompileError, Error, Trap
 
 DONE, REFUSED, USAGE, TRAPPED, INTERRUPTED = 0, 1, 2, 3, 130
 STAGES = ("air", "ssa", "opt", "llvm", "asm", "dot")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The parser of the whole command line, and that of each command."""
     parser = argparse.ArgumentParser(
         "pinfold",
         description="Run formulas and small programs that you do not trust.",
         epilog="Exit status: 0 done, 1 refused, 2 usage, 3 trapped.",
     )
+    parser.add_argument("--version", action="version", version=f"pinfold {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, formulas: bool = False) -> argparse.ArgumentParser:
@@ -57,16 +59,17 @@ def _parser() -> argparse.ArgumentParser:
     build = command("build", "compile a program ahead of time")
     build.add_argument("file", metavar="FILE")
     build.add_argument("-o", "--output", metavar="OUT", required=True)
-    build.add_argument("--target", default="host", metavar="TRIPLE", help="host, or riscv64-linux-gnu")
+    build.add_argument(
+        "--target", default="host", metavar="TRIPLE", help="host, aarch64-linux-gnu or riscv64-linux-gnu"
+    )
     build.add_argument("--emit", choices=("exe", "obj", "asm"), default="exe")
     build.add_argument("--entry", default="main", metavar="NAME")
-    return parser
+    return parser, commands.choices
 
 
 def _parse(words: Sequence[str]) -> argparse.Namespace:
-    """A formula or a number may start with a minus, and flags may stand between the other words."""
-    parser = _parser()
-    commands = next(action.choices for action in parser._actions if isinstance(action.choices, dict))
+    """Read the words. A formula or a number may start with a minus, and flags may stand between the others."""
+    parser, commands = _parsers()
     if not words or words[0] not in commands:
         return parser.parse_args(words)
     flags = ("-o", "-h")
@@ -87,7 +90,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 def main(words: Sequence[str] | None = None) -> int:
     arguments = _parse(sys.argv[1:] if words is None else words)
-    module = {"eval": "evaluating", "show": "showing"}.get(arguments.command, "programs")
+    module = arguments.command if arguments.command in ("eval", "show") else "programs"
     try:
         status: int | None = getattr(import_module(f"pinfold.cli.{module}"), f"{arguments.command}_command")(arguments)
         sys.stdout.flush()

@@ -5,29 +5,23 @@ from __future__ import annotations
 import inspect
 import keyword
 import operator
-import os
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakSet
 
-from pinfold.backends.entries import Buffer, Entry, Pinned, Scalar
-from pinfold.embed import crossing
+from pinfold.boundary.convert import MISFITS, convert, to_machine, to_python
+from pinfold.boundary.entries import Entry, Pinned
+from pinfold.boundary.exports import Export
+from pinfold.embed.tiers import Tiers
 from pinfold.errors import Exit, InputError
 from pinfold.execution import Execution
-from pinfold.frontends.boundary import Crossing, Export
-from pinfold.packs.memory.regions import Region, contents
-from pinfold.packs.memory.types import Reference, Slice
-from pinfold.semantics import Signature, Type
-from pinfold.support.locks import cached_property
-
-if TYPE_CHECKING:
-    from pinfold.embed.programs import Program
+from pinfold.support.locks import after_fork_in_child, cached_property
 
 
 class StaticsLock:
-    """Lets one thread at a time into a program that has mutable statics. A forked child starts with it free."""
+    """A lock that lets one thread at a time into a program that has mutable statics. It is free after a fork."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -40,40 +34,32 @@ def _free_locks() -> None:
 
 
 _locks: WeakSet[StaticsLock] = WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_free_locks)
-
-
-def _form(type: Type, described: Crossing | None) -> Scalar | Buffer:
-    if isinstance(type, Reference):
-        assert described
-        return crossing.buffer_form(type, described)
-    return crossing.scalar_form(type, described)
+after_fork_in_child(_free_locks)
 
 
 class Exported:
-    """Checks and converts any call. A native entry takes the usual calls itself, and hands the others to this."""
+    """A function of `program`, which converts any call. A native entry takes the usual calls, and hands on the rest."""
 
     native: Callable[..., Any] | None = None
     run: Callable[..., Any]
 
-    def __init__(self, program: Program, export: Export) -> None:
+    def __init__(self, program: Any, export: Export, tiers: Tiers, lock: StaticsLock | None) -> None:
         self.program = program
         self.export = export
-        self.types: Signature = program._translation.module.functions[export.function].signature
-        several = len(self.types.results) > 1 and any(isinstance(type, Reference) for type in self.types.results)
-        self.can_cross = all(map(crossing.can_cross, self.types.parameters + self.types.results)) and not several
+        self.tiers = tiers
+        self.lock = lock
+        self.can_cross = export.can_cross
+        self.forms = [each.form for each in export.parameters]
         self.names: dict[str, None] = {}
         for index, each in enumerate(export.parameters):
-            name = each.name + "_" * keyword.iskeyword(each.name)
+            name = f"{each.name}_" if keyword.iskeyword(each.name) else each.name
             while name in self.names:
                 name += f"_{index}"
             self.names[name] = None
-        shown = ", ".join(f"{name}: {each.text}" for name, each in zip(self.names, export.parameters, strict=True))
+        shown = ", ".join(f"{name}: {form.text}" for name, form in zip(self.names, self.forms, strict=True))
+        result = f" -> {export.results[0].text}" if len(export.results) == 1 else ""
         self.__name__ = export.name
-        self.__doc__ = (
-            f"fn {export.name}({shown}){f' -> {export.result.text}' if export.result else ''}\n\n{export.doc}".strip()
-        )
+        self.__doc__ = f"fn {export.name}({shown}){result}\n\n{export.doc}".strip()
 
     @cached_property
     def __signature__(self) -> inspect.Signature:
@@ -81,31 +67,18 @@ class Exported:
             [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in self.names]
         )
 
-    @cached_property
-    def result_form(self) -> Scalar | Buffer | None:
-        return _form(self.types.results[0], self.export.result) if len(self.types.results) == 1 else None
-
-    @cached_property
-    def acceptors(self) -> list[Callable[[Any], Any]]:
-        def viewer(type: Reference, described: Crossing) -> Callable[[Any], Any]:
-            return lambda value: crossing.checked_view(type, described, value)
-
-        return [
-            viewer(type, described) if isinstance(type, Reference) else crossing.scalar_acceptor(type, described)
-            for type, described in zip(self.types.parameters, self.export.parameters, strict=True)
-        ]
-
     def entry(self) -> Entry:
-        name, forms = self.export.name, list(map(_form, self.types.parameters, self.export.parameters))
-        doc = f"{name.rpartition('.')[2]}({', '.join(['$self', *self.names])})\n--\n\n{self.__doc__}"
-        return Entry(self.export.function, forms, self, result=self.result_form, name=name, doc=doc, owner=self.program)
+        export = self.export
+        doc = f"{export.name.rpartition('.')[2]}({', '.join(['$self', *self.names])})\n--\n\n{self.__doc__}"
+        return Entry(export.function, self.forms, export.results, self, name=export.name, doc=doc, owner=self)
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
-        name = self.export.name
+        name, native = self.export.name, self.native
         if not self.can_cross:
-            raise InputError.of(
-                TypeError, f"the host cannot call {name}{self.types}: only scalars and buffers with no slots cross"
+            message = (
+                f"the host cannot call {name}{self.export.signature}: only scalars and buffers with no slots cross"
             )
+            raise InputError.of(TypeError, message)
         if named or len(arguments) != len(self.names):
             try:
                 arguments = self.__signature__.bind(*arguments, **named).args
@@ -113,44 +86,28 @@ class Exported:
                 raise InputError.of(TypeError, f"{name}({', '.join(self.names)}): {error}") from None
         values = []
         try:
-            for parameter, accept, argument in zip(self.names, self.acceptors, arguments, strict=True):
+            for parameter, form, argument in zip(self.names, self.forms, arguments, strict=True):
                 try:
-                    values.append(accept(argument))
-                except (TypeError, ValueError, OverflowError) as error:
+                    values.append(convert(form, argument))
+                except MISFITS as error:
                     raise InputError.of(type(error), f"{name}: `{parameter}`: {error}") from None
-            with self.program._lock.lock if self.program._lock else nullcontext():
-                return self._natively(self.native, values) if self.native else self._in_python(values)
+            with self.lock.lock if self.lock else nullcontext():
+                if native is None:
+                    return self._managed(values)
+                self.tiers.notice_numpy()
+                return native(*[Pinned((value,)) if type(value) is memoryview else value for value in values])
         finally:
             for value in values:
                 if type(value) is memoryview:
                     value.release()
 
-    def _natively(self, native: Callable[..., Any], values: list[Any]) -> Any:
-        from pinfold.backends.native.arrays import recognise_arrays
-
-        recognise_arrays()
-        return native(*[Pinned((value,)) if type(value) is memoryview else value for value in values])
-
-    def _in_python(self, values: list[Any]) -> Any:
-        operands = []
-        for type, value in zip(self.types.parameters, values, strict=True):
-            if isinstance(type, Reference):
-                region = Region(value, type.writable)
-                operands.append(
-                    (region, 0, region.size // type.layout.size) if isinstance(type, Slice) else (region, 0)
-                )
-            else:
-                operands.append(crossing.as_machine_value(type, value))
+    def _managed(self, values: list[Any]) -> Any:
+        results = self.export.results
         try:
-            result = self.run(Execution(self.program._budget), *operands)
+            outcome = self.run(Execution(self.tiers.budget), *map(to_machine, self.forms, values))
         except Exit as exit:
             return exit.status
-        form = self.result_form
-        if isinstance(form, Buffer):
-            (type,) = self.types.results
-            assert isinstance(type, Reference) and form.convert
-            return form.convert(contents(result, type.layout.size))
-        return crossing.as_python_value(form, result) if form else result
+        return to_python(results[0], outcome) if len(results) == 1 else outcome
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.getitem, (self.program, self.export.name)

@@ -3,37 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+from pinfold.boundary.convert import convert, to_machine, to_python
+from pinfold.boundary.exports import Export
+from pinfold.boundary.forms import Buffer, Form, Scalar
 from pinfold.diagnostics import Diagnostic, Span, suggestion
-from pinfold.embed.crossing import as_machine_value, as_python_value, scalar_acceptor, scalar_form
 from pinfold.errors import CompileError
-from pinfold.frontends.boundary import Crossing
+from pinfold.execution import Execution
 from pinfold.options import Options
-from pinfold.packs.bools import BOOL
-from pinfold.packs.floats import F64
 from pinfold.packs.host import HostFunction
-from pinfold.packs.memory.regions import contents
-from pinfold.packs.memory.types import SIZES, Slice
-from pinfold.packs.optionals import payload_of
-from pinfold.packs.words import Word
-from pinfold.semantics import Descriptor, Signature, Trust, Type
+from pinfold.semantics import Descriptor, Signature, Trust
 
 
 class Binder:
-    """With `lenient`, an extern that has no function is declared and cannot run, which suits checking a file."""
+    """Gives each extern its descriptor. With `lenient`, one that has no function is declared, and cannot run."""
 
     def __init__(self, options: Options, lenient: bool) -> None:
         self.options = options
         self.lenient = lenient
         self.warnings: list[Diagnostic] = []
 
-    def __call__(
-        self, name: str, signature: Signature, parameters: Sequence[Crossing], result: Crossing | None, span: Span
-    ) -> Descriptor:
-        functions = self.options.functions
-        scalars = [type for type in signature.parameters if not _is_bytes(type)] + list(signature.results)
-        if len(signature.results) > 1 or any(payload_of(type) not in SIZES for type in scalars):
+    def __call__(self, extern: Export, signature: Signature, span: Span) -> Descriptor:
+        name, functions = extern.name, self.options.functions
+        scalars = [each.form for each in extern.parameters if not _is_bytes(each.form)] + list(extern.results)
+        is_plain = len(extern.results) < 2 and all(form.can_cross and not form.is_buffer for form in scalars)
+        if not is_plain or extern.signature != signature:
             message = f"the extern `{name}` may take only scalars and slices of bytes, and give only a scalar"
             raise CompileError.single("host.signature", message, span)
         if name not in functions:
@@ -42,17 +38,14 @@ class Binder:
             hint = suggestion(name, functions) or "; pass it in functions="
             raise CompileError.single("host.unbound", f"the host has no function for the extern `{name}`{hint}", span)
         try:
-            return self._bind(HostFunction.of(name, functions[name]), signature, parameters, result)
+            return self._bind(HostFunction.of(name, functions[name]), extern)
         except CompileError as error:
             raise CompileError(Diagnostic(each.code, each.message, span) for each in error.diagnostics) from None
 
-    def _bind(
-        self, read: HostFunction, signature: Signature, parameters: Sequence[Crossing], result: Crossing | None
-    ) -> Descriptor:
-        pairs = list(zip(signature.parameters, parameters, strict=True))
-        given = list(read.parameters.values())
-        wanted = [_annotation(type, crossing) for type, crossing in pairs]
-        returned = _annotation(signature.results[0], result) if result else None
+    def _bind(self, read: HostFunction, extern: Export) -> Descriptor:
+        forms, result = [each.form for each in extern.parameters], next(iter(extern.results), None)
+        given, wanted = list(read.parameters.values()), list(map(_annotation, forms))
+        returned = _annotation(result) if result else None
         as_text = [found is str and expected is bytes for found, expected in zip(given, wanted, strict=False)]
         fits = len(given) - len(read.defaults) <= len(wanted) <= len(given) and all(
             text or found == expected for text, found, expected in zip(as_text, given, wanted, strict=False)
@@ -63,27 +56,26 @@ class Binder:
                 f"{_shown(given, read.result)}"
             )
             raise CompileError.single("host.signature", message)
-        converters = [_converter(type, crossing, text) for (type, crossing), text in zip(pairs, as_text, strict=True)]
+        outward = list(map(_outward, forms, as_text))
 
         def prepare(values: tuple[Any, ...]) -> list[Any]:
-            return [convert(value) if convert else value for convert, value in zip(converters, values, strict=True)]
+            return [change(value) if change else value for change, value in zip(outward, values, strict=True)]
 
         admitted = read.name in self.options.trusted
-        if admitted and any(map(_is_bytes, signature.parameters)) and read.claim.pure:
+        if admitted and any(map(_is_bytes, forms)) and read.claim.pure:
             raise CompileError.single("host.claim", f"`{read.name}` reads the program's memory, so it cannot be pure")
         self.warnings += read.warning(admitted)
-        return read.describe(signature, _acceptor(signature, result), admitted, prepare if any(converters) else None)
+        return read.describe(extern.signature, _inward(result), admitted, prepare if any(outward) else None)
 
 
-def _is_bytes(type: Type) -> bool:
-    return isinstance(type, Slice) and type.layout.size == 1
+def _is_bytes(form: Form) -> bool:
+    return isinstance(form, Buffer) and form.is_slice and form.type.layout.size == 1
 
 
-def _annotation(type: Type, crossing: Crossing) -> Any:
-    if _is_bytes(type):
+def _annotation(form: Form) -> Any:
+    if isinstance(form, Buffer):
         return bytes
-    form = scalar_form(type, crossing)
-    return form.python_class | None if form.optional else form.python_class
+    return form.classes[0] | None if form.optional else form.classes[0]
 
 
 def _shown(parameters: Sequence[Any], result: Any) -> str:
@@ -91,26 +83,18 @@ def _shown(parameters: Sequence[Any], result: Any) -> str:
     return f"({', '.join(names[:-1])}) -> {names[-1]}"
 
 
-def _converter(type: Type, crossing: Crossing, as_text: bool) -> Callable[[Any], Any] | None:
-    if not _is_bytes(type):
-        form = scalar_form(type, crossing)
-        return (lambda value: as_python_value(form, value)) if form.low == 0 else None
-
-    def copied(value: Any) -> Any:
-        data = value if isinstance(value, bytes) else contents(value, 1)
-        return data.decode(errors="replace") if as_text else data
-
-    return copied
+def _outward(form: Form, as_text: bool) -> Callable[[Any], Any] | None:
+    """What turns an operand into the host's argument, or None if it is that already."""
+    if isinstance(form, Scalar):
+        return partial(to_python, form) if form.unsigned else None
+    copy = partial(to_python, form._replace(dtype=None))
+    return (lambda value: copy(value).decode(errors="replace")) if as_text else copy
 
 
-def _acceptor(signature: Signature, result: Crossing | None) -> Callable[[Any], Any]:
-    if result is None:
-        return lambda value: None
-    (wanted,) = signature.results
-    accept = scalar_acceptor(wanted, result)
-    if wanted is F64 or wanted is BOOL:
-        return accept
-    if not isinstance(wanted, Word):
-        return lambda value: as_machine_value(wanted, accept(value))
-    low, high = scalar_form(wanted, result).low, wanted.high  # Between these, Python's integer is the machine's.
-    return lambda value: value if type(value) is int and low <= value <= high else wanted.wrap(accept(value))
+def _inward(form: Form | None) -> Callable[[Any, Execution], Any]:
+    """What turns the host's result into the extern's."""
+    if not isinstance(form, Scalar):
+        return lambda value, execution: None
+    if form.unsigned or form.is_single:
+        return lambda value, execution: to_machine(form, convert(form, value))
+    return partial(convert, form)

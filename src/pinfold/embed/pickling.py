@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import pickle
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import astuple
-from importlib import import_module
 from typing import Any
 
-from pinfold.embed.variants import remember
 from pinfold.errors import InputError
 from pinfold.options import Dialect, Limits
+from pinfold.support.caches import remember
 
 FORMAT = 1
-_HOMES = {"formula": "formulas", "rules": "rulesets", "program": "programs"}
 _MOST_RESTORED = 64
 _restored: dict[Any, Any] = {}
 
@@ -21,7 +19,10 @@ _restored: dict[Any, Any] = {}
 def reduced(
     kind: str, arguments: tuple[Any, ...], options: Mapping[str, Any], shareable: bool = True
 ) -> tuple[Any, ...]:
-    """Only plain data and the host's own functions go in, so that a pickle does not depend on our classes."""
+    """What `__reduce__` gives. `kind` is the public function that makes the object again.
+
+    Only plain data and the host's own functions go in, so that a pickle does not depend on our classes.
+    """
     plain = {name: value for name, value in options.items() if value is not None}
     if "limits" in plain:
         plain["limits"] = dict(zip(Limits.__slots__, astuple(plain["limits"]), strict=True))
@@ -36,9 +37,11 @@ def reduced(
 def restore(
     format: int, kind: str, arguments: tuple[Any, ...], plain: dict[str, Any], objects: dict[str, Any], shareable: bool
 ) -> Any:
-    """A worker that is sent one formula with every task compiles it once."""
+    """Make the object again, or find it among the last that were made. Stored pickles name this function."""
     if format != FORMAT:
         raise InputError.of(ValueError, f"this pickle has format {format}, which needs a later pinfold")
+    import pickle  # Whoever calls this has imported it.
+
     functions = objects.get("functions", {})
     key = (
         kind,
@@ -53,7 +56,7 @@ def restore(
             options["limits"] = Limits(**options["limits"])
         if "dialect" in options:
             options["dialect"] = Dialect.parse(options["dialect"])
-        make: Callable[..., Any] = getattr(import_module(f"pinfold.embed.{_HOMES[kind]}"), kind)
+        make: Callable[..., Any] = getattr(sys.modules["pinfold"], kind)
         found = make(*arguments, **options)
         if shareable:
             remember(_restored, key, found, _MOST_RESTORED)

@@ -1,23 +1,44 @@
 """The options of `formula`, `rules`, `program` and `load`."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal, TypedDict, get_args, get_origin
 
 from pinfold.diagnostics import suggestion
 from pinfold.errors import CompileError, InputError
-from pinfold.options.dialect import BACKENDS, POLICIES, Dialect
+from pinfold.options.dialect import BACKENDS, Dialect
 from pinfold.options.limits import Limits
 
-CHOICES = {
-    "backend": ("auto", *BACKENDS),
-    "ssa": POLICIES,
-    "nulls": ("error", "propagate"),
-    "missing": ("error", "none"),
-    "math": ("exact", "fast"),
-}
+
+class ProgramOptions(TypedDict, total=False):
+    """The keywords of `program`, `load`, `check` and `build`. None stands for the default."""
+
+    backend: Literal["auto", "native", "python", "interpreter"] | None
+    ssa: Literal["off", "prefer", "require", "debug"] | None
+    optimize: bool | None
+    limits: Limits | None
+    functions: Mapping[str, Any] | None
+    trusted: Collection[str] | None
+    packs: Sequence[Any] | None
+    dialect: Dialect | None
+    allow_unsafe: bool | None
+
+
+class FormulaOptions(ProgramOptions, total=False):
+    """The keywords of `formula` and `rules`. None stands for the default."""
+
+    nulls: Literal["error", "propagate"] | None
+    missing: Literal["error", "none"] | None
+    math: Literal["exact", "fast"] | None
+
+
+def _choices_in(annotation: Any) -> tuple[str, ...]:
+    first = next(iter(get_args(annotation)), None)
+    return get_args(first) if get_origin(first) is Literal else ()
+
+
+CHOICES = {name: found for name, each in FormulaOptions.__annotations__.items() if (found := _choices_in(each))}
+"""The values of each option that is one of a few words."""
 _CLASSES: dict[str, type] = {
     "optimize": bool,
     "allow_unsafe": bool,
@@ -31,6 +52,8 @@ _CLASSES: dict[str, type] = {
 
 @dataclass(frozen=True, slots=True)
 class Options:
+    """The options of one formula or program, checked and with their defaults."""
+
     backend: str = "auto"
     ssa: str = "prefer"
     optimize: bool = True
@@ -45,7 +68,7 @@ class Options:
     math: str = "exact"
 
     @staticmethod
-    def of(given: Mapping[str, Any]) -> Options:
+    def of(given: Mapping[str, Any]) -> "Options":
         """Check keyword arguments, alone and against the dialect."""
         if not given:
             return _DEFAULTS

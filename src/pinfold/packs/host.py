@@ -4,32 +4,21 @@ from __future__ import annotations
 
 import inspect
 import typing
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import takewhile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from time import monotonic_ns
 from typing import Any, TypeVar, overload
 
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError, InputError, LimitExceeded, Trap
 from pinfold.execution import ALLOWANCE, EXECUTION, Execution, Provider
-from pinfold.packs.builtins import REQUIRED, Builtin
-from pinfold.packs.floats import F64
-from pinfold.packs.optionals import payload_of
-from pinfold.packs.values.types import OBJECT, READY, admit
-from pinfold.packs.vocabulary import STANDARD, Vocabulary
-from pinfold.packs.words import W64
 from pinfold.semantics import (
     Descriptor,
     Determinism,
     Effect,
     Managed,
-    Pack,
     Signature,
     Trait,
-    Type,
-    TypeTrait,
 )
 from pinfold.semantics.packs import with_trust
 
@@ -39,6 +28,8 @@ _CLAIM = "__pinfold_claim__"
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """What the host says is true of a function."""
+
     pure: bool = False
     deterministic: bool = False
     commutative: bool = False
@@ -79,10 +70,14 @@ def host(function: Any = None, /, **claims: Any) -> Any:
 
 
 def _claim_of(function: Any) -> Claim:
-    """A class is marked on itself or on its `__init__`. It inherits no claim that was made of another class."""
+    """The claim on a function, or on a class or its `__init__`. A class inherits none that was made of another."""
     if isinstance(function, type):
         return vars(function).get(_CLAIM) or _claim_of(vars(function).get("__init__"))
     return getattr(function, _CLAIM, Claim())
+
+
+def is_marked(function: Any) -> bool:
+    return hasattr(function, _CLAIM)
 
 
 def _refusal(code: str, message: str) -> CompileError:
@@ -149,12 +144,12 @@ class HostFunction:
     def describe(
         self,
         signature: Signature,
-        accept: Callable[[Any], Any],
+        accept: Callable[[Any, Execution], Any],
         admitted: bool,
         prepare: Callable[[tuple[Any, ...]], Any] | None = None,
         id: str = "",
     ) -> Descriptor:
-        """`accept` turns what the function returns into the result, or raises. `prepare` converts the arguments."""
+        """The function's descriptor. `prepare` converts its arguments, and `accept` converts its result or raises."""
         name, function, claim = self.name, self.function, self.claim
         providers = {key: Provider("host", _Factory(create)) for key, create in claim.providers.items()}
         positional, later = self.positional, list(self.parameters)[self.positional :]
@@ -179,13 +174,13 @@ class HostFunction:
             if monotonic_ns() > execution.deadline:  # Tested here to spare each host call a Python frame.
                 execution.look_at_clock()
             try:
-                return accept(result)
+                return accept(result, execution)
             except (TypeError, OverflowError) as error:
                 raise Trap.of(type(error), f"the host function `{name}` returned a bad value: {error}") from None
 
         def evaluate(execution: Execution, *arguments: Any) -> Any:
             assert claim.evaluator
-            return accept(claim.evaluator(*(prepare(arguments) if prepare else arguments)))
+            return accept(claim.evaluator(*(prepare(arguments) if prepare else arguments)), execution)
 
         traits = Trait.NONE
         for claimed, trait in ((claim.commutative, Trait.COMMUTATIVE), (claim.associative, Trait.ASSOCIATIVE)):
@@ -216,115 +211,9 @@ class HostFunction:
 
 @dataclass(frozen=True, slots=True)
 class _Factory:
-    """Equal for one factory, so that functions that name it share what it makes."""
+    """A provider's factory. Two of one function are equal, so that all who name it share what it makes."""
 
     create: Callable[[], Any]
 
     def __call__(self, execution: Execution) -> Any:
         return self.create()
-
-
-def acceptor(vocabulary: Vocabulary, wanted: Type) -> Callable[[Any], Any]:
-    """A function that gives a host's value as the wanted type holds it, or raises `TypeError` or `OverflowError`."""
-    payload = payload_of(wanted)
-    classes = tuple(cls for cls, type in vocabulary.classes.items() if type is payload)
-    opaque = payload not in STANDARD.classes.values()
-    ready, whole, low, high = READY.intersection(classes), payload is W64, W64.low, W64.high
-
-    def accept(value: Any) -> Any:
-        if type(value) in ready or (whole and type(value) is int and low <= value <= high):
-            return value
-        if opaque and isinstance(value, classes):
-            return value
-        if payload is F64 and type(value) is int:
-            return float(value)
-        given = admit(value)
-        if type(given) in classes or payload is OBJECT or (given is None and payload is not wanted):
-            return given
-        if type(given) in (bool, int) and classes in ((int,), (float,)):
-            return classes[0](given)
-        raise TypeError(f"expected {vocabulary.name_of(wanted)}, found {type(value).__name__}")
-
-    return accept
-
-
-@dataclass(slots=True)
-class HostBindings:
-    """What `functions=` adds to formulas. `keywords` gives each function's parameters, with their defaults."""
-
-    pack: Pack = field(default_factory=lambda: Pack("host"))
-    keywords: dict[str, HostFunction] = field(default_factory=dict)
-    warnings: list[Diagnostic] = field(default_factory=list)
-
-    def rows(self) -> list[Builtin]:
-        return [
-            Builtin(spelling, "host", parameters={key: read.defaults.get(key, REQUIRED) for key in read.parameters})
-            for spelling, read in self.keywords.items()
-        ]
-
-
-def bind_functions(functions: Mapping[str, Any], trusted: Collection[str], base: Vocabulary) -> HostBindings:
-    bindings, problems = HostBindings(), []
-    pack = bindings.pack
-    for name, cls in functions.items():
-        if isinstance(cls, type) and cls not in base.classes and cls not in pack.classes:
-            pack.classes[cls] = Type(f"host.{name}", TypeTrait.MANAGED)
-    known = Vocabulary([replace(pack, types=[])], base)
-    for name, given in functions.items():
-        for spelling, title, function, receiver in _members(name, given):
-            try:
-                read = HostFunction.of(title, function, receiver)
-                if receiver:
-                    read.function = partial(_call_method, spelling[1:])
-                _add(bindings, known, spelling, read, admitted=name in trusted or title in trusted)
-            except CompileError as error:
-                problems += error.diagnostics
-            except InputError as error:
-                problems.append(Diagnostic("host.annotations", str(error)))
-    if problems:
-        raise CompileError(problems)
-    return bindings
-
-
-def _members(name: str, given: Any) -> Iterator[tuple[str, str, Any, type | None]]:
-    """The spelling, name, function and receiver of a function, or of a class and of its marked methods."""
-    yield name, name, given, None
-    for key, member in inspect.getmembers_static(given) if isinstance(given, type) else ():
-        title = f"{name}.{key}"
-        if isinstance(member, staticmethod | classmethod) and hasattr(member.__func__, _CLAIM):
-            yield title, title, getattr(given, key), None
-        elif inspect.isfunction(member) and hasattr(member, _CLAIM) and key != "__init__":
-            yield f".{key}", title, member, given
-
-
-def _call_method(key: str, receiver: Any, /, *arguments: Any, **named: Any) -> Any:
-    """Through the receiver, whose class may override the method."""
-    return getattr(receiver, key)(*arguments, **named)
-
-
-def _add(bindings: HostBindings, known: Vocabulary, spelling: str, read: HostFunction, admitted: bool) -> None:
-    parameters = tuple(
-        known.type_of(each, f"the parameter `{key}` of `{read.name}`") for key, each in read.parameters.items()
-    )
-    result = known.type_of(read.result, f"the result of `{read.name}`")
-    accept = acceptor(known, result)
-    for count in range(len(parameters) - len(read.defaults), len(parameters) + 1):
-        whole = count == len(parameters)
-        plain = read if whole else replace(read, claim=replace(read.claim, commutative=False, associative=False))
-        descriptor = plain.describe(
-            Signature(parameters[:count], (result,)), accept, admitted, id="" if whole else f".{count}"
-        )
-        bindings.pack.spellings.setdefault(spelling, []).append(bindings.pack.add(descriptor))
-    bindings.warnings += read.warning(admitted)
-    bindings.keywords[spelling] = _agreed(bindings.keywords.get(spelling, read), read)
-
-
-def _agreed(first: HostFunction, second: HostFunction) -> HostFunction:
-    """Keywords are placed before the receiver is known, so methods of one name offer only those that they agree on."""
-    pairs = zip(first.parameters, second.parameters, strict=False)
-    names = [one for one, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
-    return replace(
-        first,
-        parameters={key: first.parameters[key] for key in names},
-        defaults={key: value for key, value in first.defaults.items() if second.defaults.get(key, first) is value},
-    )

@@ -16,10 +16,10 @@ _CURRENT: ContextVar[tuple[float, float]] = ContextVar("pinfold compile deadline
 
 
 @contextmanager
-def compiling(seconds: float | None) -> Iterator[None]:
-    """Give the work inside that long, or what is left to a compile around it if that is less."""
+def compiling(seconds: float | None, start: float | None = None) -> Iterator[None]:
+    """Give the work inside that long from `start`, or from now, but no more than is left to a compile around it."""
     limit = math.inf if seconds is None else seconds
-    token = _CURRENT.set(min(_CURRENT.get(), (monotonic() + limit, limit)))
+    token = _CURRENT.set(min(_CURRENT.get(), ((monotonic() if start is None else start) + limit, limit)))
     try:
         yield
     finally:

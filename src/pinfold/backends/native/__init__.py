@@ -1,1 +1,1 @@
-"""Verified SSA to machine code, through LLVM. llvmlite is imported only when something is compiled."""
+"""Verified SSA to machine code, through LLVM in a worker process. `pipeline` is the way in."""

@@ -5,32 +5,39 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from pinfold.embed.columns.column import Column, ListColumn, from_numpy, with_nones
+from pinfold.boundary.storage import ABSENT
+from pinfold.embed.columns import frames
+from pinfold.embed.columns.column import Column, ListColumn, TypeOf
+from pinfold.embed.columns.numpy import from_numpy
 from pinfold.errors import InputError
-from pinfold.packs.optionals import optional
-from pinfold.packs.values.types import STR
 
-ABSENT: Any = object()
 _FAMILIES = ("pandas", "polars", "pyarrow")
-_NOT_IN_ARROW = ("Object", "Int128", "UInt128")
+
+_GETTERS = {"polars": "get_column", "pyarrow": "column"}
+_NOT_AN_OPERAND = object()
+
+Lookup = Callable[[Any, str, Any], Any]
+"""Gives a kernel the operand for a name in a table, or its third argument if the table lacks the name."""
 
 
-def _family_of(value: Any) -> str | None:
-    for cls in type(value).__mro__:
+@lru_cache(maxsize=256)
+def _family_of(kind: type) -> str | None:
+    for cls in kind.__mro__:
         if (library := cls.__module__.partition(".")[0]) in _FAMILIES:
             return library
     return None
 
 
 class Table:
-    """It learns the family, the length, and any index or shape from the columns that are read."""
+    """The host's table. Its family, its length, and any index or shape are learnt from the columns that are read."""
 
     def __init__(self, source: Any) -> None:
-        self.family = None if type(source) is dict else _family_of(source)
+        self.family = _family_of(source.__class__)
         is_records = isinstance(source, np.ndarray) and source.dtype.names
         is_frame = self.family and hasattr(type(source), "columns") and not hasattr(type(source), "collect")
         has_columns = isinstance(source, Mapping) or is_records or is_frame
@@ -41,23 +48,15 @@ class Table:
             kinds = "a dict of arrays, or a pandas, Polars or Arrow table"
             raise InputError.of(TypeError, f"a table must be {kinds}, not a {type(source).__name__}")
         if is_stream:
-            from pinfold.embed.columns.arrow import pa
-
-            source, self.family = pa.table(source), "pyarrow"
+            source, self.family = frames.arrow().pa.table(source), "pyarrow"
         self.source = source
         self.index: Any = source.index if self.family == "pandas" else None
         self.shape: tuple[int, ...] | None = None
         self._first = ""
+        self._classes: dict[str, type] = {}
 
     def names(self) -> list[Any]:
-        source = self.source
-        if isinstance(source, Mapping):
-            return list(source)
-        return list(
-            source.dtype.names
-            if isinstance(source, np.ndarray)
-            else getattr(source, "column_names", None) or source.columns
-        )
+        return _names_in(self.source)
 
     def get(self, name: str) -> Any:
         if isinstance(self.source, Mapping):
@@ -72,9 +71,9 @@ class Table:
             raise InputError.of(ValueError, f"the table has {self.names().count(name)} columns named `{name}`")
         return found
 
-    def column(self, name: str, given: Any, type_of: Callable[[Any], Any]) -> Column | None:
-        """None if `given` is a single value."""
-        family = None if type(given) is np.ndarray else _family_of(given)
+    def column(self, name: str, given: Any, type_of: TypeOf) -> Column | None:
+        """The column for what the table holds under a name, or None if that is a single value."""
+        family = _family_of(given.__class__)
         column: Column
         if family == "pandas" and hasattr(given, "index"):
             if self.index is not None and given.index is not self.index and not given.index.equals(self.index):
@@ -83,24 +82,52 @@ class Table:
         if isinstance(given, np.ndarray) and given.ndim:
             column = from_numpy(name, given, type_of)
         elif family == "pandas" and hasattr(given, "dtype") and np.ndim(given):
-            column = _from_pandas(name, given, type_of)
-        elif family == "polars" and str(getattr(given, "dtype", "")) in _NOT_IN_ARROW:
-            column = ListColumn.of(given.to_list(), type_of)
-        elif family == "polars" and hasattr(getattr(given, "dtype", None), "categories"):
-            column = _from_polars_categories(given)
+            column = frames.from_pandas(name, given, type_of)
+        elif family == "polars" and hasattr(given, "dtype"):
+            column = frames.from_polars(given, type_of)
         elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
-            from pinfold.embed.columns.arrow import ArrowColumn, pa
-
-            column = ArrowColumn(given if hasattr(given, "__arrow_c_stream__") else pa.array(given))
+            column = frames.arrow().from_arrow(given)
+            column.is_operand &= family == "pyarrow"
         elif isinstance(given, list | tuple | range):
             column = ListColumn.of(given, type_of)
         elif isinstance(given, memoryview | array):
             column = from_numpy(name, np.asarray(given), type_of)
+            column.is_operand = False
         else:
             return None
         self.family = self.family or family
+        self._classes[name] = type(given)
         self._measure(name, given.shape if isinstance(given, np.ndarray) else (column.length or 0,))
         return column
+
+    def lookup(self) -> Lookup | None:
+        """How a kernel finds the same columns in another table of this class, if it can do so unaided."""
+        source, classes = self.source, self._classes
+        if not classes or (isinstance(source, Mapping) and self.family == "pandas"):
+            return None
+        if isinstance(source, Mapping) and self.family is None:
+            return type(source).get
+        streamed = {name for name, cls in classes.items() if hasattr(cls, "__arrow_c_array__")}
+        as_stream = frames.arrow().pa.chunked_array if streamed else None
+
+        def in_mapping(table: Any, name: str, absent: Any) -> Any:
+            found = table.get(name, absent)
+            if name in classes and type(found) is not classes[name]:  # Its class decides the result's family.
+                return _NOT_AN_OPERAND
+            return as_stream([found]) if as_stream and name in streamed else found
+
+        get = getattr(type(source), _GETTERS.get(str(self.family), "__getitem__"))
+        is_pandas = self.family == "pandas"
+
+        def in_frame(table: Any, name: str, absent: Any) -> Any:
+            if name not in classes:
+                return _NOT_AN_OPERAND if name in _names_in(table) else absent
+            found = get(table, name)
+            if as_stream:
+                return as_stream([found])
+            return found.values if is_pandas else found
+
+        return in_mapping if isinstance(source, Mapping) else in_frame
 
     def _measure(self, name: str, shape: tuple[int, ...]) -> None:
         if self.shape is None:
@@ -121,48 +148,13 @@ class Table:
         return math.prod(self.shape)
 
 
+def _names_in(source: Any) -> list[Any]:
+    if isinstance(source, Mapping):
+        return list(source)
+    if isinstance(source, np.ndarray):
+        return list(source.dtype.names or ())
+    return list(source.column_names if hasattr(type(source), "column_names") else source.columns)
+
+
 def _is_column(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
-
-
-def _from_polars_categories(series: Any) -> Column:
-    """Polars would renumber every code to export these, which takes longer than most formulas do."""
-    from pinfold.embed.columns.arrow import ArrowColumn, pa
-
-    categories = series.dtype.categories
-    names = categories.to_series() if hasattr(categories, "to_series") else categories
-    if len(names) > len(series) or names.null_count():
-        return ArrowColumn(series)
-    dictionary, codes = pa.chunked_array(names).combine_chunks(), pa.chunked_array(series.to_physical())
-    chunks = [pa.DictionaryArray.from_arrays(chunk, dictionary, safe=False) for chunk in codes.chunks]
-    return ArrowColumn(pa.chunked_array(chunks, pa.dictionary(codes.type, dictionary.type)))
-
-
-def _from_pandas(name: str, series: Any, type_of: Callable[[Any], Any]) -> Column:
-    """The dtype, not the values, says whether there may be gaps, because in pandas that decides the result's dtype."""
-    dtype = series.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        array = series.to_numpy()
-        return from_numpy(name, np.ma.MaskedArray(array) if dtype.kind in "mM" else array, type_of)
-    if _suits_arrow(dtype):
-        from pinfold.embed.columns.arrow import ArrowColumn, pa
-
-        return ArrowColumn(pa.array(series), nullable=True)
-    # pandas marks a gap among objects with NaN.
-    items = with_nones(series.tolist(), series.isna())
-    return ListColumn(items, optional(STR), None) if dtype.type is str else ListColumn.of(items, type_of)
-
-
-def _suits_arrow(dtype: Any) -> bool:
-    """Arrow would refuse sparse columns and mixed categories, and would turn a period into a number."""
-    import pandas as pd
-
-    if isinstance(dtype, pd.CategoricalDtype):
-        inner = dtype.categories.dtype
-        is_plain = isinstance(inner, np.dtype) and inner.kind != "O"
-        return is_plain or dtype.categories.inferred_type == "string" or _suits_arrow(inner)
-    if isinstance(dtype, pd.StringDtype):
-        return bool(dtype.storage != "python")
-    return isinstance(dtype, pd.ArrowDtype | pd.DatetimeTZDtype) or (
-        dtype.kind in "biuf" and getattr(dtype, "na_value", None) is pd.NA
-    )

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import gc
 
+from pinfold.boundary.exports import Bind, Translation
 from pinfold.diagnostics import Source
 from pinfold.errors import CompileError
-from pinfold.frontends.boundary import Bind, Translation
 from pinfold.frontends.rad.lifetimes import infer_lifetimes
 from pinfold.frontends.rad.lowering import lower
 from pinfold.frontends.rad.parser import parse

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pinfold import air
+from pinfold.boundary.exports import Export, Parameter
+from pinfold.boundary.forms import Form, program_form
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import UNREACHABLE
-from pinfold.frontends.boundary import Crossing, Export
 from pinfold.frontends.rad import core, types
 from pinfold.frontends.rad.module import ModuleBuilder
 from pinfold.frontends.rad.values import Values
@@ -14,31 +15,36 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.control import CALL
 from pinfold.packs.memory import callables as memory
 from pinfold.packs.memory.types import pointer
-from pinfold.semantics import Type
+from pinfold.semantics import Signature, Type
 
 
-def _crossing(name: str, type: types.Type) -> Crossing:
-    dtype: object
+def _dtype(type: types.Type) -> object:
+    """How NumPy describes the type, or what it refers to. None if it cannot cross."""
     if isinstance(type, types.Optional):
-        dtype = type.payload.dtype if isinstance(type.payload, types.Scalar) else None
-    else:
-        dtype = types.dtype_of(type.target if isinstance(type, types.Reference) else type)
-    return Crossing(name, dtype, str(type))
+        return type.payload.dtype if isinstance(type.payload, types.Scalar) else None
+    return types.dtype_of(type.target if isinstance(type, types.Reference) else type)
 
 
-def crossings(function: core.Function) -> tuple[list[Crossing], Crossing | None]:
-    result = function.type.result
-    return [
-        _crossing(each.name, each.type) for each in function.parameters
-    ], None if result is types.VOID else _crossing("", result)
+def describe(function: core.Function, symbol: str, signature: Signature) -> Export:
+    """The function as the host sees it, through the function `symbol` of that signature."""
+
+    def form(machine: Type, type: types.Type) -> Form:
+        return program_form(machine, str(type), _dtype(type))
+
+    visible = signature.parameters[len(signature.parameters) - len(function.parameters) :]
+    parameters = [
+        Parameter(each.name, form(machine, each.type))
+        for machine, each in zip(visible, function.parameters, strict=True)
+    ]
+    results = [form(machine, function.type.result) for machine in signature.results]
+    return Export(function.name, symbol, parameters, results, _comment_above(function))
 
 
 def refusal(function: core.Function) -> Diagnostic | None:
-    parameters, result = crossings(function)
-    for each in filter(None, [*parameters, result]):
-        if each.dtype is None:
+    for type in (*function.type.parameters, function.type.result):
+        if type is not types.VOID and _dtype(type) is None:
             message = (
-                f"`{each.text}` cannot cross to or from the host, so `{function.name}` cannot be `pub`: only scalars, "
+                f"`{type}` cannot cross to or from the host, so `{function.name}` cannot be `pub`: only scalars, "
                 "optional scalars, and records, arrays, pointers and slices of scalars can"
             )
             return Diagnostic("rad.boundary", message, function.span)
@@ -53,7 +59,7 @@ def export(output: ModuleBuilder, function: core.Function) -> Export:
         wrapper = _wrapper(output, function)
         name = wrapper.name
         output.module.functions[name] = wrapper
-    return Export(function.name, name, *crossings(function), _comment_above(function))
+    return describe(function, name, output.module.functions[name].signature)
 
 
 def _may_change(parameter: types.Type, function: types.Function) -> bool:

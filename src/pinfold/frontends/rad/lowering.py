@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import assert_never
 
 from pinfold import air
+from pinfold.boundary.exports import Bind, Translation
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError
-from pinfold.frontends.boundary import Bind, Translation
 from pinfold.frontends.rad import core, exports, types
 from pinfold.frontends.rad.lifetimes import Lifetimes
 from pinfold.frontends.rad.module import ModuleBuilder
@@ -28,7 +28,7 @@ def lower(program: core.Program, lifetimes: Lifetimes, options: Options, bind: B
             try:
                 if function.is_extern:
                     output.module.externs[name] = bind(
-                        function.name, signature, *exports.crossings(function), function.span
+                        exports.describe(function, name, signature), signature, function.span
                     )
                 else:
                     parameters = [air.Local(type) for type in signature.parameters]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 
 from pinfold import air
+from pinfold.boundary.exports import Bind, Translation
 from pinfold.diagnostics import Source
-from pinfold.frontends.boundary import Bind, Translation
 from pinfold.frontends.text.declarations import Header, TextParser
 from pinfold.frontends.tokens import END
 from pinfold.packs.control import CALL

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from pinfold.boundary.exports import Bind, Export, Parameter, Translation
+from pinfold.boundary.forms import Form, program_form
 from pinfold.diagnostics import Source, Span, suggestion
 from pinfold.errors import CompileError, Fault
-from pinfold.frontends.boundary import Bind, Crossing, Export, Translation
 from pinfold.frontends.text.forms import FAULT_CLASSES
 from pinfold.frontends.tokens import END, MOST_PARAMETERS, Abandon, Cursor, Token, scan
 from pinfold.packs.floats import F32, Float, narrow
@@ -137,9 +138,8 @@ class TextParser(Cursor):
         header = Header(name, parameters, signature, self.since(start), self.index + 1)
         if is_extern:
             self.expect(";")
-            export = _export(header)
             try:
-                self.module.externs[name] = self.bind(name, signature, export.parameters, export.result, header.span)
+                self.module.externs[name] = self.bind(_export(header), signature, header.span)
             except CompileError as error:
                 self.problems += error.diagnostics
                 self.module.externs[name] = Descriptor(name, signature, spelling=name)
@@ -324,22 +324,21 @@ class TextParser(Cursor):
         return callee
 
 
-def _crossing(name: str, type: Type) -> Crossing:
+def _form(type: Type) -> Form:
     element = payload_of(type)
     if isinstance(type, Reference):
         element = next((each for each, named in ELEMENTS.items() if named is type.target), type)
     if element not in SIZES:
-        return Crossing(name, None, str(type))
+        return program_form(type, str(type), None)
     # A word has no sign of its own, so `w` takes buffers of either.
-    kind = "?" if element.predicate else f"{'f' if CODES[element] in 'fd' else 'w'}{SIZES[element]}"
-    return Crossing(name, kind, str(type))
+    kind = "f" if CODES[element] in "fd" else "w"
+    return program_form(type, str(type), "?" if element.predicate else f"{kind}{SIZES[element]}")
 
 
 def _export(header: Header) -> Export:
     names = [token.text[1:] if token else "" for _, token in header.parameters]
     parameters = [
-        _crossing(name if name.isidentifier() else f"arg{index}", type)
+        Parameter(name if name.isidentifier() else f"arg{index}", _form(type))
         for index, (name, type) in enumerate(zip(names, header.signature.parameters, strict=True))
     ]
-    results = header.signature.results
-    return Export(header.name, header.name, parameters, _crossing("", results[0]) if len(results) == 1 else None)
+    return Export(header.name, header.name, parameters, [_form(type) for type in header.signature.results])

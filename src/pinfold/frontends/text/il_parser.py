@@ -13,8 +13,8 @@ from functools import partial
 from typing import Any
 
 from pinfold import ssa
+from pinfold.boundary.exports import Bind, Translation
 from pinfold.diagnostics import Source, suggestion
-from pinfold.frontends.boundary import Bind, Translation
 from pinfold.frontends.text.declarations import Header, TextParser
 from pinfold.frontends.text.forms import BY_HEAD
 from pinfold.frontends.tokens import Token

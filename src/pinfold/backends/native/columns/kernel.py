@@ -1,0 +1,223 @@
+"""The loop of a kernel: one fused pass over any number of columns, a batch of rows at a time.
+
+A batch first runs in wide form, which has no branch to a trap and so vectorises. That leaves a flag for each row that
+may have failed or be inexact. Only those rows run again, in order, in the exact form.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from pinfold import ssa
+from pinfold.backends.native.columns import bitmaps, readers
+from pinfold.backends.native.columns.categories import WideWriter
+from pinfold.backends.native.columns.layout import Layout
+from pinfold.backends.native.llvm.builder import INTERLEAVED, RARELY, Record, Val, Variable
+from pinfold.backends.native.lower.functions import invoke
+from pinfold.backends.native.lower.module import ModuleWriter
+from pinfold.backends.native.lower.shapes import Parts
+from pinfold.backends.native.runtime import arena, meters
+from pinfold.backends.native.runtime.context import Context, Field, Status
+from pinfold.backends.native.runtime.unit import VECTOR_HINTS
+from pinfold.boundary.storage import BATCH_ROWS, Schema
+from pinfold.execution import Budget
+
+_PICOSECONDS = {"libm": 6000, "text": 1500, "div": 500, "rem": 500, "sqrt": 700, "member": 400}
+"""A guess at the time of an operation, by a part of its name."""
+_MOST_WIDE_PICOSECONDS = 2_000_000
+"""For a row. The wide form does not look at the clock."""
+ROWS_PARAMETERS = ("ptr noalias", "ptr", "ptr", "i64", "i64", "i1", "i64", "i64", "i64")
+"""The context, the words, room to stage bitmaps, the rows, whether to run without the GIL, and the allowance."""
+
+
+def _flagged_rows(flags: Val, count: Val) -> tuple[Val, Val]:
+    """A list of the rows whose flags are set, and its length. It is written four at a time, which spares branches."""
+    body = flags.body
+    rows, found = body.alloca(f"[{BATCH_ROWS + 4} x i16]"), Variable(body.word(0))
+    with body.count(0, count, 64) as offset:
+        signs = (flags + offset).load("<64 x i8>").frozen()
+        bits = body.value("<64 x i1>", f"icmp slt {signs}, zeroinitializer").cast("bitcast", "i64")
+        bits &= body.word(-1) >> (body.word(64) - (count - offset).min(64))
+        left, at, more = Variable(bits), Variable(rows + found.get() * 2), body.fresh("more")
+        found.set(found.get() + body.intrinsic("ctpop", bits))
+        body.place(more)
+        for _ in range(4):
+            lane = body.intrinsic("cttz", left.get(), body.constant("i1", False))
+            at.get().store((offset + lane).cast("trunc", "i16"))
+            at.set(at.get() + 2)
+            left.set(left.get() & (left.get() - 1))
+        body.leave_if(left.get().ne(0), more, "")
+    return rows, found.get()
+
+
+class KernelWriter:
+    """Writes the function `rows`, which runs a range of rows and says whether all went well.
+
+    If not, the context has the row and the reason, and the results of all rows before it are written.
+    """
+
+    def __init__(self, module: ModuleWriter, budget: Budget, name: str, schema: Schema) -> None:
+        prepared = module.prepared
+        self.module = module
+        self.unit = module.unit
+        self.budget = budget
+        self.name = name
+        self.schema = schema
+        self.layout = Layout(schema)
+        self.function = function = prepared.module.functions[name]
+        self.picoseconds = 80 * (1 + self.layout.count) + sum(map(self._weigh, function.calls()))
+        """A guess at the time that one row takes."""
+        self.wide = (
+            prepared.straight
+            and not prepared.metered
+            and name in prepared.optimized
+            and self.picoseconds < _MOST_WIDE_PICOSECONDS
+        )
+        # A batch of a small function is over before a portion of fuel would be.
+        self.steps = function.size() if function.size() * BATCH_ROWS > meters.PORTION or not self.wide else 0
+        self.needs = module.needs._replace(meters=module.needs.meters or self.steps > 0)
+        self.doubts = 0
+        if self.wide:
+            self._write_batch()
+        self._write_row()
+        self._write_rows()
+
+    def _weigh(self, call: ssa.Call) -> int:
+        operation = self.module.prepared.operation(call)
+        if not isinstance(operation, str):
+            return 100_000
+        return next((weight for part, weight in _PICOSECONDS.items() if part in operation), 25)
+
+    def _inputs(self, words: Record) -> list[list[Val]]:
+        return [[words[index] for index in indexes] for indexes in self.layout.inputs]
+
+    def _outputs(self, words: Record) -> list[Val]:
+        return [words.pointer(index) for indexes in self.layout.outputs for index in indexes]
+
+    def _read(self, inputs: list[list[Val]], row: Val, give_up_if: Callable[[Val], None]) -> list[Parts]:
+        columns = zip(self.schema.inputs, inputs, self.function.signature.parameters, strict=True)
+        return [readers.read(source, own, row, type, give_up_if) for (_, source), own, type in columns]
+
+    def _store(self, outputs: Sequence[Val], row: Val, results: list[Parts]) -> None:
+        body, buffers = row.body, iter(outputs)
+        for storage, parts in zip(self.schema.results, results, strict=True):
+            if storage and len(parts) < len(storage.buffers):
+                parts = (body.constant("i1", False), *parts)
+            for part in parts:
+                item = part.cast("zext", "i8") if part.type == "i1" else part
+                if storage and storage.dtype == "i4" and item.type == "i64":  # Arrow's dates
+                    item = item.cast("trunc", "i32")
+                body.value("ptr", f"getelementptr {item.type}, {next(buffers)}, {row}").store(item)
+
+    def _write_batch(self) -> None:
+        """The wide form's loop. It says whether it has set any flag."""
+        wide = WideWriter(self.module, self.function, [source for _, source in self.schema.inputs])
+        wide.write()
+        buffers = ["ptr noalias" for indexes in self.layout.outputs for _ in indexes]
+        parameters = ["ptr", "i64", "i64", "ptr noalias", *buffers]
+        body = self.unit.function("batch", "i1", parameters, "internal", f"noinline {VECTOR_HINTS}")
+        words, start, count, flags, *outputs = body.parameters
+        inputs, any_flag = self._inputs(Record(words)), Variable(body.constant("i1", False))
+        outcomes = body.alloca(f"[{len(wide.tests)} x i64]")
+        is_too_long = wide.outcomes(outcomes, inputs)
+        with body.count(0, count, hints=INTERLEAVED) as offset:
+            doubts = [is_too_long] if wide.tests and self.module.prepared.text_scans else []
+            operands = self._read(inputs, start + offset, doubts.append)
+            operands.append(wide.codes(inputs, start + offset))
+            fuel, results = invoke("wide", self.function.signature, Context(outcomes), body.word(0), operands)
+            self._store(outputs, start + offset, results)
+            self.doubts = wide.doubts + len(doubts)
+            if self.doubts:
+                doubt = fuel < 0
+                for test in doubts:
+                    doubt |= test
+                (flags + offset).store(doubt.cast("sext", "i8"))
+                any_flag.set(any_flag.get() | doubt)
+        body.ret(any_flag.get())
+
+    def _write_row(self) -> None:
+        """The exact form of one row. It gives the fuel that is left, or -1."""
+        hint = "noinline" if self.wide else "alwaysinline"
+        if self.module.prepared.is_broad(self.name):
+            hint = "noinline optnone"
+        body = self.unit.function("row", "i64", ["ptr noalias", "i64", "ptr", "i64"], "internal", hint)
+        address, given_fuel, words, row = body.parameters
+        context, fuel = Context(address), Variable(given_fuel - self.steps)
+        if self.steps:
+            with body.when(fuel.get() < 0, RARELY):
+                fuel.set(meters.refill(self.unit, body, address, fuel.get()))
+
+        def give_up_if(test: Val) -> None:
+            with body.when(test & (fuel.get() > -1), RARELY):
+                context[Field.STATUS], context[Field.RESERVE] = Status.GAVE_UP, context[Field.RESERVE] + fuel.get()
+                body.ret(-1)
+
+        operands = self._read(self._inputs(Record(words)), row, give_up_if)
+        left, results = self.module.invoke(self.name, context, fuel.get(), operands)
+        if self.needs.meters and not self.module.needs.meters:  # The function itself does not hand back its fuel.
+            with body.when(left < 0, RARELY):
+                context[Field.RESERVE] = context[Field.RESERVE] + fuel.get()
+        self._store(self._outputs(Record(words)), row, results)
+        body.ret(left)
+
+    def _write_rows(self) -> None:
+        unit, layout = self.unit, self.layout
+        body = unit.function("rows", "i1", ROWS_PARAMETERS, "internal", f"noinline {VECTOR_HINTS}")
+        address, words, stage, start, stop, is_released, *allowance = body.parameters
+        context, fuel = Context(address), Variable(body.word(0))
+        stages = {
+            word: stage + index * bitmaps.STAGE_BYTES for index, word in enumerate([*layout.unpacked, *layout.packed])
+        }
+        with body.count(start & -BATCH_ROWS, stop, BATCH_ROWS) as base:
+            first, last = base.max(start), (base + BATCH_ROWS).min(stop)
+            end = Variable(last)
+            if self.needs.meters:
+                fuel.set(meters.start(unit, context, self.budget, meters.Allowance(*allowance)))
+            with body.when(is_released):
+                context.release_gil()
+            for word, flags in stages.items():
+                Record(words)[word] = flags + base * -1
+            for word, source, is_mask in layout.unpacked.values():
+                bitmap, bit = Record(words).pointer(source), Record(words)[source + 1] + first
+                bitmaps.unpack_bits(unit, body, stages[word] + (first - base), bitmap, bit, last - first, -is_mask)
+
+            def run_exactly(row: Val) -> None:
+                self._run_exactly(context, fuel, Record(words), row)
+                with body.when(fuel.get() < 0, RARELY):
+                    context[Field.ROW] = row
+                    end.set(row)
+                    body.jump("pack")
+
+            if self.wide:
+                self._run_wide(Record(words), first, last - first, run_exactly)
+            else:
+                with body.count(first, last) as row:
+                    run_exactly(row)
+            body.place("pack")
+            for word, source, is_mask in layout.packed.values():
+                bitmaps.pack_bits(unit, body, stages[word], Record(words).pointer(source), first, end.get(), -is_mask)
+            with body.when(fuel.get() < 0, RARELY):
+                body.ret(0)
+        body.ret(1)
+
+    def _run_exactly(self, context: Context, fuel: Variable, words: Record, row: Val) -> None:
+        unit, body = self.unit, row.body
+        fuel.set(body.call("i64", "row", context.address, fuel.get(), words.address, row))
+        if self.module.prepared.metered:
+            for half in arena.HALVES:
+                arena.rewind(unit, context, half, body.word(0))
+        if self.schema.nulls_traps:
+            with body.when((fuel.get() < 0) & context[Field.STATUS].eq(Status.FAULT), RARELY):
+                for indexes in filter(None, self.layout.outputs):
+                    (words.pointer(indexes[0]) + row).store(body.constant("i8", 1))
+                fuel.set(meters.refill(unit, body, context.address, 0) if self.needs.meters else 0)
+
+    def _run_wide(self, words: Record, first: Val, count: Val, run_exactly: Callable[[Val], None]) -> None:
+        body = first.body
+        flags = body.alloca(f"[{BATCH_ROWS} x i8]", 64)
+        any_flag = body.call("i1", "batch", words.address, first, count, flags, *self._outputs(words))
+        if self.doubts:
+            with body.when(any_flag):
+                flagged, found = _flagged_rows(flags, count)
+                with body.count(0, found) as index:
+                    run_exactly(first + (flagged + index * 2).load("i16").cast("zext", "i64"))

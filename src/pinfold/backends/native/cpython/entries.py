@@ -1,0 +1,108 @@
+"""Entries: builtins, written in LLVM IR, that guard their arguments, run a function and box its results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from pinfold.backends.native.cpython import builtins, failures, guards, marshal
+from pinfold.backends.native.cpython.guards import FAILED, MISFIT, UNHELD, References
+from pinfold.backends.native.llvm.builder import RARELY, Body, Val, Variable
+from pinfold.backends.native.lower.module import ModuleWriter
+from pinfold.backends.native.lower.shapes import Parts
+from pinfold.backends.native.runtime import calls
+from pinfold.backends.native.runtime.context import Field, Status
+from pinfold.backends.native.runtime.unit import Site, Unit
+from pinfold.boundary.buffers import copied_out
+from pinfold.boundary.entries import Entry
+from pinfold.boundary.forms import Buffer, Form
+from pinfold.errors import Exit
+from pinfold.execution import ALLOWANCE, Budget
+
+
+def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget) -> None:
+    unit, signature = writer.unit, writer.prepared.module.functions[entry.function].signature
+    assert signature == tuple(tuple(form.type for form in forms) for forms in (entry.parameters, entry.results))
+    body = unit.function(symbol, "ptr", builtins.PARAMETERS)
+    slots = len(entry.parameters) + len(entry.without)
+    owned, result = References(body.alloca(f"[{slots} x i64]")), Variable(body.constant("ptr", 0))
+    body.zero(owned.slots.address, 8 * slots)
+    given = _arguments(body, entry, owned) if entry.fields is None else _fields(unit, body, entry, entry.fields, owned)
+    operands = [guards.guard(unit, value, form) for value, form in zip(given, entry.parameters, strict=True)]
+    context, fuel = calls.begin_call(unit, body, budget, writer.needs)
+    fuel, outcome = writer.invoke(entry.function, context, fuel, operands)
+    context.hold_gil()
+    with body.when(fuel < 0, RARELY):
+        failed = unit.object(body, partial(_failed, unit.sites, budget, entry.give_up))
+        result.set(failures.report(unit, body, context.address, failed))
+        if writer.prepared.may_give_up:
+            with body.when(context[Field.STATUS].eq(Status.GAVE_UP) & result.get().ne(0)):
+                resume = result.get()
+                result.set(_hand_on(body, resume))
+                body.external("void", "Py_DecRef", resume)
+    with body.when(fuel > -1):
+        boxed = [_box(unit, body, form, parts) for form, parts in zip(entry.results, outcome, strict=True)]
+        result.set(marshal.collect(unit, body, boxed, entry.labels))
+    calls.close_context(unit, context, writer.needs)
+    body.jump(FAILED)
+    for label, function in ((MISFIT, entry.otherwise), (UNHELD, entry.give_up)):
+        body.place(label)
+        result.set(_hand_on(body, unit.object(body, function)))
+        body.jump(FAILED)
+    body.place(FAILED)  # The one exit, at which the result is still null if a guard failed.
+    owned.release()
+    body.ret(result.get())
+
+
+def _hand_on(body: Body, function: Val) -> Val:
+    """Pass a builtin's arguments, untouched, to Python."""
+    return body.external("ptr", "PyObject_Vectorcall", function, *body.parameters[1:])
+
+
+def _arguments(body: Body, entry: Entry, owned: References) -> list[Val]:
+    """The arguments. One more reference to an array keeps a host function from resizing it."""
+    given = guards.positional(body, len(entry.parameters))
+    return [owned.hold(value) if form.is_buffer else value for value, form in zip(given, entry.parameters, strict=True)]
+
+
+def _fields(unit: Unit, body: Body, entry: Entry, keys: Sequence[str], owned: References) -> list[Val]:
+    """The values in the one argument, which must be a plain dict."""
+    (record,) = guards.positional(body, 1)
+    body.leave_if(~guards.is_exactly(unit, record, dict), MISFIT)
+    for key in entry.without:
+        body.leave_if(owned.own(guards.dict_item(record, unit.object(body, key))).ne(0), MISFIT)
+    values = [owned.own(guards.dict_item(record, unit.object(body, key))) for key in keys]
+    if entry.absent_is_none:
+        return [value.eq(0).select(unit.object(body, None), value) for value in values]
+    for value in values:
+        body.leave_if(value.eq(0), MISFIT)
+    return values
+
+
+def _box(unit: Unit, body: Body, form: Form, parts: Parts) -> Val:
+    if not isinstance(form, Buffer):
+        return marshal.box(unit, body, form.type, parts, form.unsigned)
+    convert, data = unit.object(body, partial(copied_out, form)), marshal.box(unit, body, form.type, parts)
+    return body.external("ptr", "PyObject_CallFunction", convert, unit.string(body, "(N)"), data, fixed=2)
+
+
+def _failed(sites: list[Site], budget: Budget, give_up: Callable[..., Any] | None, *reported: Any) -> Any:
+    """Raise the trap, or give the status of an exit, or the function that finishes a call that was given up."""
+    stop = failures.stop_of(sites, budget.limits, *reported)
+    if stop.error is None:
+        assert give_up
+        return partial(_resume, give_up, (stop.deadline, stop.fuel, budget.memory))
+    if isinstance(stop.error, Exit):
+        return stop.error.status
+    raise stop.error
+
+
+def _resume(give_up: Callable[..., Any], left: tuple[int, int, int], /, *arguments: Any) -> Any:
+    """Run a call again as bytecode, on the same clock and fuel."""
+    deadline, fuel, memory = map(min, left, ALLOWANCE.get(left))
+    token = ALLOWANCE.set((deadline, fuel, memory))
+    try:
+        return give_up(*arguments)
+    finally:
+        ALLOWANCE.reset(token)

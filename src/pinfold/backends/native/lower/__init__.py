@@ -1,0 +1,1 @@
+"""SSA to LLVM IR: one row of a table for each primitive."""

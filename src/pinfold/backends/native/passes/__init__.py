@@ -1,0 +1,1 @@
+"""The passes on SSA that only machine code needs."""

@@ -1,0 +1,246 @@
+"""Adds the calls that charge fuel: on each edge that does not go forward, and on entering a function.
+
+A small function that closes no cycle of calls is *prepaid*: its callers count its cost as their own, and it neither
+charges on entry nor checks the stack.
+
+A check inside a loop would stop LLVM from vectorising it. So an innermost loop that counts by a constant and calls
+nothing runs in strips, and pays for a whole strip as it leaves it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from itertools import accumulate
+
+from pinfold import ssa
+from pinfold.backends.native.passes.inline import callees, callees_first
+from pinfold.backends.native.runtime.meters import PORTION
+from pinfold.packs import words
+from pinfold.packs.control import CALL, SELECT
+from pinfold.packs.floats import LIBM
+from pinfold.packs.memory.callables import FUNCTION_ADDRESS, RESERVE
+from pinfold.packs.words import W32, W64, WordCallables
+from pinfold.semantics import Constant, Descriptor, Module, Opcode, Pack, Signature, Trait, Trust
+from pinfold.ssa.loops import Loop, find_loops
+from pinfold.support.deadline import check_deadline
+
+CHARGE = Descriptor("charge", Signature((W64,), ()), trust=Trust.BUILT_IN, targets=[Opcode("native", "charge")])
+PACK = Pack("metering", callables=[CHARGE])
+
+_BELOW = {compare: words.OF[word] for word in (W32, W64) for compare in (words.OF[word].slt, words.OF[word].ult)}
+
+
+_DEAR = dict.fromkeys(LIBM.values(), 30) | {LIBM["fmod"]: 1000}
+"""`fmod` takes a step for each bit by which its operands' exponents differ."""
+
+
+MOST_PREPAID = 1500
+_SHORTEST_STRIP = 64
+
+
+def weight(function: ssa.Function) -> int:
+    """The number of instructions, parameters and operands: each can cost LLVM some work, and a frame a slot."""
+    operands = sum(len(block.parameters) + sum(map(len, block.operand_lists())) for block in function.blocks)
+    return function.size() + operands
+
+
+def meter(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool], is_linked: bool) -> Collection[str]:
+    """Add the charges, and give the prepaid functions. Any function of a linked module may be called."""
+    functions = module.functions
+    calls = [call for function in functions.values() for call in function.calls()]
+    called = {call.attributes["function"] for call in calls if call.callee in (CALL, FUNCTION_ADDRESS)}
+    must_charge = {call.attributes["function"] for call in calls if call.callee is FUNCTION_ADDRESS}
+    costs: dict[str, int] = {}
+    weights: dict[str, int] = {}
+    for name in callees_first(module):
+        check_deadline()
+        function = functions[name]
+        must_charge.update(callees(function))  # This matters only to those still to come, which close a cycle.
+        reserved = sum(call.attributes["layout"].layout.size for call in function.calls() if call.callee is RESERVE)
+        total = weight(function) + reserved // 16 + sum(weights.get(each, 0) for each in callees(function))
+        prepaid = name not in must_charge and total <= MOST_PREPAID and not is_linked
+        cost = _Meter(module, function, is_simple, costs).run(on_entry=not prepaid and (is_linked or name in called))
+        if prepaid:
+            costs[name], weights[name] = cost, total
+    return costs
+
+
+class _Meter:
+    def __init__(
+        self,
+        module: Module[ssa.Function],
+        function: ssa.Function,
+        is_simple: Callable[[ssa.Call], bool],
+        prepaid: dict[str, int],
+    ) -> None:
+        self.module = module
+        self.function = function
+        self.is_simple = is_simple
+        self.prepaid = prepaid
+        function.drop_unreachable()
+        self.position = {block: index for index, block in enumerate(function.blocks)}
+        self.costs = [0, *accumulate(map(self.cost, function.blocks))]
+        self.definitions = {each.result: each for block in function.blocks for each in block.instructions}
+        self.paid: set[ssa.Edge] = set()
+
+    def cost(self, block: ssa.Block) -> int:
+        """The steps that a block takes. Bulk work that is written in line is paid for here, by its size."""
+        check_deadline()
+        cost = 1
+        for each in block.instructions:
+            if isinstance(each, ssa.Call):
+                layout = each.attributes.get("layout")
+                size = each.attributes.get("size") or (layout.layout.size if layout else 0)
+                cost += self.prepaid.get(each.attributes["function"], 0) if each.callee is CALL else 0
+                cost += 1 + _DEAR.get(each.callee, 0) + (min(size, 1 << 14) >> 5)
+        return cost
+
+    def run(self, on_entry: bool) -> int:
+        """Meter the function, and give the cost of one pass through it."""
+        function, position = self.function, self.position
+        backward = [
+            (block, edge, self.costs[position[block] + 1] - self.costs[position[edge.target]])
+            for block in function.blocks
+            for edge in block.terminator.edges
+            if position[edge.target] <= position[block]
+        ]
+        loops = [loop for loop in find_loops(function) if not loop.inner]
+        for loop in loops:  # One loop's entry may be another's exit, and each rewrites its own.
+            loop.entries = [self.split(edge, loop.header).block.terminator.edges[0] for edge in loop.entries]
+        for loop in loops:
+            check_deadline()
+            self.strip(loop)
+        for block, edge, cost in backward:
+            if edge not in self.paid:
+                self.charge_constant(self.split(edge, block), cost)
+        if on_entry:
+            self.charge_constant(self.builder(function.blocks[0], function.blocks[0]), self.costs[-1])
+        return self.costs[-1]
+
+    def builder(self, block: ssa.Block, like: ssa.Block) -> ssa.Builder:
+        return ssa.Builder(self.module, self.function, block, like.terminator.span or self.function.span)
+
+    def split(self, edge: ssa.Edge, source: ssa.Block) -> ssa.Builder:
+        """A new block on the edge."""
+        block = self.function.new_block()
+        block.terminator = ssa.Jump([], [ssa.Edge(edge.target, edge.arguments)])
+        edge.target, edge.arguments = block, []
+        self.function.blocks.append(block)
+        return self.builder(block, source)
+
+    def charge_constant(self, builder: ssa.Builder, cost: int) -> None:
+        builder.perform(CHARGE, [builder.constant(Constant(W64, cost))])
+
+    def constant_of(self, value: ssa.Value) -> int | None:
+        definition = self.definitions.get(value)
+        return definition.value if isinstance(definition, ssa.Const) else None
+
+    def step_of(self, loop: Loop, counter: ssa.Value) -> int | None:
+        """The constant that each round adds to it, if it is a parameter of the header."""
+        if counter not in loop.header.parameters or counter.type not in (W32, W64):
+            return None
+        word, index, steps = words.OF[counter.type], loop.header.parameters.index(counter), set()
+        for _, latch in loop.latches:
+            step = self.definitions.get(latch.arguments[index])
+            if (
+                not isinstance(step, ssa.Call)
+                or step.callee not in (word.add, word.sub)
+                or step.arguments[0] is not counter
+            ):
+                return None
+            amount = self.constant_of(step.arguments[1])
+            steps.add(amount if step.callee is word.add else amount and -amount)
+        return steps.pop() if len(steps) == 1 else None
+
+    def is_tight(self, loop: Loop) -> bool:
+        """Whether each round takes a short, known time."""
+        inside = set(loop.blocks) - {loop.header}
+        return not any(
+            any(to in inside and self.position[to] <= self.position[block] for to in block.successors())
+            or not all(self.is_simple(each) for each in block.instructions if isinstance(each, ssa.Call))
+            for block in loop.blocks
+        )
+
+    def strip(self, loop: Loop) -> None:
+        """Make the loop run in strips, if it compares a counter with a bound that stays the same."""
+        header, end = loop.header, loop.header.terminator
+        test = self.definitions.get(end.arguments[0]) if isinstance(end, ssa.Branch) else None
+        if not isinstance(test, ssa.Call) or Trait.COMPARISON not in test.callee.traits or not self.is_tight(loop):
+            return
+        varying = loop.definitions()
+        moving = [value for value in test.arguments if value in varying and self.constant_of(value) is None]
+        step = self.step_of(loop, moving[0]) if len(moving) == 1 else None
+        if not step:
+            return
+        self.paid.update(latch for _, latch in loop.latches)
+        cost = sum(map(self.cost, loop.blocks))
+        upward = (
+            step == 1
+            and test.callee in _BELOW
+            and test.arguments[0] is moving[0]
+            and end.edges[1].target not in loop.blocks
+        )
+        # A strip's last test runs again as the next strip's first.
+        if upward and all(isinstance(each, ssa.Const) or each.callee.repeatable for each in header.instructions):
+            self.strip_by_bound(loop, test, cost, max(PORTION // cost, _SHORTEST_STRIP))
+        else:
+            self.strip_by_rounds(loop, cost, max(PORTION // cost, _SHORTEST_STRIP))
+
+    def strip_by_rounds(self, loop: Loop, cost: int, length: int) -> None:
+        """End each strip by a second counter."""
+        header, inside, rounds = loop.header, set(loop.blocks), self.function.new_value(W64)
+        preheader = loop.add_preheader(self.function)
+        header.parameters.append(rounds)
+        loop.entries[0].arguments.append(self.builder(preheader, header).constant(Constant(W64, 0)))
+        for block in loop.blocks:
+            for edge in block.terminator.edges:
+                if edge.target not in inside:
+                    self.charge_rounds(self.split(edge, block), words.W, rounds, cost)
+        for block, edge in loop.latches:
+            latch = self.split(edge, block)
+            (onward,) = latch.block.terminator.edges
+            again = ssa.Edge(preheader, list(onward.arguments))
+            self.charge_constant(self.split(again, block), length * cost)
+            onward.arguments.append(latch.call(words.W.add, rounds, latch.constant(Constant(W64, 1))))
+            more = latch.call(words.W.ult, onward.arguments[-1], latch.constant(Constant(W64, length)))
+            latch.block.terminator = ssa.Branch([more], [onward, again])
+
+    def strip_by_bound(self, loop: Loop, test: ssa.Call, cost: int, length: int) -> None:
+        """End each strip of `counter < bound`, going up by one, by a nearer bound, which costs a round nothing."""
+        header, inside, (counter, bound) = loop.header, set(loop.blocks), test.arguments
+        word, index = _BELOW[test.callee], header.parameters.index(counter)
+        fixed_bound = self.constant_of(bound)
+        starts = [self.constant_of(edge.arguments[index]) for edge in loop.entries]
+        preheader = loop.add_preheader(self.function)
+        before = self.builder(preheader, header)
+        if fixed_bound is not None and all(
+            start is not None and 0 <= start <= fixed_bound <= length for start in starts
+        ):
+            self.charge_constant(before, fixed_bound * cost)
+            return
+        first = preheader.parameters[index]
+        if fixed_bound is not None:
+            bound = before.constant(Constant(word.type, fixed_bound))
+        highest = before.constant(Constant(word.type, word.type.high))
+        if test.callee is word.slt and all(start is not None and start >= 0 for start in starts):
+            # This changes nothing, but tells LLVM that the counter is not negative, which settles bounds checks.
+            first = loop.entries[0].arguments[index] = before.call(word.and_, first, highest)
+        limit = before.call(word.add, first, before.constant(Constant(word.type, length)))
+        limit = before.call(SELECT, before.call(test.callee, first, limit), limit, bound)
+        limit = before.call(SELECT, before.call(test.callee, limit, bound), limit, bound)
+        within = self.builder(header, header).call(test.callee, counter, limit)
+        header.terminator.arguments = [within]
+        for block in loop.blocks:
+            for edge in block.terminator.edges:
+                if edge.target not in inside:
+                    leaving = self.split(edge, block)
+                    self.charge_rounds(leaving, word, leaving.call(word.sub, counter, first), cost)
+                    if block is header:
+                        again = ssa.Edge(preheader, list(header.parameters))
+                        more = leaving.call(test.callee, counter, bound)
+                        leaving.block.terminator = ssa.Branch([more], [again, *leaving.block.terminator.edges])
+
+    def charge_rounds(self, builder: ssa.Builder, word: WordCallables, rounds: ssa.Value, cost: int) -> None:
+        if word.type is not W64:
+            rounds = builder.call(words.ZERO_EXTEND[word.type], rounds)
+        builder.perform(CHARGE, [builder.call(words.W.mul, rounds, builder.constant(Constant(W64, cost)))])

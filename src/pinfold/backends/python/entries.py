@@ -1,0 +1,84 @@
+"""Entries in bytecode: a function that calls no other, fused with the guards on its arguments."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+from pinfold.backends.python import nodes
+from pinfold.backends.python.bodies import Body
+from pinfold.backends.python.module import PythonModule
+from pinfold.backends.python.nodes import NOWHERE
+from pinfold.boundary.entries import Entry
+from pinfold.boundary.forms import Form, Scalar
+from pinfold.boundary.storage import ABSENT
+from pinfold.packs.values.types import OBJECT, READY, as_scalar, needs_copy
+from pinfold.packs.words import SMALL, W64
+from pinfold.support.locks import parse_python
+
+_ON_DEMAND = parse_python("x or (x := Execution(budget))", "eval")
+"""Most formulas need their execution only on a slow path."""
+
+
+def compile_entry(
+    module: PythonModule, entry: Entry, period: int = 0, when_hot: Callable[[], None] | None = None
+) -> Callable[..., Any]:
+    """The entry as a Python function, which calls `when_hot` once in each `period` of calls."""
+    labels, named = entry.labels, module.named
+
+    def finish(results: list[ast.expr]) -> list[ast.stmt]:
+        keys: list[ast.expr | None] = [nodes.constant(label) for label in labels or ()]
+        return [ast.Return(nodes.pack(results) if labels is None else ast.Dict(keys, results, **NOWHERE), **NOWHERE)]
+
+    body = Body(module, module.module.functions[entry.function], finish, _ON_DEMAND)
+    statements = body.statements()
+    variables = [f"v{index}" for index in range(len(entry.parameters))]
+    misfits = [_misfit(module, variable, form) for variable, form in zip(variables, entry.parameters, strict=True)]
+    absent = named(ABSENT)
+    if entry.fields is None:
+        positional = "".join(f"{variable}={absent}, " for variable in variables) + ("/, " if variables else "")
+        lines = [f"def call({positional}*more, **named):"]
+        misfits.append("more or named")
+        leave = f"return {named(entry.otherwise)}(*{named(_present)}([{', '.join(variables)}]), *more, **named)"
+    else:
+        leave = f"return {named(entry.otherwise)}(record)"
+        default = "" if entry.absent_is_none else f", {absent}"
+        reads = (
+            f"{each} = record.get({named(key)}{default})" for each, key in zip(variables, entry.fields, strict=True)
+        )
+        lines = ["def row(record):", f" if type(record) is not dict: {leave}", f" {'; '.join(reads)}"]
+        misfits += [f"{named(key)} in record" for key in entry.without]
+    if misfits:
+        lines.append(f" if {' or '.join(misfits)}: {leave}")
+    if when_hot:
+        lines.append(f" if not next({named(count(1))}) % {period}: {named(when_hot)}()")
+    if body.loops or body.uses_execution:
+        lines.append(" x = Execution(budget)" if body.loops else " x = None")
+    lines += [" try: pass", " except Exception as error: sites.fail(error)"]
+    return module.define("\n".join(lines), statements)  # type: ignore[no-any-return]
+
+
+def _misfit(module: PythonModule, variable: str, form: Form) -> str:
+    """The guard on one argument: an expression that holds if it does not fit as it is."""
+    assert isinstance(form, Scalar)
+    if form.type is OBJECT:
+        return f"type({variable}) not in {module.named(READY)} and {module.named(_needs_converting)}({variable})"
+    if form.subclasses:
+        test = f"not isinstance({variable}, {module.named(form.classes)})"
+    else:
+        test = " and ".join(f"type({variable}) is not {module.named(cls)}" for cls in form.classes)
+    if form.classes == (int,):  # CPython compares small integers much sooner.
+        test += f" or not ({-SMALL} <= {variable} <= {SMALL} or {form.low} <= {variable} <= {form.high})"
+    return f"({test}) and {variable} is not None" if form.optional else test
+
+
+def _needs_converting(value: Any) -> bool:
+    if type(value) is int:
+        return not W64.low <= value <= W64.high
+    return value is ABSENT or needs_copy(value) or as_scalar(value) is not value
+
+
+def _present(arguments: Sequence[Any]) -> list[Any]:
+    return [argument for argument in arguments if argument is not ABSENT]

@@ -1,0 +1,172 @@
+"""The families of tables, and how each holds the columns that it is given back."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from pinfold.boundary.storage import ResultStorage
+from pinfold.embed.columns.column import machine_dtype
+from pinfold.embed.columns.frames import arrow
+from pinfold.errors import InputError
+from pinfold.packs.bools import BOOL
+from pinfold.packs.floats import F64
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, STR, TIMEDELTA
+from pinfold.packs.words import W64
+from pinfold.semantics import Type
+
+PLAIN = {BOOL: "?", W64: "i8", F64: "f8", DATE: "M8[D]", DATETIME: "M8[us]", TIMEDELTA: "m8[us]"}
+"""The types that have an array of their own in every family, with NumPy's dtype for each."""
+
+Wrapper = Callable[[Sequence[Any], int], Any]
+"""Makes a column of a result's buffers and its number of rows."""
+Assembler = Callable[[list[Any], Any], Any]
+"""Makes what the host gets of the columns and the table's extent."""
+
+
+class Family:
+    """NumPy's family, whose table is a dict. The others override what they do differently."""
+
+    def storage(self, type: Type, nullable: bool) -> ResultStorage | None:
+        dtype = PLAIN.get(type) or machine_dtype(type)
+        return ResultStorage(dtype, nullable, bits=False) if dtype else None
+
+    def wrapper(self, type: Type) -> Wrapper:
+        return lambda buffers, rows: buffers[0] if len(buffers) == 1 else np.ma.MaskedArray(buffers[1], buffers[0])
+
+    def from_objects(self, values: list[Any], type: Type) -> Any:
+        return np.fromiter(values, object, len(values))
+
+    def copies(self, values: Sequence[Any]) -> bool:
+        """Whether a column holds a copy of such objects for each row, and not a reference."""
+        return False
+
+    def extent(self, source: Any) -> Any:
+        """What the result takes over from a table whose columns are plain vectors: a shape, an index, or None."""
+        return None
+
+    def assembler(self, source_class: type, labels: Sequence[str] | None) -> Assembler:
+        def assemble(columns: list[Any], shape: Any) -> Any:
+            if shape and len(shape) > 1:
+                columns = [column.reshape(shape) for column in columns]
+            return columns[0] if labels is None else dict(zip(labels, columns, strict=True))
+
+        return assemble
+
+
+class _Pandas(Family):
+    def wrapper(self, type: Type) -> Wrapper:
+        arrays = sys.modules["pandas"].arrays
+        masked = {BOOL: arrays.BooleanArray, W64: arrays.IntegerArray, F64: arrays.FloatingArray}.get(type)
+
+        def wrap(buffers: Sequence[Any], rows: int) -> Any:
+            items = buffers[-1]
+            if len(buffers) > 1:
+                if masked:
+                    return masked(items, buffers[0])
+                items[buffers[0]] = "NaT"
+            return items.astype(object) if type is DATE else items  # pandas has no dtype of its own for a day.
+
+        return wrap
+
+    def from_objects(self, values: list[Any], type: Type) -> Any:
+        pandas, objects = sys.modules["pandas"], super().from_objects(values, type)
+        return pandas.array(objects, "str") if type is STR and pandas.__version__ >= "3" else objects
+
+    def copies(self, values: Sequence[Any]) -> bool:
+        return all(value is None or type(value) is str for value in values)
+
+    def extent(self, source: Any) -> Any:
+        return source.index
+
+    def assembler(self, source_class: type, labels: Sequence[str] | None) -> Assembler:
+        pandas = sys.modules["pandas"]
+
+        def series(column: Any, index: Any) -> Any:
+            """pandas would guess another dtype for objects."""
+            return pandas.Series(column, index, object if column.dtype == object else None, copy=False)
+
+        def frame(columns: list[Any], index: Any) -> Any:
+            kept = [series(column, index) if column.dtype == object else column for column in columns]
+            return pandas.DataFrame(dict(zip(labels or (), kept, strict=True)), index, copy=False)
+
+        return frame if labels is not None else lambda columns, index: series(columns[0], index)
+
+
+class _Arrow(Family):
+    def storage(self, type: Type, nullable: bool) -> ResultStorage | None:
+        if type not in PLAIN:
+            return super().storage(type, nullable)
+        return ResultStorage("i4" if type is DATE else str(machine_dtype(type)), nullable, bits=True)
+
+    def wrapper(self, type: Type) -> Wrapper:
+        pa = arrow().pa
+        kind, from_buffers, buffer = pa.from_numpy_dtype(np.dtype(PLAIN[type])), pa.Array.from_buffers, pa.py_buffer
+
+        def wrap(buffers: Sequence[Any], rows: int) -> Any:
+            return from_buffers(kind, rows, [buffer(buffers[0]) if len(buffers) > 1 else None, buffer(buffers[-1])])
+
+        return wrap
+
+    def from_objects(self, values: list[Any], type: Type) -> Any:
+        try:
+            return _objects_to_arrow(values, type)
+        except (arrow().pa.ArrowException, ArithmeticError, ValueError, TypeError) as error:
+            raise InputError.of(TypeError, f"the results do not fit one Arrow column: {error}") from None
+
+    def copies(self, values: Sequence[Any]) -> bool:
+        return True
+
+    def assembler(self, source_class: type, labels: Sequence[str] | None) -> Assembler:
+        pa = arrow().pa
+        if labels is not None:
+            table, names = pa.RecordBatch if issubclass(source_class, pa.RecordBatch) else pa.Table, list(labels)
+            return lambda columns, extent: table.from_arrays(columns, names)
+        if issubclass(source_class, pa.Table):
+            return lambda columns, extent: pa.chunked_array(columns)
+        return lambda columns, extent: columns[0]
+
+
+class _Polars(_Arrow):
+    def from_objects(self, values: list[Any], type: Type) -> Any:
+        """An Arrow array, or the list itself where Polars must hold objects."""
+        with suppress(InputError):
+            array = super().from_objects(values, type)
+            if not arrow().pa.types.is_decimal256(array.type):
+                return array
+        return values
+
+    def assembler(self, source_class: type, labels: Sequence[str] | None) -> Assembler:
+        polars = sys.modules["polars"]
+
+        def series(name: str, column: Any) -> Any:
+            return polars.Series(name, column, polars.Object if type(column) is list else None)
+
+        if labels is None:
+            return lambda columns, extent: series("", columns[0])
+        if "" in labels:  # In a list, a series with no name would be given one.
+            return lambda columns, extent: polars.DataFrame(
+                dict(zip(labels, map(series, labels, columns), strict=True))
+            )
+        return lambda columns, extent: polars.DataFrame(list(map(series, labels, columns)))
+
+
+def _objects_to_arrow(items: list[Any], item_type: Type) -> Any:
+    pa = arrow().pa
+    if item_type is STR:
+        return pa.array(items, pa.large_string())
+    if len({(type(item), getattr(item, "tzinfo", None) is None) for item in items if isinstance(item, date)}) > 1:
+        raise TypeError("they mix dates, times without a zone and times with one")
+    array = pa.array(items)
+    if pa.types.is_decimal128(array.type) or (item_type is DECIMAL and pa.types.is_null(array.type)):
+        return array.cast(pa.decimal128(38, getattr(array.type, "scale", 0)))
+    return array.cast(pa.list_(pa.null())) if item_type is LIST and pa.types.is_null(array.type) else array
+
+
+NUMPY = Family()
+FAMILIES = {None: NUMPY, "pandas": _Pandas(), "pyarrow": _Arrow(), "polars": _Polars()}

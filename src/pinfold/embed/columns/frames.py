@@ -1,0 +1,79 @@
+"""The columns of pandas and Polars, as the NumPy arrays, Arrow arrays or lists that they hold."""
+
+from __future__ import annotations
+
+import sys
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from pinfold.embed.columns.column import Column, ListColumn, TypeOf, with_nones
+from pinfold.embed.columns.numpy import from_numpy
+from pinfold.packs.optionals import optional
+from pinfold.packs.values.types import STR
+from pinfold.support.locks import importing
+
+_NOT_IN_ARROW = ("Object", "Int128", "UInt128")
+
+
+@cache
+def arrow() -> ModuleType:
+    """The module for Arrow's columns, which needs pyarrow."""
+    with importing():
+        from pinfold.embed.columns import arrow
+    return arrow
+
+
+def _from_arrow(given: Any, nullable: bool = False) -> Column:
+    column: Column = arrow().from_arrow(given, nullable)
+    return column
+
+
+def from_polars(series: Any, type_of: TypeOf) -> Column:
+    dtype = series.dtype
+    if type(dtype).__name__ in _NOT_IN_ARROW:
+        return ListColumn.of(series.to_list(), type_of)
+    if not hasattr(dtype, "categories"):
+        return _from_arrow(series)
+    # Polars would renumber every code to export these, which takes longer than most formulas do.
+    pa, names = arrow().pa, dtype.categories.to_series() if hasattr(dtype.categories, "to_series") else dtype.categories
+    if len(names) > len(series) or names.null_count():
+        column = _from_arrow(series)
+    else:
+        dictionary, codes = pa.chunked_array(names).combine_chunks(), pa.chunked_array(series.to_physical())
+        chunks = [pa.DictionaryArray.from_arrays(chunk, dictionary, safe=False) for chunk in codes.chunks]
+        column = _from_arrow(pa.chunked_array(chunks, pa.dictionary(codes.type, dictionary.type)))
+    column.is_operand = False
+    return column
+
+
+def from_pandas(name: str, series: Any, type_of: TypeOf) -> Column:
+    """A Series as a column. Its dtype alone says whether it may have gaps, which decides the result's dtype."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        array = series.to_numpy()
+        return from_numpy(name, np.ma.MaskedArray(array) if dtype.kind in "mM" else array, type_of)
+    if _suits_arrow(dtype):
+        items = getattr(series, "array", series)
+        pa = arrow().pa
+        exported = items.__arrow_array__() if hasattr(items, "__arrow_array__") else pa.array(series)
+        return _from_arrow(exported, nullable=True)
+    # pandas marks a gap among objects with NaN.
+    items = with_nones(series.tolist(), series.isna())
+    return ListColumn(items, optional(STR), None) if dtype.type is str else ListColumn.of(items, type_of)
+
+
+def _suits_arrow(dtype: Any) -> bool:
+    """Whether Arrow keeps a dtype's meaning. It refuses sparse columns and mixed categories, and numbers a period."""
+    pd = sys.modules["pandas"]
+    if isinstance(dtype, pd.CategoricalDtype):
+        inner = dtype.categories.dtype
+        is_plain = isinstance(inner, np.dtype) and inner.kind != "O"
+        return is_plain or dtype.categories.inferred_type == "string" or _suits_arrow(inner)
+    if isinstance(dtype, pd.StringDtype):
+        return bool(dtype.storage != "python")
+    return isinstance(dtype, pd.ArrowDtype | pd.DatetimeTZDtype) or (
+        dtype.kind in "biuf" and getattr(dtype, "na_value", None) is pd.NA
+    )

@@ -1,0 +1,230 @@
+"""The one loop over a table's rows: through a kernel where there is one, and else on a managed back end.
+
+The limits hold for each batch. Where a kernel stops at a row, Python sees to that row, and the rest of its batch runs
+on what is left of the batch's limits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import pairwise, repeat
+from typing import TYPE_CHECKING, Any
+
+from pinfold.boundary.convert import MISFITS
+from pinfold.boundary.storage import BATCH_ROWS
+from pinfold.embed.columns.column import Column
+from pinfold.embed.columns.families import Family
+from pinfold.embed.columns.results import Output
+from pinfold.embed.columns.sizes import ResultMeter
+from pinfold.embed.salvage import Salvage
+from pinfold.embed.tiers import Tiers
+from pinfold.errors import LimitExceeded, Trap
+from pinfold.execution import ALLOWANCE, Execution
+from pinfold.frontends.python.compiler import FUNCTION
+from pinfold.support.locks import cached_property
+
+if TYPE_CHECKING:
+    from pinfold.backends.native.cpython.failures import Stop
+    from pinfold.backends.native.pipeline import Kernel
+
+_MOST_STOPS = 8
+"""After this many in one batch, the rest of it is quicker as bytecode."""
+_UNUSABLE = 10**400
+"""Stands for a value that could not be read. No type accepts it."""
+
+
+def raise_interruption(stops: Sequence[Any]) -> None:
+    """Raise what stopped a kernel, if that is a limit or no trap at all, as Ctrl-C is. Another try would not help."""
+    for stop in stops:
+        error = stop if isinstance(stop, BaseException) else stop.error
+        if error is not None and not isinstance(error, Trap):
+            raise error
+    first = min(stops, key=lambda stop: stop.row, default=None)
+    if first and isinstance(first.error, LimitExceeded):
+        first.error.row = first.row
+        raise first.error
+
+
+def _batch_end(row: int, end: int) -> int:
+    return min(row - row % BATCH_ROWS + BATCH_ROWS, end)
+
+
+class _Misfit(Exception):
+    """The kernel cannot take these operands after all, as with a shared string that has no UTF-8 form."""
+
+
+class Run:
+    """One table on its way to `outputs`. With `lenient` a row that fails gives null, or what `salvage` makes of it."""
+
+    def __init__(
+        self,
+        tiers: Tiers,
+        columns: Mapping[str, Column],
+        outputs: Sequence[Output],
+        family: Family,
+        lenient: bool,
+        salvage: Salvage | None,
+        rule_by_rule: bool,
+    ) -> None:
+        self.tiers = tiers
+        self.columns = columns
+        self.outputs = outputs
+        self.family = family
+        self.lenient = lenient
+        self.salvage = salvage
+        self.rule_by_rule = rule_by_rule
+        self.was_stopped = False
+        """Whether the kernel needed Python for some row."""
+
+    def all_rows(self, rows: int, kernel: Kernel | None, absent: Collection[str], threads: int | None) -> None:
+        """Run each stretch of rows that lies within one chunk of every column."""
+        edges = {0, rows}.union(*[column.edges for column in self.columns.values()])
+        if kernel is None or any(column.in_python for column in self.columns.values()):
+            edges.update(range(0, rows, BATCH_ROWS))
+        for start, end in pairwise(sorted(edges)):
+            row = self._natively(kernel, start, end, absent, threads) if kernel else start
+            while row < end:
+                self._managed(row, _batch_end(row, end), Execution(self.tiers.budget))
+                row = _batch_end(row, end)
+
+    def _natively(self, kernel: Kernel, offset: int, end: int, absent: Collection[str], threads: int | None) -> int:
+        """Run a stretch, and give the row up to which that could be done."""
+        execution, buffers = (
+            Execution(self.tiers.budget),
+            tuple(each for output in self.outputs for each in output.buffers),
+        )
+        try:
+            operands = {
+                name: column.operand(offset, end, execution)
+                for name, column in self.columns.items()
+                if name not in absent
+            }
+        except MISFITS:
+            return offset
+
+        def sweep(start: int, stop: int) -> Stop | None:
+            """The first row from `start` that the kernel could not finish."""
+            stops = kernel.run(operands, None, dict.get, threads, (buffers, offset, end - offset, start, stop))
+            if stops is None:
+                return None
+            self.was_stopped = True
+            if not stops:
+                raise _Misfit
+            raise_interruption(stops)
+            first: Stop = min(stops, key=lambda each: each.row)
+            return first
+
+        row = offset
+        try:
+            while row < end and (stop := sweep(row, end)):
+                row = _batch_end(stop.row, end)
+                self._finish_batch(stop, row, sweep)
+        except _Misfit:
+            return row
+        return end
+
+    def _finish_batch(self, first: Stop, end: int, sweep: Callable[[int, int], Stop | None]) -> None:
+        """See to a row at which the kernel stopped, and run on to `end` on what is left of the limits."""
+        execution, count = Execution(self.tiers.budget), 0
+        stop: Stop | None = first
+        while stop:
+            execution.lower(stop.deadline, stop.fuel)
+            row, count = stop.row + 1, count + 1
+            if isinstance(stop.error, Trap) and not self.salvage:
+                self._fail(stop.row, stop.error, execution)
+                self._store(stop.row, [self._null([], execution)], execution)
+            else:
+                self._managed(stop.row, row, execution)
+            if row < end and count >= _MOST_STOPS and self.tiers.managed:
+                self._managed(row, end, execution)
+                return
+            token = ALLOWANCE.set(execution.allowance())
+            try:
+                stop = sweep(row, end) if row < end else None
+            finally:
+                ALLOWANCE.reset(token)
+
+    def _fail(self, row: int, trap: Trap, execution: Execution) -> None:
+        """Raise a row's trap, unless the row is to give null. Failing takes time, so the clock is then read."""
+        trap.row = row
+        if not self.lenient or isinstance(trap, LimitExceeded):
+            raise trap
+        execution.look_at_clock()
+
+    def _managed(self, start: int, stop: int, execution: Execution) -> None:
+        """Run rows of one batch on the managed back end."""
+        try:
+            self._store(start, self._evaluate(start, stop, execution), execution)
+        except LimitExceeded as error:
+            error.row = start if error.row is None else error.row
+            raise
+
+    def _evaluate(self, start: int, stop: int, execution: Execution) -> list[Any]:
+        lists = []
+        for name, column in self.columns.items():
+            try:
+                lists.append(column.values(start, stop, execution))
+            except (TypeError, OverflowError) as error:
+                return self._around_unusable(start, stop, Trap.of(type(error), f"`{name}`: {error}"), execution)
+        if self.rule_by_rule:
+            return [self._null([values[index] for values in lists], execution) for index in range(stop - start)]
+        paused = execution.pause()
+        function, explain = self.tiers.row_function(FUNCTION)
+        execution.resume(paused)
+        results: list[Any] = []
+        rows = map(function, repeat(execution, stop - start), *lists)
+        while len(results) < stop - start:
+            try:
+                try:
+                    results.extend(rows)
+                except Exception as error:
+                    if explain:
+                        explain(error)
+                    raise
+            except Trap as trap:
+                self._fail(start + len(results), trap, execution)
+                results.append(self._null([values[len(results)] for values in lists], execution))
+        return results
+
+    def _around_unusable(self, start: int, stop: int, trap: Trap, execution: Execution) -> list[Any]:
+        """The results of rows among which is a value that cannot be read. It is found by halves."""
+        if stop - start > 1:
+            middle = (start + stop) // 2
+            return self._evaluate(start, middle, execution) + self._evaluate(middle, stop, execution)
+        self._fail(start, trap, execution)
+        values = []
+        for column in self.columns.values():
+            try:
+                values += column.values(start, stop, execution)
+            except (TypeError, OverflowError):
+                values.append(_UNUSABLE)
+        return [self._null(values, execution)]
+
+    def _null(self, values: Sequence[Any], execution: Execution) -> Any:
+        """What a row that failed gives."""
+        if self.salvage is None:
+            return None
+        return tuple(self.salvage.run(dict(zip(self.columns, values, strict=True)), execution).values())
+
+    @cached_property
+    def _meter(self) -> ResultMeter:
+        columns, cells = self.columns.values(), sum(output.rows for output in self.outputs)
+        return ResultMeter(self.tiers.options.limits, cells, lambda: sum(column.size() for column in columns))
+
+    def _store(self, start: int, results: list[Any], execution: Execution) -> None:
+        by_output = [results] if len(self.outputs) == 1 else zip(*results, strict=True)
+        for output, values in zip(self.outputs, by_output, strict=True):
+            if output.storage is None:
+                self._meter.count(values, self.family.copies(values), execution)
+            self._put(output, start, values, execution)
+
+    def _put(self, output: Output, start: int, values: Sequence[Any], execution: Execution) -> None:
+        try:
+            output.put(start, values)
+        except OverflowError:
+            if len(values) > 1:
+                for index, value in enumerate(values):
+                    self._put(output, start + index, [value], execution)
+            else:
+                self._fail(start, Trap.of(OverflowError, "the result is too large for a column of its type"), execution)
+                output.put(start, [None])

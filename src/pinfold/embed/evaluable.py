@@ -1,0 +1,70 @@
+"""What a formula and a set of rules both offer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from pinfold.diagnostics import Diagnostic
+from pinfold.embed.calls import Caller
+from pinfold.embed.explain import explain_formula
+from pinfold.embed.pickling import reduced
+from pinfold.embed.specialize import Specializer
+from pinfold.support.locks import importing
+
+OnError = Literal["raise", "null"]
+
+
+class Evaluable:
+    """The base of `Formula` and `Rules`."""
+
+    __slots__ = ("__weakref__", "_arguments", "_caller", "_columns", "_options", "_specializer")
+
+    def _set_up(self, caller: Caller, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> None:
+        """`arguments` and `options` are what it was made from, for a pickle."""
+        self._caller = caller
+        self._specializer: Specializer = caller.specializer
+        self._arguments = arguments
+        self._options = options
+        self._columns: Callable[..., Any] | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names that are read: in the order of the types, or else of the text."""
+        return self._specializer.inputs
+
+    @property
+    def optional_inputs(self) -> tuple[str, ...]:
+        """The names that are read if the data has them, and that otherwise mean a constant, such as `pi`."""
+        return self._specializer.shadowable
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return list(self._specializer.environment.warnings)
+
+    def explain(self) -> str:
+        """The inputs and types, the back end and the route, any fallback with its reason, and what each pass did."""
+        return explain_formula(self._specializer)
+
+    def columns(
+        self,
+        table: Any,
+        params: Mapping[str, Any] | None = None,
+        on_error: OnError = "raise",
+        threads: int | None = None,
+        into: Literal["numpy"] | None = None,
+    ) -> Any:
+        """Evaluate each row of a dict of arrays, or of a pandas, Polars or Arrow table.
+
+        The result is of the table's family, or with `into="numpy"` NumPy's. `params` gives names one value for all
+        rows. With `on_error="null"`, a row that fails gives null.
+        """
+        run = self._columns
+        if run is None:
+            with importing():
+                from pinfold.embed.columns.plan import Planner
+            run = self._columns = Planner(self._specializer).run
+        return run(table, params, on_error, threads, into)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("formula" if self._specializer.labels is None else "rules", self._arguments, self._options)

@@ -1,0 +1,100 @@
+"""`pinfold.formula`: one Python expression, compiled."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Mapping
+from functools import partial
+from inspect import Parameter, Signature
+from keyword import iskeyword
+from types import BuiltinFunctionType
+from typing import TYPE_CHECKING, Any, Unpack, get_args
+
+from pinfold.embed.calls import Caller
+from pinfold.embed.evaluable import Evaluable, OnError
+from pinfold.embed.specialize import Specializer
+from pinfold.embed.vectorcall import call_directly, with_vectorcall
+from pinfold.errors import InputError, LimitExceeded, Trap
+from pinfold.frontends.python import parse
+from pinfold.frontends.python.usage import compared_classes
+from pinfold.options import FormulaOptions, Options
+from pinfold.options.choices import require_choice
+from pinfold.support.deadline import compiling
+from pinfold.support.locks import fork_safe_lock
+
+_INSTALLING = fork_safe_lock()
+
+
+@with_vectorcall
+class Formula(Evaluable):
+    """A compiled formula. Call it with values, give a record to `row`, or give a table to `columns`."""
+
+    # CPython finds `__call__` in the slot, so a call goes straight to compiled code with no Python frame between.
+    __slots__ = ("__call__", "_direct")
+    if TYPE_CHECKING:
+        __call__: Callable[..., Any]
+
+    def __init__(self, text: str, types: Mapping[str, Any] | None = None, **options: Unpack[FormulaOptions]) -> None:
+        if hasattr(self, "_direct"):  # Another thread may be inside the machine code that it holds.
+            raise InputError.of(TypeError, "a formula cannot be changed once it is made; make a new one")
+        chosen = Options.of(options)
+        with compiling(chosen.limits.compile_seconds):
+            specializer = Specializer({"": parse(text)}, None, types, chosen)
+        caller = Caller(specializer, partial(_install_call, weakref.ref(self)))
+        self._set_up(caller, (text, None if types is None else dict(types)), options)
+        self.__call__ = caller.any_call
+        self._direct: Any = None
+
+    @property
+    def source(self) -> str:
+        return self._arguments[0]  # type: ignore[no-any-return]
+
+    @property
+    def result_type(self) -> Any:
+        """The result's class, or its union with None. It is `object` where only the data can say."""
+        return self._specializer.vocabulary.class_of(self._specializer.results[0])
+
+    @property
+    def compared_with(self) -> dict[str, set[type]]:
+        """For each name that is read, the classes of the literals that the text compares it with."""
+        (parsed,) = self._specializer.rules.values()
+        return compared_classes(parsed)
+
+    @property
+    def __signature__(self) -> Signature:
+        specializer = self._specializer
+        names = [
+            name if name.isidentifier() and not iskeyword(name) else f"_{index}"
+            for index, name in enumerate(specializer.declared or specializer.inputs)
+        ]
+        return Signature([Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names])
+
+    def row(self, record: Mapping[str, Any], on_error: OnError = "raise") -> Any:
+        """Evaluate one record. Fields that the formula does not read are ignored."""
+        if on_error == "raise":
+            return self._caller.row(record)
+        require_choice("on_error", on_error, get_args(OnError))
+        try:
+            return self._caller.row(record)
+        except LimitExceeded:
+            raise
+        except (Trap, InputError):
+            return None
+
+    def __repr__(self) -> str:
+        return f"<pinfold.Formula {self.source!r:.100}>"
+
+
+def _install_call(reference: Callable[[], Formula | None], entry: Callable[..., Any]) -> None:
+    if formula := reference():
+        formula.__call__ = entry
+        # A direct call holds no reference to the code, so only one entry, kept for good, ever gets them.
+        with _INSTALLING:
+            if formula._direct is None and isinstance(entry, BuiltinFunctionType):
+                formula._direct = entry
+            call_directly(formula, entry if entry is formula._direct else None)
+
+
+def formula(text: str, types: Mapping[str, Any] | None = None, **options: Unpack[FormulaOptions]) -> Formula:
+    """Compile a Python expression. Without `types`, it is specialised to the types of the data that it is given."""
+    return Formula(text, types, **options)
