@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from pinfold.diagnostics import Diagnostic, Source, Span
 from pinfold.errors import CompileError
+from pinfold.support.deadline import check_deadline
 
 MOST_PROBLEMS = 200
 MOST_PARAMETERS = 255
 """LLVM's time for one call grows with the square of its arguments."""
+MOST_TOKEN = 20_000
+"""Characters in a name or a number. Strings and comments may have any length."""
 END = "the end of the file"
 
+_LOOKAHEAD = 8
+"""No pattern looks further than this past the end of what it matches."""
+_STRIDE = 64
+"""Tokens, or other cheap steps, between two looks at the clock."""
+_MOST_MESSAGE = 2000
+_STRING_PIECE = re.compile(r"""(?:[^"\\\n]{1,1024}|\\x[0-9a-fA-F]{2}|\\.){1,256}+""")
+"""A part of a string's inside that is quick to match, and that cuts no escape."""
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|.)", re.DOTALL)
 _ESCAPED = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"0": b"\0", b"\\": b"\\", b'"': b'"', b"'": b"'"}
 _T = TypeVar("_T")
 
 
 class Token(NamedTuple):
-    """The kind of a keyword or a symbol is its text."""
+    """A word, a literal or a symbol of a text. The kind of a keyword or a symbol is its text."""
 
     kind: str
     text: str
@@ -28,24 +38,83 @@ class Token(NamedTuple):
 
 
 class Abandon(Exception):
-    """A problem has been reported, and the parser gives up on the construct that it was in."""
+    """The signal that a parser gives up on the construct that it was in. The problem is already reported."""
+
+
+def paced(items: Iterable[_T]) -> Iterator[_T]:
+    """The items, with the compile's deadline checked every so often. It is for loops whose rounds are cheap."""
+    for count, item in enumerate(items):
+        if not count % _STRIDE:
+            check_deadline()
+        yield item
 
 
 def scan(source: Source, pattern: re.Pattern[str], keywords: Container[str] = ()) -> list[Token]:
-    """`pattern` skips blanks and comments, then matches one group named for its kind, or `symbol`, or nothing."""
-    tokens, new = [], tuple.__new__
-    for match in pattern.finditer(source.text):
-        if kind := match.lastgroup:
-            text = match[kind]
-            tokens.append(
-                new(Token, (text if kind == "symbol" or text in keywords else f"<{kind}>", text, match.start(kind)))
-            )
-    return [*tokens, Token(END, "", len(source.text.rstrip()))]
+    """The tokens of a text, ending with one of the kind `END`.
+
+    `pattern` skips blanks, then matches one group named for a token's kind, or `symbol`, or `comment`, or the end.
+    A match cannot be interrupted, so the pattern sees one window of the text at a time.
+    """
+    text, new = source.text, tuple.__new__
+    tokens: list[Token] = []
+    position = last_end = 0
+    while position < len(text):
+        check_deadline()
+        first, horizon = position, position + MOST_TOKEN
+        for match in pattern.finditer(text, first, horizon + _LOOKAHEAD):
+            kind = match.lastgroup
+            if kind is None:
+                position = match.end()
+                break
+            position, end = match.span(kind)
+            if end <= horizon:
+                word = match[kind]
+            elif position > first:
+                break  # The window may have cut this token, so the next one starts with it.
+            else:
+                kind, end = _long_token(source, position)
+                word = "" if kind == "comment" else text[position:end]
+            if kind != "comment":
+                tokens.append(
+                    new(Token, (word if kind == "symbol" or word in keywords else f"<{kind}>", word, position))
+                )
+            position = last_end = end
+            if end > horizon:
+                break
+    tokens.append(Token(END, "", last_end))
+    return tokens
+
+
+def _long_token(source: Source, start: int) -> tuple[str, int]:
+    """The kind and the end of a token that is longer than the scanner's window."""
+    text = source.text
+    line_end = text.find("\n", start)
+    if line_end < 0:
+        line_end = len(text)
+    if text.startswith("//", start):
+        return "comment", line_end
+    if text[start] != '"':
+        message = f"a name or a number may not pass the limit of {MOST_TOKEN:,} characters"
+        raise CompileError.single("limit.token", message, Span(source, start, start + MOST_TOKEN))
+    end = start + 1
+    while piece := _STRING_PIECE.match(text, end):
+        check_deadline()
+        end = piece.end()
+    return ("string", end + 1) if text.startswith('"', end) else ("symbol", line_end)
 
 
 class Problems(list[Diagnostic]):
+    """The diagnostics of one compile. Their number and length are bounded, and so is the work of wording them."""
+
     def report(self, code: str, message: str, span: Span | None) -> None:
-        self.append(Diagnostic(code, message, span))
+        check_deadline()
+        if len(message) > _MOST_MESSAGE:
+            message = f"{message[: _MOST_MESSAGE // 2]}...{message[-_MOST_MESSAGE // 2 :]}"
+        self.include([Diagnostic(code, message, span)])
+
+    def include(self, diagnostics: Iterable[Diagnostic]) -> None:
+        """Add diagnostics, and end the compile if there are now too many."""
+        self.extend(diagnostics)
         if len(self) >= MOST_PROBLEMS:
             self.raise_any()
 
@@ -55,6 +124,8 @@ class Problems(list[Diagnostic]):
 
 
 class Cursor:
+    """A position in a list of tokens, and the base of the parsers. Moving it checks the compile's deadline."""
+
     def __init__(self, source: Source, tokens: list[Token], language: str, most_depth: int) -> None:
         self.source = source
         self.tokens = tokens
@@ -73,6 +144,8 @@ class Cursor:
         if token.kind is not END:
             self.index += 1
             self.token = self.tokens[self.index]
+            if not self.index % _STRIDE:
+                check_deadline()
         return token
 
     def peek(self) -> Token:
@@ -83,6 +156,8 @@ class Cursor:
             return False
         self.index += 1
         self.token = self.tokens[self.index]
+        if not self.index % _STRIDE:
+            check_deadline()
         return True
 
     def expect(self, text: str) -> None:
@@ -95,7 +170,7 @@ class Cursor:
         return self.advance()
 
     def listed(self, item: Callable[[], _T], closing: str) -> list[_T]:
-        """Items between commas, up to and with `closing`."""
+        """Parse items between commas, up to and with `closing`."""
         items = []
         while not self.accept(closing):
             items.append(item())
@@ -107,10 +182,12 @@ class Cursor:
         return Span(self.source, token.start, token.start + len(token.text))
 
     def since(self, start: int) -> Span:
+        """The span from `start` to the end of the last token that was consumed."""
         last = self.tokens[self.index - 1]
         return Span(self.source, start, max(last.start + len(last.text), start))
 
     def abandon(self, message: str, span: Span | None = None, code: str = "syntax") -> Abandon:
+        """Report a problem, and give the exception that leaves the construct."""
         self.problems.report(
             code if "." in code else f"{self.language}.{code}", message, span or self.span_of(self.token)
         )
@@ -123,11 +200,14 @@ class Cursor:
         return self.abandon(f"expected {wanted}, found {found}{hint}")
 
     def deeper(self) -> None:
+        """Count one more level of nesting, and refuse it if that passes the limit."""
         self.depth += 1
         if self.depth > self.most_depth:
             raise self.abandon(f"this passes the nesting limit of {self.most_depth}", code="limit.nesting")
 
     def quoted(self, token: Token) -> bytes:
+        """The bytes that a string or a character literal stands for."""
+
         def unescape(match: re.Match[bytes]) -> bytes:
             if len(match[1]) == 3:
                 return bytes.fromhex(match[1][1:].decode())
@@ -135,7 +215,13 @@ class Cursor:
                 raise self.abandon(f"unknown escape `\\{match[1].decode(errors='replace')}`", self.span_of(token))
             return _ESCAPED[match[1]]
 
-        return _ESCAPE.sub(unescape, token.text[1:-1].encode(errors="replace"))
+        if len(token.text) <= MOST_TOKEN:
+            return _ESCAPE.sub(unescape, token.text[1:-1].encode(errors="replace"))
+        pieces = []
+        for piece in _STRING_PIECE.finditer(token.text, 1, len(token.text) - 1):
+            check_deadline()
+            pieces.append(_ESCAPE.sub(unescape, piece[0].encode(errors="replace")))
+        return b"".join(pieces)
 
     def number(self, token: Token) -> int | float:
         text = token.text

@@ -12,6 +12,7 @@ from pinfold.packs import bools, floats, words
 from pinfold.packs.builtins import feature_of
 from pinfold.packs.memory import callables as memory
 from pinfold.semantics import Descriptor
+from pinfold.support.deadline import check_deadline
 
 MAY_BE_NIL = "; it may be nil, so unwrap it with `if let`, or with `let ... else`"
 TEXT = types.slice_of(U8, mutable=False)
@@ -49,11 +50,17 @@ def scalar(type: Scalar, span: Span, number: float) -> Expression:
 class Arithmetic(Declarations):
     def loose_type(self, node: syntax.Node) -> Type | None:
         """For an expression of literals alone, whose type its context may choose: the type it has if none does."""
+        check_deadline()
+        if isinstance(node, syntax.Name):
+            return F64 if node.text in operators.NUMBERS and self.is_built_in(node.text) else None
+        if isinstance(node, syntax.Literal):
+            return U8 if node.is_character else _LITERALS.get(type(node.value))
+        if node not in self.loose_types:  # Every operator around the node asks again.
+            self.loose_types[node] = self._loose_compound(node)
+        return self.loose_types[node]
+
+    def _loose_compound(self, node: syntax.Node) -> Type | None:
         match node:
-            case syntax.Name():
-                return F64 if node.text in operators.NUMBERS and self.is_built_in(node.text) else None
-            case syntax.Literal():
-                return U8 if node.is_character else _LITERALS.get(type(node.value))
             case syntax.Binary() if (operator := node.rest[0].operator) not in _GIVE_BOOL:
                 first = self.loose_type(node.first)
                 if first is None or operator in _SHIFTS:
@@ -114,6 +121,7 @@ class Arithmetic(Declarations):
 
     def _fitted(self, value: Expression, wanted: Type) -> Expression | None:
         """The only implicit conversions: to read-only, from an array's pointer to a slice, and into an optional."""
+        check_deadline()
         found, span = value.type, value.span
         if found is wanted or found is ERROR or wanted is ERROR:
             return value
@@ -218,6 +226,7 @@ class Arithmetic(Declarations):
         return scalar(type, span, value)
 
     def operate(self, operator: str, left: Expression, right: Expression | None, span: Span) -> Expression:
+        check_deadline()
         type = left.type
         self.require(feature_of(operator), span)
         if type is ERROR:

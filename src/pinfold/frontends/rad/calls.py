@@ -13,6 +13,7 @@ from pinfold.frontends.rad.types import BOOL, ERROR, F32, F64, I64, U64, VOID, F
 from pinfold.packs import system
 from pinfold.packs.builtins import feature_of
 from pinfold.packs.control import SELECT
+from pinfold.support.deadline import check_deadline
 
 _ARITIES = {**operators.ON_ANY_NUMBER, "isnan": 1, "isinf": 1, "isfinite": 1} | {
     name: len(callee.signature.parameters) for name, callee in operators.MATHS.items() if callee.signature
@@ -128,6 +129,7 @@ class Calls(Expressions):
         return core.After(VOID, span, statements, self.writing(Value(TEXT, span, b"\n"), span))
 
     def writing(self, value: Expression, span: Span) -> Expression:
+        check_deadline()
         type = value.type
         if type is BOOL:
             value = core.Choice(TEXT, span, value, Value(TEXT, span, b"true"), Value(TEXT, span, b"false"))

@@ -1,19 +1,33 @@
-"""Evaluates constants, statics, array lengths and patterns, through the callables' own evaluators."""
+"""Constant folding: evaluates constants, statics, array lengths and patterns, through the callables' own evaluators.
+
+A folded value stays a tree whose parts are shared, and is never expanded here. So folding takes time in proportion to
+the text, however large the values are.
+"""
 
 from __future__ import annotations
 
 import struct
+from bisect import bisect_right
+from operator import itemgetter
 from typing import Any
 
 from pinfold.diagnostics import Span
-from pinfold.errors import Trap
+from pinfold.errors import CompileError, Trap
 from pinfold.frontends.rad import core, types
 from pinfold.frontends.rad.core import Expression
+from pinfold.frontends.rad.images import Extents, scalar_bytes
+from pinfold.options import Options
 from pinfold.packs.memory import callables as memory
 from pinfold.packs.memory.regions import CODES, OUT_OF_BOUNDS
+from pinfold.support.deadline import check_deadline
 
-_MOST_CONTENT = 256 << 20
-"""Bytes that a whole program may compute. Zeros at the end of a value are free."""
+_MOST_DATA = 1 << 30
+_OFFSET = itemgetter(0)
+
+
+def data_limit(options: Options) -> int:
+    """The most bytes that a program's constants and statics may take."""
+    return min(options.limits.amount("memory"), _MOST_DATA)
 
 
 class NotConstant(Exception):
@@ -25,13 +39,18 @@ class NotConstant(Exception):
 
 
 class Constants:
-    def __init__(self) -> None:
+    """The constant folder of one program. All the values that it stores share one budget of bytes."""
+
+    def __init__(self, limit: int) -> None:
         self._known: dict[core.Variable, Expression] = {}
-        self._folded: set[core.Compose] = set()
-        self._room = _MOST_CONTENT
+        self._folded: set[Expression] = set()
+        self._extents = Extents()
+        self._limit = limit
+        self._spent = 0
 
     def fold(self, expression: Expression) -> Expression:
         """The same value from `Value`, `Compose`, `Repeat`, read-only data and its address alone."""
+        check_deadline()
         type, span = expression.type, expression.span
         match expression:
             case _ if type is types.ERROR:
@@ -46,14 +65,14 @@ class Constants:
                 return core.Value(type, span, (all if is_and else any)(map(self._scalar, operands)))
             case core.Choice():
                 return self.fold(expression.then if self._scalar(expression.test) else expression.otherwise)
-            case core.Compose(parts=parts):
-                if expression not in self._folded:
-                    expression = core.Compose(type, span, [(offset, self.fold(part)) for offset, part in parts])
-                    self._folded.add(expression)
+            case core.Compose() | core.Repeat() if expression in self._folded:
                 return expression
+            case core.Compose(parts=parts):
+                parts = sorted(((offset, self.fold(part)) for offset, part in parts), key=_OFFSET)
+                return self._finished(core.Compose(type, span, parts))
             case core.Repeat(type=types.Array(length=length), item=item):
                 item = self.fold(item)
-                return core.Repeat(type, span, item) if length else core.Compose(type, span, [])
+                return self._finished(core.Repeat(type, span, item) if length else core.Compose(type, span, []))
             case core.After(statements=statements):
                 for statement in statements:
                     if isinstance(statement, core.Let):
@@ -78,10 +97,22 @@ class Constants:
                 return core.Address(type, span, self.stored(self.fold(place)))
         raise NotConstant(span)
 
+    def _finished(self, folded: Expression) -> Expression:
+        self._folded.add(folded)
+        return folded
+
     def stored(self, folded: Expression, name: str = "", mutable: bool = False) -> core.Named:
+        """A global that holds a plain value. A new value is charged to the budget, but for the zeros at its end."""
         if isinstance(folded, core.Named) and not name:
             return folded
-        return core.Named(folded.type, folded.span, core.Global(name, folded.type, mutable, self._bytes(folded)))
+        if not isinstance(folded, core.Named):
+            self._spent += self._extents.of(folded)
+            if self._spent > self._limit:
+                message = (
+                    f"initial values pass the memory limit of {self._limit:,} bytes; fill this in when the program runs"
+                )
+                raise CompileError.single("limit.memory", message, folded.span)
+        return core.Named(folded.type, folded.span, core.Global(name, folded.type, mutable, core.contents_of(folded)))
 
     def _scalar(self, operand: Expression) -> Any:
         folded = self.fold(operand)
@@ -90,9 +121,12 @@ class Constants:
         return folded.value
 
     def _chain(self, chain: core.Chain) -> Any:
-        is_length = bool(chain.steps) and chain.steps[0].callee is memory.LENGTH
-        value = self._elements(chain.first)[1] if is_length else self._scalar(chain.first)
-        for callee, operands, span in chain.steps[is_length:]:
+        if chain.steps and chain.steps[0].callee is memory.LENGTH:
+            value, steps = self._elements(chain.first)[1], chain.steps[1:]
+        else:
+            value, steps = self._scalar(chain.first), chain.steps
+        for callee, operands, span in steps:
+            check_deadline()
             if not (callee.repeatable and callee.evaluator):
                 raise NotConstant(span)
             try:
@@ -111,45 +145,24 @@ class Constants:
         return folded, folded.type.length if isinstance(folded.type, types.Array) else 0
 
     def _part(self, whole: Expression, offset: int, wanted: Expression) -> Expression:
+        """The member or element of a folded value that lies at an offset, with the type of `wanted`."""
         type, span = wanted.type, wanted.span
+        zeros = core.Compose(type, span, [])
+        whole = core.contents_of(whole)
         while offset or whole.type is not type:
             if isinstance(whole, core.Repeat):
                 whole = whole.item
                 offset %= whole.type.size
             elif isinstance(whole, core.Compose):
-                around = ((part, offset - at) for at, part in whole.parts if 0 <= offset - at < part.type.size)
-                whole, offset = next(around, (core.Compose(type, span, []), 0))
+                index = bisect_right(whole.parts, offset, key=_OFFSET) - 1
+                start, part = whole.parts[index] if index >= 0 else (offset, zeros)
+                whole, offset = (part, offset - start) if offset - start < part.type.size else (zeros, 0)
             else:
                 break
-        if not type.plain:
-            return whole if whole.type is type else core.Compose(type, span, [])
-        data = self._bytes(whole)[offset : offset + type.size]
+            whole = core.contents_of(whole)
         if isinstance(type, types.Scalar):
-            return core.Value(type, span, struct.unpack(f"={CODES[type.machine]}", data.ljust(type.size, b"\0"))[0])
-        self._spend(len(data), span)
-        return core.Named(type, span, core.Global("", type, False, data))
-
-    def _bytes(self, folded: Expression) -> bytes:
-        """The bytes of a plain value or a string. Zeros at the end may be left out."""
-        type, content = folded.type, bytearray()
-        match folded:
-            case core.Value(value=value) if isinstance(type, types.Scalar):
-                content += struct.pack(f"={CODES[type.machine]}", value)
-            case core.Named(holder=core.Global(content=data)) | core.Value(value=bytes() as data):
-                return data
-            case core.Compose(parts=parts):
-                for offset, part in parts:
-                    if data := self._bytes(part):
-                        self._spend(max(offset - len(content), 0) + len(data), folded.span)
-                        content += bytes(max(offset - len(content), 0))
-                        content[offset : offset + len(data)] = data
-            case core.Repeat(item=item) if isinstance(type, types.Array) and (data := self._bytes(item)):
-                self._spend(type.size, folded.span)
-                return data.ljust(item.type.size, b"\0") * type.length
-        return bytes(content.rstrip(b"\0"))
-
-    def _spend(self, size: int, span: Span) -> None:
-        if size > self._room:
-            message = f"initial values pass the limit of {_MOST_CONTENT:,} bytes; fill this in when the program runs"
-            raise NotConstant(span, message)
-        self._room -= size
+            # This may be a byte of a string, or an optional's tag that is read as a bool.
+            data = scalar_bytes(whole)[offset : offset + type.size].ljust(type.size, b"\0")
+            return core.Value(type, span, struct.unpack(f"={CODES[type.machine]}", data)[0])
+        part = whole if whole.type is type else zeros
+        return core.Named(type, span, core.Global("", type, False, part)) if type.plain else part

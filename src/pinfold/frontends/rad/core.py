@@ -10,6 +10,7 @@ from pinfold.errors import Fault
 from pinfold.frontends.rad import types
 from pinfold.frontends.rad.types import Type
 from pinfold.semantics import Descriptor
+from pinfold.support.trashcan import frees_flatly
 
 
 @dataclass(slots=True, eq=False)
@@ -31,9 +32,11 @@ class Global:
     name: str
     type: Type
     mutable: bool
-    content: bytes
+    value: Expression
+    """Folded, and never just another global. Its bytes are made only if the program uses it."""
 
 
+@frees_flatly("body")
 @dataclass(slots=True, eq=False)
 class Function:
     name: str
@@ -238,6 +241,13 @@ def root_of(expression: Expression) -> Expression:
     while isinstance(expression, Member) or (isinstance(expression, Element) and expression.base.type.aggregate):
         expression = expression.base
     return expression
+
+
+def contents_of(folded: Expression) -> Expression:
+    """The value in the global that a folded expression names, or else the expression itself."""
+    if isinstance(folded, Named) and isinstance(folded.holder, Global):
+        return folded.holder.value
+    return folded
 
 
 def is_place(expression: Expression) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TypeVar
 
 from pinfold.diagnostics import Span, suggestion
@@ -11,6 +12,7 @@ from pinfold.frontends.rad.scopes import Scopes
 from pinfold.frontends.rad.types import ERROR, I64, SCALARS, VOID, Type
 from pinfold.frontends.tokens import Problems
 from pinfold.options import Options
+from pinfold.support.deadline import check_deadline
 from pinfold.support.graph import reverse_postorder
 
 _MOST_WAITING = 24
@@ -39,8 +41,9 @@ class Declarations(Scopes):
         self._waiting: set[str] = set()
         self._filled: set[types.Nominal] = set()
         self._unmeasured: list[tuple[Type, Span]] = []
-        self._constants = constants.Constants()
+        self._constants = constants.Constants(constants.data_limit(options))
         for name, item in self.items.items():
+            check_deadline()
             if name in SCALARS:
                 self.refuse("duplicate", f"`{name}` is a built-in type", item.name.span)
             elif isinstance(item, syntax.RecordItem | syntax.UnionItem):
@@ -56,9 +59,11 @@ class Declarations(Scopes):
         """All but the bodies of functions. Each item comes after those it mentions, so a long chain needs no depth."""
 
         def needs(name: str) -> list[str]:
+            check_deadline()
             return [each for each in reversed(self.items[name].mentions if name else self.items) if each in self.items]
 
         for name in reversed(reverse_postorder("", needs)[1:]):
+            check_deadline()
             item = self.items[name]
             if isinstance(item, syntax.GlobalItem):
                 self.global_value(item, item.span)
@@ -73,6 +78,7 @@ class Declarations(Scopes):
     def by_name(self, pairs: Iterable[tuple[syntax.Name, _T]]) -> dict[str, _T]:
         found: dict[str, _T] = {}
         for name, value in pairs:
+            check_deadline()
             if name.text in found:
                 self.refuse("duplicate", f"`{name.text}` is given twice", name.span)
             found.setdefault(name.text, value)
@@ -87,6 +93,7 @@ class Declarations(Scopes):
         return type
 
     def _shape(self, written: syntax.TypeSyntax | None) -> Type:
+        check_deadline()
         if written is None:
             return VOID
         found: Type | None
@@ -94,7 +101,7 @@ class Declarations(Scopes):
             found = SCALARS.get(written.kind) or self.nominals.get(written.kind)
             if found is None:
                 other = _OTHER_NAMES.get(written.kind.lower())
-                hint = f"; write `{other}`" if other else suggestion(written.kind, [*SCALARS, *self.nominals])
+                hint = f"; write `{other}`" if other else suggestion(written.kind, chain(SCALARS, self.nominals))
                 return self.refuse("name", f"there is no type `{written.kind}`{hint}", written.span).type
         else:
             parts = [self._shape(part) for part in written.parts]
@@ -160,6 +167,7 @@ class Declarations(Scopes):
             return self.within_depth(root, span)
         path = {root: self._awaited(root)}
         while path:
+            check_deadline()
             type = next(reversed(path))
             inner = next(path[type], None)
             if inner is not None and inner not in path:
@@ -252,7 +260,4 @@ class Declarations(Scopes):
             )
         if type is ERROR or not (item.is_static or (type.aggregate and type.plain)):
             return folded
-        try:
-            return self._constants.stored(folded, item.name.text, item.is_static)
-        except constants.NotConstant as problem:
-            return self.refuse("limit.memory", problem.message, problem.span)
+        return self._constants.stored(folded, item.name.text, item.is_static)

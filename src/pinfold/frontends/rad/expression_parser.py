@@ -11,6 +11,7 @@ from pinfold.frontends.rad import syntax
 from pinfold.frontends.rad.scanner import KEYWORDS
 from pinfold.frontends.rad.syntax import Name, Node, TypeSyntax
 from pinfold.frontends.tokens import MOST_PARAMETERS, Abandon, Cursor
+from pinfold.support.deadline import check_deadline
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _LEVELS = [("or",), ("and",), COMPARISONS, ("|",), ("^",), ("&",), ("<<", ">>"), ("+", "-"), ("*", "/", "%")]
@@ -120,9 +121,16 @@ class ExpressionParser(Cursor):
 
     def starts_statement(self) -> bool:
         """Whether this `if` opens a block on a line of its own, as it does after a missing semicolon."""
+        if not self.starts_line():
+            return False
         text, start = self.source.text, self.token.start
-        line = text[self.since(0).end : text.find("\n", start, start + 400) + 1 or start]
-        return "\n" in line[: start - self.since(0).end] and "{" in line and " else " not in line.partition("{")[0]
+        line = text[start : max(text.find("\n", start, start + 400), start)]
+        return "{" in line and " else " not in line.partition("{")[0]
+
+    def starts_line(self) -> bool:
+        """Whether a line ends between the last token and this one."""
+        check_deadline()  # The gap may be most of the text.
+        return self.source.text.find("\n", self.since(0).end, self.token.start) >= 0
 
     def binary(self, loosest: int) -> Node:
         start, depth = self.token.start, self.depth

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from pinfold.diagnostics import Span, suggestion
 from pinfold.frontends.rad import core, operators, syntax, types
 from pinfold.frontends.rad.arithmetic import Arithmetic, scalar
@@ -61,9 +63,7 @@ class Expressions(Arithmetic):
             (each for each in self.nominals.values() if isinstance(each, types.Union) and name in each.declared), None
         )
         written = f"{owner}::{name}" if owner else _OTHER_WORDS.get(name)
-        hint = (
-            f"; write `{written}`" if written else suggestion(name, [*self.variables, *list(self.items)[:5000], *also])
-        )
+        hint = f"; write `{written}`" if written else suggestion(name, chain(self.variables, self.items, also))
         return self.refuse("name", f"there is no `{name}` here{hint}", node.span)
 
     def unary(self, node: syntax.Unary, wanted: Type | None) -> Expression:

@@ -12,6 +12,7 @@ from collections.abc import Hashable
 from typing import NamedTuple, assert_never
 
 from pinfold.frontends.rad import core, types
+from pinfold.support.deadline import check_deadline
 
 _LASTING = -1
 
@@ -41,6 +42,7 @@ class Lifetimes:
 def infer_lifetimes(program: core.Program) -> Lifetimes:
     flows = _Flows()
     for function in program.functions:
+        check_deadline()
         for parameter in function.parameters:
             if parameter.in_memory and not parameter.type.aggregate:
                 flows.stored.append(parameter)
@@ -52,6 +54,7 @@ def infer_lifetimes(program: core.Program) -> Lifetimes:
     for level, start in starts:
         pending = [start]
         while pending:
+            check_deadline()
             node = pending.pop()
             if node not in levels:
                 levels[node] = level
@@ -64,6 +67,7 @@ class _Flows:
     def __init__(self) -> None:
         self.stored: list[Hashable] = []
         self.composed: set[core.Compose] = set()
+        self.addressed: set[core.Function] = set()
         self.assigned: dict[core.Variable, list[Hashable]] = defaultdict(list)
         self.passed: dict[Hashable, list[Hashable]] = defaultdict(list)
 
@@ -79,6 +83,7 @@ class _Flows:
 
     def statements(self, statements: list[core.Statement]) -> None:
         for statement in statements:
+            check_deadline()
             match statement:
                 case core.Let():
                     self.put(statement.variable, statement.value)
@@ -119,6 +124,7 @@ class _Flows:
 
     def origins(self, value: core.Expression) -> list[Hashable]:
         """What a reference depends on. One that comes from memory, a call or `@alloc` already lasts."""
+        check_deadline()
         match value:
             case core.Named(holder=holder):
                 held = (
@@ -127,7 +133,8 @@ class _Flows:
                     and not holder.in_memory
                 )
                 return [holder] if held else []
-            case core.Value(value=core.Function() as function):
+            case core.Value(value=core.Function() as function) if function not in self.addressed:
+                self.addressed.add(function)
                 for position, parameter in enumerate(function.parameters):
                     self.passed[parameter].append(Parameter(function.type, position))
                     self.passed[Parameter(function.type, position)].append(parameter)

@@ -12,17 +12,20 @@ from pinfold.frontends.rad import core, exports, types
 from pinfold.frontends.rad.lifetimes import Lifetimes
 from pinfold.frontends.rad.module import ModuleBuilder
 from pinfold.frontends.rad.values import Values
+from pinfold.frontends.tokens import Problems, paced
 from pinfold.options import Options
 from pinfold.packs.control import FAIL
 from pinfold.packs.memory import callables as memory
 from pinfold.semantics import Refusal
+from pinfold.support.deadline import check_deadline
 
 
 def lower(program: core.Program, lifetimes: Lifetimes, options: Options, bind: Bind) -> Translation:
-    output, problems, exported = ModuleBuilder(program, lifetimes, options), list[Diagnostic](), []
-    writers = [_Statements(output, function) for function in program.functions]
+    output, problems, exported = ModuleBuilder(program, lifetimes, options), Problems(), []
+    writers = [_Statements(output, function) for function in paced(program.functions)]
     try:
         for writer in writers:
+            check_deadline()
             function, name = writer.function, output.symbols[writer.function]
             signature = output.signature(function)
             try:
@@ -34,24 +37,27 @@ def lower(program: core.Program, lifetimes: Lifetimes, options: Options, bind: B
                     parameters = [air.Local(type) for type in signature.parameters]
                     output.module.functions[name] = air.Function(name, parameters, signature.results, [], function.span)
             except CompileError as error:
-                problems += error.diagnostics
+                problems.include(error.diagnostics)
         for writer in writers:
+            check_deadline()
             function = writer.function
             if function.is_extern or not (function.is_public or function.name == "main"):
                 continue
             if not (refusal := exports.refusal(function)):
                 exported.append(exports.export(output, function))
             elif function.is_public:
-                problems.append(refusal)
+                problems.include([refusal])
         if problems:
             raise CompileError(problems)
         for writer in writers:
+            check_deadline()
             if not writer.function.is_extern:
                 writer.write(output.module.functions[output.symbols[writer.function]])
     except Refusal as refusal:
         if not refusal.code.startswith("layout."):
             raise
         raise CompileError.single("limit.type", refusal.message, writer.span) from None
+    output.fill_data()
     records = {record.name: dtype for record in program.records if (dtype := types.dtype_of(record))}
     return Translation(output.module, exported, records)
 
@@ -114,6 +120,7 @@ class _Statements(Values):
 
     def statements(self, statements: list[core.Statement]) -> None:
         for statement in statements:
+            check_deadline()
             match statement:
                 case core.Let():
                     self.let(statement.variable, statement.value)
@@ -172,9 +179,10 @@ class _Statements(Values):
     def match(self, node: core.Switch) -> None:
         labels, default, done = [air.Label() for _ in node.arms], air.Label(), air.Label()
         self.value(node.selector)
-        targets = {case: label for (cases, _), label in zip(node.arms, labels, strict=True) for case in cases}
+        targets = {case: label for (cases, _), label in zip(node.arms, labels, strict=True) for case in paced(cases)}
         self.switch(list(targets), [*targets.values(), default], node.selector.span)
         for (_, body), label in zip(node.arms, labels, strict=True):
+            check_deadline()
             self.place(label)
             self.statements(body)
             self.jump(done)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pinfold.frontends.rad import core, syntax, types
 from pinfold.frontends.rad.calls import Calls
 from pinfold.frontends.rad.types import BOOL, ERROR, U8, Integer
+from pinfold.support.deadline import check_deadline
 
 Code = list[core.Statement]
 
@@ -59,6 +60,7 @@ def resolve_match(resolver: Calls, node: syntax.Match, code: Code, block: Callab
 
 def _pattern(resolver: Calls, pattern: syntax.Node, subject: core.Expression, code: Code, may_bind: bool) -> int | None:
     """The case that a pattern stands for. Its names are declared even if it is refused."""
+    check_deadline()
     head, given = pattern, []
     if isinstance(pattern, syntax.Call) and isinstance(pattern.callee, syntax.Path):
         head, given = (
@@ -85,6 +87,7 @@ def _pattern(resolver: Calls, pattern: syntax.Node, subject: core.Expression, co
             if isinstance(pattern, syntax.Call) and len(given) < len(fields):
                 resolver.refuse("match", resolver.describe_fields(head, fields), pattern.span)
     for key, binding in given:
+        check_deadline()
         member = fields.get(key.text) if fields is not None else None
         if fields is not None and member is None:
             resolver.refuse("name", resolver.describe_fields(head, fields), key.span)

@@ -6,11 +6,16 @@ from pinfold import air
 from pinfold.diagnostics import Span
 from pinfold.errors import CompileError
 from pinfold.frontends.rad import core
+from pinfold.frontends.rad.constants import data_limit
+from pinfold.frontends.rad.images import Images
 from pinfold.frontends.rad.lifetimes import Lifetimes
 from pinfold.frontends.rad.representation import Representation
 from pinfold.options import Options
+from pinfold.packs.memory.layouts import SlotBudget
 from pinfold.packs.memory.regions import Data
 from pinfold.semantics import Module, Signature
+
+_MOST_SLOTS = 1_000_000
 
 
 class ModuleBuilder:
@@ -19,7 +24,7 @@ class ModuleBuilder:
     def __init__(self, program: core.Program, lifetimes: Lifetimes, options: Options) -> None:
         self.lifetimes = lifetimes
         self.options = options
-        self.representation = Representation(lifetimes)
+        self.representation = Representation(lifetimes, SlotBudget(_MOST_SLOTS))
         self.module: Module[air.Function] = Module()
         # The text forms spell names in ASCII.
         self.symbols = {
@@ -27,16 +32,37 @@ class ModuleBuilder:
         }
         self.written = 0
         self._data: dict[bytes | core.Global, Data] = {}
+        self._strings: dict[int, tuple[bytes, Data]] = {}
+        """By identity, since comparing a long string with an equal one at each use would read it all each time."""
 
-    def data(self, source: bytes | core.Global) -> Data:
-        if source not in self._data:
-            is_named = isinstance(source, core.Global) and source.name.isascii() and source.name
-            name = is_named or f"data.{len(self._data)}"
-            size, content = (len(source), source) if isinstance(source, bytes) else (source.type.size, source.content)
-            self._data[source] = self.module.data[name] = Data(
-                name, size, content, isinstance(source, core.Global) and source.mutable
-            )
-        return self._data[source]
+    def string(self, content: bytes) -> Data:
+        """The read-only data of a string. Equal strings share theirs."""
+        if id(content) not in self._strings:
+            if content not in self._data:
+                self._add(content, "", len(content), content, writable=False)
+            self._strings[id(content)] = content, self._data[content]
+        return self._strings[id(content)][1]
+
+    def data(self, holder: core.Global) -> Data:
+        """The data of a constant or a static. It has no content until `fill_data`."""
+        if holder not in self._data:
+            self._add(holder, holder.name if holder.name.isascii() else "", holder.type.size, b"", holder.mutable)
+        return self._data[holder]
+
+    def _add(self, key: bytes | core.Global, name: str, size: int, content: bytes, writable: bool) -> None:
+        name = name or f"data.{len(self._data)}"
+        self._data[key] = self.module.data[name] = Data(name, size, content, writable)
+
+    def fill_data(self) -> None:
+        """Make the bytes of the globals that the code uses, if all the data fits in the memory limit."""
+        total, limit = sum(data.size for data in self._data.values()), data_limit(self.options)
+        if total > limit:
+            message = f"{total:,} bytes of data and statics pass the memory limit of {limit:,}"
+            raise CompileError.single("limit.memory", message)
+        images = Images()
+        for holder, data in self._data.items():
+            if isinstance(holder, core.Global):
+                data.content = images.of(holder)
 
     def signature(self, function: core.Function) -> Signature:
         return self.representation.signature(

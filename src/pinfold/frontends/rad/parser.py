@@ -8,12 +8,14 @@ from pinfold.frontends.rad.expression_parser import ExpressionParser
 from pinfold.frontends.rad.scanner import KEYWORDS, tokens_of
 from pinfold.frontends.rad.syntax import Block, Declared, Name, Node
 from pinfold.frontends.rad.types import SCALARS
-from pinfold.frontends.tokens import END, Abandon, Problems
+from pinfold.frontends.tokens import END, Abandon, Problems, paced
 
 MOST_DEPTH = 100
 _ITEMS = ("fn", "pub", "extern", "record", "union", "const", "static")
 _AFTER_ITEM = ("<name>", "unsafe", "mut", *_ITEMS)
 _ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="})
+_ROUND, _SQUARE, _CURLY = {"(": 1, ")": -1}, {"[": 1, "]": -1}, {"{": 1, "}": -1}
+"""What each bracket adds to the depth of its kind."""
 _C_TYPES = {name: name for name in SCALARS} | {"int": "i64", "float": "f32", "double": "f64"}
 _OTHER_WORDS = {"struct": "record", "enum": "union", "def": "fn", "func": "fn", "var": "let mut", "elif": "else if"}
 
@@ -53,7 +55,7 @@ class Parser(ExpressionParser):
         if self.accept(";"):
             return
         end = self.since(0).end
-        if self.token.kind != "}" and "\n" not in self.source.text[end : self.token.start]:
+        if self.token.kind != "}" and not self.starts_line():
             in_record = self.token.kind == ":" and self.tokens[self.index - 2].kind == "{"
             raise self.unexpected("`;`", "; before a block, put a record in round brackets" * in_record)
         self.problems.report("rad.syntax", "expected `;` at the end of this statement", Span(self.source, end, end + 1))
@@ -133,8 +135,8 @@ class Parser(ExpressionParser):
         self.seek(start)
         while self.token.kind is not END and not (self.token.kind == "}" and not braces and self.index > start):
             kind = self.advance().kind
-            braces += (kind == "{") - (kind == "}")
-            brackets += (kind == "[") - (kind == "]")
+            braces += _CURLY.get(kind, 0)
+            brackets += _SQUARE.get(kind, 0)
             ended = (kind == "}" and self.token.kind not in ("else", ";", ")", ",")) or (
                 kind == ";" and (brackets <= 0 or self.token.kind == "let")
             )
@@ -209,12 +211,14 @@ class Parser(ExpressionParser):
 
     def message_in_brackets(self) -> bool:
         """Whether this is `(test, "message")`."""
-        depth, index = 0, self.index
-        while (kind := self.tokens[index].kind) not in (END, ";"):
-            depth += (kind == "(") - (kind == ")")
+        depth = 0
+        for index in paced(range(self.index, len(self.tokens))):
+            kind = self.tokens[index].kind
+            if kind == ";":
+                break
+            depth += _ROUND.get(kind, 0)
             if not depth:
                 return [token.kind for token in self.tokens[index - 2 : index]] == [",", "<string>"]
-            index += 1
         return False
 
     def let(self) -> Node:

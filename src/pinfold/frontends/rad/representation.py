@@ -6,15 +6,17 @@ from collections.abc import Sequence
 
 from pinfold.frontends.rad import types
 from pinfold.frontends.rad.lifetimes import Lifetimes, Parameter
-from pinfold.packs.memory.layouts import Layout, Named, Slot, Target, compose, plain
+from pinfold.packs.memory.layouts import Layout, Named, Slot, SlotBudget, Target, compose, plain
 from pinfold.packs.memory.types import ELEMENTS, function_pointer, pointer, slice_of
 from pinfold.semantics import Signature, Type
+from pinfold.support.deadline import check_deadline
 
 
 class Representation:
     """An aggregate is passed as a read-only pointer, and returned through a pointer that is passed first."""
 
-    def __init__(self, lifetimes: Lifetimes) -> None:
+    def __init__(self, lifetimes: Lifetimes, slots: SlotBudget) -> None:
+        self.slots = slots
         self.lifetimes = lifetimes
         self._targets: dict[types.Type, Target] = {}
         self._layouts: dict[types.Type, Layout] = {}
@@ -38,6 +40,7 @@ class Representation:
                 self._filling = True
                 try:
                     while self._unfilled:
+                        check_deadline()
                         pending, name = self._unfilled.pop()
                         name.layout = self._layout(pending)
                 finally:
@@ -45,6 +48,7 @@ class Representation:
         return self._targets[type]
 
     def _layout(self, type: types.Type) -> Layout:
+        check_deadline()
         if type.plain:
             return plain(type.size)
         if type not in self._layouts:
@@ -59,6 +63,7 @@ class Representation:
                 slot = self.machine(type, lasting=True)
                 assert isinstance(slot, Slot)
                 self._layouts[type] = compose(type.size, [(0, 1, slot)])
+            self.slots.charge(self._layouts[type])
         return self._layouts[type]
 
     def machine(self, type: types.Type, lasting: bool) -> Type:

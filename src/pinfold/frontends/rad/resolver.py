@@ -16,6 +16,7 @@ from pinfold.frontends.rad.types import BOOL, ERROR, I64, VOID, Integer, Type
 from pinfold.frontends.tokens import Problems
 from pinfold.options import Options
 from pinfold.packs import bools
+from pinfold.support.deadline import check_deadline
 
 
 def resolve(items: list[syntax.Item], options: Options, problems: Problems) -> core.Program:
@@ -33,9 +34,11 @@ class Resolver(Calls):
     broken = False
 
     def expression(self, node: syntax.Node, wanted: Type | None = None) -> Expression:
+        check_deadline()
         return _EXPRESSIONS[type(node)](self, node, wanted)
 
     def define(self, item: syntax.FunctionItem) -> core.Function:
+        check_deadline()
         function = self.function(item)
         if item.body:
             self.result, self.is_unsafe = function.type.result, item.is_unsafe
@@ -47,10 +50,12 @@ class Resolver(Calls):
         return function
 
     def block(self, node: syntax.Block, code: Code) -> bool:
+        check_deadline()
         outer, goes_on = self.is_unsafe, True
         self.is_unsafe |= node.is_unsafe
         with self.scope():
             for statement in node.statements:
+                check_deadline()
                 goes_on &= _STATEMENTS.get(type(statement), Resolver.evaluate)(self, statement, code)
         self.is_unsafe = outer
         return goes_on

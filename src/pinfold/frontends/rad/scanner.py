@@ -14,8 +14,8 @@ KEYWORDS = frozenset({
 })  # fmt: skip
 
 _TOKEN = re.compile(
-    r"""(?:\s+|//[^\n]*)*+(?:
-        (?P<name>[^\W\d]\w*)
+    r"""\s*+(?:
+        (?P<comment>//[^\n]*) | (?P<name>[^\W\d]\w*)
       | (?P<number>0[xX]\w*|\d[\d_]*(?:\.\d[\d_]*)?(?:[eE][-+]\d)?\w*)
       | (?P<string>"(?:[^"\\\n]|\\.)*+") | (?P<character>'(?:[^'\\\n]|\\x..|\\.)') | (?P<builtin>@\w+)
       | (?P<symbol>"[^\n]*|<<=?|>>=?|->|=>|::|\.\.|\|\||[-+*/%&|^<>=!]=|.) | \Z)""",

@@ -10,6 +10,7 @@ from pinfold.frontends.rad import core, syntax, types
 from pinfold.frontends.rad.types import ERROR, Type
 from pinfold.frontends.tokens import Problems
 from pinfold.options import Options
+from pinfold.support.deadline import check_deadline
 
 
 class Scopes:
@@ -21,6 +22,7 @@ class Scopes:
         self.loops = 0
         self.is_unsafe = False
         self.unknown_names: set[str] = set()
+        self.loose_types: dict[syntax.Node, Type | None] = {}
 
     def refuse(self, code: str, message: str, span: Span) -> core.Expression:
         self.problems.report(code if "." in code else f"rad.{code}", message, span)
@@ -51,6 +53,7 @@ class Scopes:
 
     def keep(self, value: core.Expression, statements: list[core.Statement], mutable: bool = False) -> core.Expression:
         """Evaluate into a variable that has no name."""
+        check_deadline()
         variable = core.Variable("", value.type, mutable, self.loops, value.type.aggregate)
         statements.append(core.Let(variable, value))
         return core.Named(value.type, value.span, variable)

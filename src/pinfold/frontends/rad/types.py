@@ -7,6 +7,8 @@ from typing import NamedTuple, cast
 from pinfold.packs import bools, floats, words
 from pinfold.packs.memory.layouts import interned
 from pinfold.semantics import Type as MachineType
+from pinfold.support.deadline import check_deadline
+from pinfold.support.trashcan import frees_flatly
 
 MOST_DEPTH = 32
 MOST_BYTES = 1 << 40
@@ -139,6 +141,7 @@ class Aggregate(Type):
         """Lay fields out in order, as C does."""
         fields = {}
         for name, type in types.items():
+            check_deadline()
             fields[name] = member = Member(type, _aligned(offset, type.alignment))
             self.members.append((member, 1))
             offset = member.offset + type.size
@@ -192,9 +195,10 @@ def unwrapped(type: Type | None) -> Type | None:
 
 
 class Nominal(Aggregate):
-    pass
+    """A type that is declared by name. Others nest only so deep, so every long chain of types runs through these."""
 
 
+@frees_flatly("declared", "members", "fields")
 class Record(Nominal):
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -215,6 +219,7 @@ class Record(Nominal):
             self.dtype = {"names": list(self.fields), "formats": formats, "offsets": offsets, "itemsize": self.size}
 
 
+@frees_flatly("declared", "members", "variants")
 class Union(Nominal):
     """A tag, then the plain variants over one another, then each variant with a reference in a place of its own."""
 
@@ -233,6 +238,7 @@ class Union(Nominal):
         end = self.place({"": self.tag}, 0)[1]
         for shared in (True, False):
             for name, fields in self.declared.items():
+                check_deadline()
                 if all(type.plain for type in fields.values()) is shared:
                     self.variants[name], stop = self.place(fields, self.tag.size if shared else end)
                     end = max(end, stop)

@@ -16,6 +16,7 @@ from pinfold.packs.memory import callables as memory
 from pinfold.packs.memory.types import WILD, Reference
 from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor
+from pinfold.support.deadline import check_deadline
 
 
 class Values(air.Builder):
@@ -34,6 +35,7 @@ class Values(air.Builder):
         raise NotImplementedError
 
     def emit(self, callee: Descriptor, count: int, span: Span, **attributes: Any) -> None:
+        check_deadline()
         self.span = span
         self.call(callee, count, span, attributes)
 
@@ -71,13 +73,14 @@ class Values(air.Builder):
 
     def value(self, node: core.Expression) -> None:
         """Push a scalar or a reference, or nothing if the type has no values."""
+        check_deadline()
         _VALUES.get(type(node), Values.loaded)(self, node)
 
     def literal(self, node: core.Value) -> None:
         if isinstance(node.type, types.Scalar):
             self.push(node.type.machine, node.value)
         elif isinstance(node.value, bytes):
-            self.emit(memory.DATA_ADDRESS, 0, node.span, data=self.output.data(node.value))
+            self.emit(memory.DATA_ADDRESS, 0, node.span, data=self.output.string(node.value))
             self.emit(memory.SLICE, 1, node.span, length=len(node.value), layout=self.target(types.U8))
         else:
             self.emit(memory.FUNCTION_ADDRESS, 0, node.span, function=self.output.symbols[node.value])
@@ -213,9 +216,13 @@ class Values(air.Builder):
     def advance(self, offset: int, span: Span) -> None:
         if offset:
             self.emit(memory.ADD, 1, span, offset=offset)
+            rest = self.stack[-1]  # It points to a new layout, of all that lies past the offset.
+            assert isinstance(rest, Reference)
+            self.output.representation.slots.charge(rest.layout, span)
 
     def initialize(self, base: air.Local, offset: int, node: core.Expression, zeroed: bool = False) -> None:
         """Write a value into memory that nothing else can reach yet."""
+        check_deadline()
         type, span = node.type, node.span
 
         def push_destination() -> None:

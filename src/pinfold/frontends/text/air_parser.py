@@ -89,7 +89,7 @@ class _Body:
                 return air.Branch(self.label(), self.label())
             case "switch":
                 parser.expect("[")
-                arms = parser.listed(lambda: (parser.literal(), self.label()), "]")
+                arms = parser.listed(lambda: (parser.key(), self.label()), "]")
                 return air.Switch([case for case, _ in arms], [*(label for _, label in arms), self.label()])
             case "ret":
                 return air.Return()

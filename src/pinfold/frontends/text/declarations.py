@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from pinfold.boundary.exports import Bind, Export, Parameter, Translation
@@ -11,18 +12,19 @@ from pinfold.boundary.forms import Form, program_form
 from pinfold.diagnostics import Source, Span, suggestion
 from pinfold.errors import CompileError, Fault
 from pinfold.frontends.text.forms import FAULT_CLASSES
-from pinfold.frontends.tokens import END, MOST_PARAMETERS, Abandon, Cursor, Token, scan
+from pinfold.frontends.tokens import END, MOST_PARAMETERS, Abandon, Cursor, Token, paced, scan
 from pinfold.packs.floats import F32, Float, narrow
-from pinfold.packs.memory.layouts import Layout, Named, Slot, Target, compose, plain
+from pinfold.packs.memory.layouts import Layout, Named, Slot, SlotBudget, Target, compose, plain
 from pinfold.packs.memory.regions import CODES, Data
 from pinfold.packs.memory.types import ELEMENTS, SIZES, WILD, Reference, function_pointer, pointer, slice_of
 from pinfold.packs.optionals import optional, payload_of
 from pinfold.packs.words import Word
 from pinfold.semantics import Descriptor, Module, Refusal, Semantics, Signature, Type, TypeTrait
+from pinfold.support.deadline import check_deadline
 
 _TOKEN = re.compile(
-    r"""(?:\s+|//[^\n]*)*+(?:
-        (?P<register>%[\w.]+) | (?P<label>@[\w.]+) | (?P<global>\$[\w.]+)
+    r"""\s*+(?:
+        (?P<comment>//[^\n]*) | (?P<register>%[\w.]+) | (?P<label>@[\w.]+) | (?P<global>\$[\w.]+)
       | (?P<number>-?\d[\w.]*(?:(?<=[eE])[-+]\d+)?|-?(?:inf|nan)\b) | (?P<word>[A-Za-z_][\w.]*)
       | (?P<string>"(?:[^"\\\n]|\\.)*+") | (?P<symbol>"[^\n]*|->|.) | \Z)""",
     re.VERBOSE | re.ASCII,
@@ -30,17 +32,19 @@ _TOKEN = re.compile(
 _WORDS = {"true": True, "false": False, "nil": None}
 _ITEMS = ("fn", "extern", "layout", "data", "static")
 MOST_PARTS_IN_ALL = 250_000
-"""A few characters can derive a wide layout from another, so the size of the text does not bound their memory."""
+BRACES = {"{": 1, "}": -1}
+"""What each brace adds to the depth."""
 
 
 class Header(NamedTuple):
-    """A function whose body, from token `body` on, is still to be parsed."""
+    """A function whose body, from token `body` up to the brace at `end`, is still to be parsed."""
 
     name: str
     parameters: list[tuple[Type, Token | None]]
     signature: Signature
     span: Span
     body: int
+    end: int = 0
 
 
 class TextParser(Cursor):
@@ -52,11 +56,10 @@ class TextParser(Cursor):
         self.headers: dict[str, Header] = {}
         self.layouts = {named.name: named for named in ELEMENTS.values()}
         self.defined = set(self.layouts)
-        self.counted: set[Layout] = set()
-        self.parts = 0
+        self.slots = SlotBudget(MOST_PARTS_IN_ALL)
 
     def translate(self, declare: Callable[[Header], Any], define: Callable[[Header], None]) -> Translation:
-        for first, second in zip(self.tokens, self.tokens[1:], strict=False):
+        for first, second in paced(pairwise(self.tokens)):
             if first.text == "layout" and second.kind == "<word>":
                 self.layouts.setdefault(second.text, Named(second.text))
         while self.token.kind is not END:
@@ -67,14 +70,16 @@ class TextParser(Cursor):
                     self.token.text in _ITEMS and self.tokens[self.index - 1].text in ";}"
                 ):
                     self.advance()
-        self.module.functions = {name: declare(header) for name, header in self.headers.items()}
+        self.module.functions = {name: declare(header) for name, header in paced(self.headers.items())}
         for header in self.headers.values():
+            check_deadline()
             self.seek(header.body)
             define(header)
         self.problems.raise_any()
-        return Translation(self.module, [_export(header) for header in self.headers.values()], {})
+        return Translation(self.module, [_export(header) for header in paced(self.headers.values())], {})
 
     def attempt(self, parse: Callable[[], object]) -> bool:
+        check_deadline()
         self.depth, start = 0, self.token.start
         try:
             parse()
@@ -141,16 +146,16 @@ class TextParser(Cursor):
             try:
                 self.module.externs[name] = self.bind(_export(header), signature, header.span)
             except CompileError as error:
-                self.problems += error.diagnostics
+                self.problems.include(error.diagnostics)
                 self.module.externs[name] = Descriptor(name, signature, spelling=name)
             return
         self.expect("{")
-        self.headers[name], depth = header, 1
+        depth = 1
         while depth:
             if self.token.kind is END:
-                del self.headers[name]
                 raise self.abandon(f"the body of ${name} is never closed", header.span)
-            depth += {"{": 1, "}": -1}.get(self.advance().kind, 0)
+            depth += BRACES.get(self.advance().kind, 0)
+        self.headers[name] = header._replace(end=self.index - 1)
 
     def signature(self, parameters: list[Type], results: list[Type], start: int) -> Signature:
         if max(len(parameters), len(results)) > MOST_PARAMETERS:
@@ -189,7 +194,7 @@ class TextParser(Cursor):
         if token.text in ("ptr", "slice"):
             return self._reference(token.text, lasting)
         if token.text not in self.semantics.types:
-            hint = suggestion(token.text, [*self.semantics.types, "ptr", "slice"])
+            hint = suggestion(token.text, chain(self.semantics.types, ["ptr", "slice"]))
             raise self.abandon(f"there is no type `{token.text}`{hint}", self.span_of(token), "type")
         return self.semantics.types[token.text]
 
@@ -227,12 +232,7 @@ class TextParser(Cursor):
         return layout
 
     def count_parts(self, layout: Layout) -> None:
-        if layout not in self.counted:
-            self.counted.add(layout)
-            self.parts += len(layout.parts)
-            if self.parts > MOST_PARTS_IN_ALL:
-                message = f"the module's layouts pass the limit of {MOST_PARTS_IN_ALL:,} slots in all"
-                raise CompileError.single("limit.layouts", message, self.span_of(self.token))
+        self.slots.charge(layout, self.span_of(self.token))
 
     def by_value(self) -> Layout:
         token = self.token
@@ -267,6 +267,13 @@ class TextParser(Cursor):
             return _WORDS[self.advance().text]
         return self.number(self.take("<number>", "a constant"))
 
+    def key(self) -> Any:
+        """A literal that will be hashed. Whole numbers of any size could all be given one hash."""
+        token, value = self.token, self.literal()
+        if isinstance(value, int) and value.bit_length() > 64:
+            raise self.abandon(f"`{token.text[:40]}` does not fit in a word", self.span_of(token), "constant")
+        return value
+
     def fitted(self, value: Any, type: Type, token: Token) -> Any:
         """A literal as a constant of the type. A word may be written signed or unsigned."""
         payload = payload_of(type)
@@ -295,7 +302,7 @@ class TextParser(Cursor):
             return self.integer()
         if wanted is frozenset:
             self.expect("[")
-            return frozenset(self.listed(self.literal, "]"))
+            return frozenset(paced(self.listed(self.key, "]")))
         if wanted is Data:
             token = self.take("<global>", "a name such as `$table`")
             return self.module.data.get(token.text[1:]) or Data(token.text[1:], 0, b"", False)

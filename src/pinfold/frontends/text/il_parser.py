@@ -8,16 +8,17 @@ and only what depends on its result is left out.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from pinfold import ssa
 from pinfold.boundary.exports import Bind, Translation
 from pinfold.diagnostics import Source, suggestion
-from pinfold.frontends.text.declarations import Header, TextParser
+from pinfold.frontends.text.declarations import BRACES, Header, TextParser
 from pinfold.frontends.text.forms import BY_HEAD
-from pinfold.frontends.tokens import Token
+from pinfold.frontends.tokens import Token, paced
 from pinfold.packs import control, words
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
@@ -27,6 +28,7 @@ from pinfold.packs.memory.types import WILD, FunctionPointer, Pointer, Slice, po
 from pinfold.packs.optionals import NONE
 from pinfold.packs.words import SIGN_EXTEND, TRUNCATE, W64, ZERO_EXTEND, Word
 from pinfold.semantics import Constant, Descriptor, Refusal, Semantics, Trait, Type
+from pinfold.support.deadline import check_deadline
 from pinfold.support.graph import reverse_postorder
 
 _DEFAULT_TYPES = {int: W64, float: F64, bool: BOOL, type(None): NONE}
@@ -65,9 +67,7 @@ class _Body:
         self.outline()
         if not function.blocks:
             return
-        order = reverse_postorder(
-            function.blocks[0], lambda b: [self.blocks[t] for t in self.targets[b] if t in self.blocks]
-        )
+        order = reverse_postorder(function.blocks[0], self.successors)
         for block in dict.fromkeys([*order, *function.blocks]):
             self.builder = ssa.Builder(parser.module, function, block)
             starts = self.statements[block]
@@ -89,6 +89,10 @@ class _Body:
                     pass
                 self.abandon_statement(start)
 
+    def successors(self, block: ssa.Block) -> list[ssa.Block]:
+        check_deadline()
+        return [self.blocks[label] for label in self.targets[block] if label in self.blocks]
+
     def abandon_statement(self, start: int) -> None:
         self.parser.seek(start)
         while self.parser.token.text not in (";", "}", ""):
@@ -99,10 +103,9 @@ class _Body:
     def outline(self) -> None:
         """Find the blocks, their parameters and where their statements start."""
         parser, function = self.parser, self.function
-        end, depth = parser.index, 1
-        while depth := depth + {"{": 1, "}": -1}.get(parser.tokens[end].kind, 0):
-            end += 1
-        for token in [*(token for _, token in self.header.parameters if token), *parser.tokens[parser.index : end]]:
+        end, depth = self.header.end, 0
+        parameters = (token for _, token in self.header.parameters if token)
+        for token in paced(chain(parameters, parser.tokens[parser.index : end])):
             if token.kind == "<register>" and _NUMBERED.fullmatch(token.text):
                 self.ids[token.text] = int(token.text[1:])
         function.next_id = max(self.ids.values(), default=-1) + 1
@@ -113,7 +116,7 @@ class _Body:
                 self.statements[function.blocks[-1]].append(parser.index)
                 while parser.index < end and (depth or parser.token.text != ";"):
                     token = parser.advance()
-                    depth += {"{": 1, "}": -1}.get(token.kind, 0)
+                    depth += BRACES.get(token.kind, 0)
                     if token.kind == "<label>":
                         self.targets[function.blocks[-1]].append(token.text)
                 parser.accept(";")
@@ -222,7 +225,7 @@ class _Body:
     def to_integer(self) -> Descriptor:
         return memory.ADDRESS if "unsafe" in self.parser.semantics.capabilities else memory.HIDDEN_ADDRESS
 
-    def arguments(self, types: Sequence[Type]) -> list[ssa.Value]:
+    def arguments(self, types: Iterable[Type]) -> list[ssa.Value]:
         wanted = iter(types)
         return self.parser.listed(lambda: self.operand(next(wanted, None)), ")")
 
@@ -357,9 +360,7 @@ class _Body:
             message = f"${self.function.name} has no block {token.text}{suggestion(token.text, self.blocks)}"
             raise parser.abandon(message, parser.span_of(token), "name")
         target = self.blocks[token.text]
-        return ssa.Edge(
-            target, self.arguments([value.type for value in target.parameters]) if parser.accept("(") else []
-        )
+        return ssa.Edge(target, self.arguments(value.type for value in target.parameters) if parser.accept("(") else [])
 
     def terminator(self, token: Token) -> ssa.Terminator:
         parser, span = self.parser, self.builder.span

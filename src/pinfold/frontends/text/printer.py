@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from typing import Any, assert_never
@@ -23,13 +24,13 @@ from pinfold.semantics import Descriptor, Module, Type
 
 _WORD = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _TYPED = re.compile(r"(\w+)\.(w8|w16|w32|w64|f32|f64|bool)")
-_UNSAFE_BYTE = re.compile(rb'[^ -~]|["\\]')
+_SPELT_BYTES = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\x{byte:02x}" for byte in range(256)]
 _MOST_IN_LINE = 160  # Short enough that what is spelt in line stays within the nesting that the parser takes.
 
 
 def _quoted(content: bytes | str) -> str:
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    return '"' + _UNSAFE_BYTE.sub(lambda match: b"\\x%02x" % match[0][0], data).decode() + '"'
+    return '"' + data.decode("latin-1").translate(_SPELT_BYTES) + '"'
 
 
 def _literal(value: Any) -> str:
@@ -53,7 +54,8 @@ class Spelling:
 
     def __init__(self, module: Module[Any]) -> None:
         self.module = module
-        self.named: dict[Named, None] = {}
+        self.named: set[Named] = set(ELEMENTS.values())
+        self.undefined: deque[Named] = deque()
         self.spelt: dict[Layout, str] = {}
         self.shared: dict[str, str] = {}
         """The definition of each long layout, by name. Written in line, shared parts would grow exponentially."""
@@ -71,8 +73,9 @@ class Spelling:
 
     def target(self, target: Target) -> str:
         if isinstance(target, Named):
-            if target not in ELEMENTS.values():
-                self.named[target] = None
+            if target not in self.named:
+                self.named.add(target)
+                self.undefined.append(target)
             return target.name
         waiting = [target.layout]  # Pointers can chain layouts deeper than Python recurses.
         while waiting:
@@ -127,11 +130,13 @@ class Spelling:
         return f"fn {', '.join(map(self.type, results))}{' ' * bool(results)}${name}({listed})"
 
     def declarations(self) -> Iterator[str]:
-        lines: dict[Named, str] = {}
-        while pending := [named for named in self.named if named not in lines]:
-            lines |= {named: f"layout {named.name} = {self.target(named.layout)};" for named in pending}
+        """The lines that define every layout that has been mentioned."""
+        lines = []
+        while self.undefined:
+            named = self.undefined.popleft()
+            lines.append(f"layout {named.name} = {self.target(named.layout)};")
         yield from (f"layout {name} = {text};" for name, text in self.shared.items())
-        yield from sorted(lines.values())
+        yield from sorted(lines)
 
 
 def _id(callee: Descriptor) -> str:

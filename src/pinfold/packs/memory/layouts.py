@@ -13,7 +13,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
+from pinfold.diagnostics import Span
+from pinfold.errors import CompileError
 from pinfold.semantics import Refusal, Type, TypeTrait
+from pinfold.support.deadline import check_deadline
 from pinfold.support.locks import fork_safe_lock
 
 MOST_BYTES = 1 << 47
@@ -116,6 +119,26 @@ class Named(Target):
         return self.name
 
 
+class SlotBudget:
+    """A limit on the slots in all the layouts of one module, counting an array as one.
+
+    A few characters can derive a wide layout from another, so the size of a text does not bound their memory.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._spent = 0
+        self._counted: set[Layout] = set()
+
+    def charge(self, layout: Layout, span: Span | None = None) -> None:
+        if layout not in self._counted:
+            self._counted.add(layout)
+            self._spent += len(layout.parts)
+            if self._spent > self._limit:
+                message = f"the module's layouts pass the limit of {self._limit:,} slots in all"
+                raise CompileError.single("limit.layouts", message, span)
+
+
 def compose(size: int, items: Iterable[tuple[int, int, Slot | Layout]]) -> Layout:
     """A layout from (offset, repeats, item). Items with no slots say nothing, and may overlap other such items."""
     if not 0 <= size <= MOST_BYTES:
@@ -130,6 +153,7 @@ def compose(size: int, items: Iterable[tuple[int, int, Slot | Layout]]) -> Layou
             assert repeats == 1, "only a layout repeats"
             parts.append(Part(offset, 1, item))
         elif repeats == 1:
+            check_deadline()
             parts += [Part(offset + part.offset, part.repeats, part.item) for part in item.parts]
         elif repeats and item.parts:
             parts.append(Part(offset, repeats, item))
@@ -170,6 +194,7 @@ def window(layout: Layout, offset: int, size: int) -> Layout:
 
 @lru_cache(maxsize=512)
 def _window(layout: Layout, start: int, size: int) -> Layout:
+    check_deadline()
     end = start + size
     items: list[tuple[int, int, Slot | Layout]] = []
     for offset, repeats, item in layout.parts_within(start, end):
@@ -195,6 +220,7 @@ def same(first: Layout, second: Layout) -> bool:
         return True
     if first.size != second.size or first.slots != second.slots or first.slots > MOST_PARTS:
         return False
+    check_deadline()
     return list(first.each_slot()) == list(second.each_slot())
 
 

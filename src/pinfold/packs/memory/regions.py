@@ -102,8 +102,11 @@ class Data:
 
     @cached_property
     def region(self) -> Region:
-        data = bytearray(self.size)
-        data[: len(self.content)] = self.content
+        """The memory that Python code uses. Read-only content that is whole serves as it is, uncopied."""
+        if not self.writable and len(self.content) == self.size:
+            return Region(self.content, writable=False)
+        data = _zeroed(self.size)
+        memoryview(data)[: len(self.content)] = self.content
         return Region(data, self.writable)
 
 
@@ -122,9 +125,7 @@ class Arena:
         self.execution.allocate(charged)
         if size >> 6:
             self.execution.charge(size >> 6)
-        # Large regions come from calloc, whose pages are zeroed only as they are used.
-        data = bytearray(size) if size < _STRIP else _zeroed(size)
-        region = Region(data, True, element if element.parts else None, charged)
+        region = Region(_zeroed(size), True, element if element.parts else None, charged)
         pool.append(region)
         return region
 
@@ -140,7 +141,10 @@ class Arena:
                 region.free()
 
 
-def _zeroed(size: int) -> memoryview:
+def _zeroed(size: int) -> bytearray | memoryview:
+    """Writable zeros. Large ones come from calloc, whose pages take no memory until they are used."""
+    if size < _STRIP:
+        return bytearray(size)
     import numpy
 
     return numpy.zeros(size, numpy.uint8).data

@@ -7,6 +7,8 @@ from pinfold.packs.floats import FLOATS
 from pinfold.packs.memory.layouts import Layout, Named, Slot, Target, interned, plain, same, window
 from pinfold.packs.words import WORDS
 from pinfold.semantics import Refusal, Signature, Type, TypeTrait
+from pinfold.support.deadline import check_deadline
+from pinfold.support.trashcan import frees_flatly
 
 SIZES: dict[Type, int] = {BOOL: 1} | {word: word.bits // 8 for word in WORDS} | {f: f.bits // 8 for f in FLOATS}
 """The plain types: any bytes of this size are a value of the type."""
@@ -22,21 +24,41 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _MOST_NAME else name[:_MOST_NAME] + "..."
 
 
+@frees_flatly("target")
+class _Link:
+    """A reference type's hold on its target. Every long chain of layouts and types runs through these.
+
+    The type itself must not give up its target as it dies: until its finalizer has returned, another thread can still
+    find it among the interned types. Its link dies only after that.
+    """
+
+    __slots__ = ("target",)
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+
 class Reference(Slot):
-    __slots__ = ("lasting", "target", "writable")
+    """The type of a pointer or a slice. One that is not `lasting` may die when its function returns."""
+
+    __slots__ = ("_link", "lasting", "writable")
     keyword: str
 
     def __init__(self, target: Target, writable: bool, lasting: bool) -> None:
         qualifiers = ("" if writable else "ro ") + ("lasting " if lasting else "")
         traits = TypeTrait.REFERENCE if lasting else TypeTrait.REFERENCE | TypeTrait.SCOPED
         super().__init__(_shortened(f"{self.keyword}({qualifiers}{target})"), traits)
-        self.target = target
+        self._link = _Link(target)
         self.writable = writable
         self.lasting = lasting
 
     @property
+    def target(self) -> Target:
+        return self._link.target
+
+    @property
     def layout(self) -> Layout:
-        return self.target.layout
+        return self._link.target.layout
 
     def refuses(self, given: Type) -> str | None:
         if given is self or (given is WILD and isinstance(self, Pointer)):
@@ -109,5 +131,6 @@ def can_hand_back(signature: Signature) -> bool:
         if isinstance(each, Reference):
             pending.append(each.layout)
         elif isinstance(each, Layout):
+            check_deadline()
             pending += [part.item for part in each.parts]
     return bool(pending)
