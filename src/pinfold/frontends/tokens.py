@@ -36,6 +36,19 @@ class Token(NamedTuple):
     text: str
     start: int
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+class _LongToken(Token):
+    """A string or a comment that is longer than the scanner's window.
+
+    Its `text` is only its first characters, since one copy of a huge string could overrun the deadline.
+    """
+
+    end: int = 0
+
 
 class Abandon(Exception):
     """The signal that a parser gives up on the construct that it was in. The problem is already reported."""
@@ -67,40 +80,46 @@ def scan(source: Source, pattern: re.Pattern[str], keywords: Container[str] = ()
                 position = match.end()
                 break
             position, end = match.span(kind)
-            if end <= horizon:
-                word = match[kind]
-            elif position > first:
-                break  # The window may have cut this token, so the next one starts with it.
-            else:
-                kind, end = _long_token(source, position)
-                word = "" if kind == "comment" else text[position:end]
-            if kind != "comment":
-                tokens.append(
-                    new(Token, (word if kind == "symbol" or word in keywords else f"<{kind}>", word, position))
-                )
-            position = last_end = end
             if end > horizon:
+                # The window may have cut this token. Unless it fills the window, the next one starts with it.
+                if position == first:
+                    token = _long_token(source, position)
+                    if token.kind != "<comment>":
+                        tokens.append(token)
+                    position = last_end = token.end
                 break
+            if kind != "comment":
+                word = match[kind]
+                kind = word if kind == "symbol" or word in keywords else f"<{kind}>"
+                tokens.append(new(Token, (kind, word, position)))
+            position = last_end = end
     tokens.append(Token(END, "", last_end))
     return tokens
 
 
-def _long_token(source: Source, start: int) -> tuple[str, int]:
-    """The kind and the end of a token that is longer than the scanner's window."""
+def _long_token(source: Source, start: int) -> Token:
+    """Scan a token that is longer than the scanner's window. Only a string or a comment may be."""
     text = source.text
-    line_end = text.find("\n", start)
-    if line_end < 0:
-        line_end = len(text)
     if text.startswith("//", start):
-        return "comment", line_end
-    if text[start] != '"':
+        kind, end = "<comment>", _line_end(text, start)
+    elif text[start] == '"':
+        end = start + 1
+        while piece := _STRING_PIECE.match(text, end):
+            check_deadline()
+            end = piece.end()
+        # A string that is never closed is a symbol, to the end of its line.
+        kind, end = ("<string>", end + 1) if text.startswith('"', end) else ('"', _line_end(text, end))
+    else:
         message = f"a name or a number may not pass the limit of {MOST_TOKEN:,} characters"
         raise CompileError.single("limit.token", message, Span(source, start, start + MOST_TOKEN))
-    end = start + 1
-    while piece := _STRING_PIECE.match(text, end):
-        check_deadline()
-        end = piece.end()
-    return ("string", end + 1) if text.startswith('"', end) else ("symbol", line_end)
+    token = _LongToken(kind, text[start : start + 100], start)
+    token.end = end
+    return token
+
+
+def _line_end(text: str, start: int) -> int:
+    found = text.find("\n", start)
+    return len(text) if found < 0 else found
 
 
 class Problems(list[Diagnostic]):
@@ -179,12 +198,11 @@ class Cursor:
         return items
 
     def span_of(self, token: Token) -> Span:
-        return Span(self.source, token.start, token.start + len(token.text))
+        return Span(self.source, token.start, token.end)
 
     def since(self, start: int) -> Span:
         """The span from `start` to the end of the last token that was consumed."""
-        last = self.tokens[self.index - 1]
-        return Span(self.source, start, max(last.start + len(last.text), start))
+        return Span(self.source, start, max(self.tokens[self.index - 1].end, start))
 
     def abandon(self, message: str, span: Span | None = None, code: str = "syntax") -> Abandon:
         """Report a problem, and give the exception that leaves the construct."""
@@ -215,10 +233,10 @@ class Cursor:
                 raise self.abandon(f"unknown escape `\\{match[1].decode(errors='replace')}`", self.span_of(token))
             return _ESCAPED[match[1]]
 
-        if len(token.text) <= MOST_TOKEN:
+        if not isinstance(token, _LongToken):
             return _ESCAPE.sub(unescape, token.text[1:-1].encode(errors="replace"))
         pieces = []
-        for piece in _STRING_PIECE.finditer(token.text, 1, len(token.text) - 1):
+        for piece in _STRING_PIECE.finditer(self.source.text, token.start + 1, token.end - 1):
             check_deadline()
             pieces.append(_ESCAPE.sub(unescape, piece[0].encode(errors="replace")))
         return b"".join(pieces)

@@ -1,4 +1,4 @@
-"""What a program may ask of the world: to write output, and to end the host's call."""
+"""The system pack: the callables that write output, and the one that ends the host's call."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ BYTES = slice_of(ELEMENTS[W8], writable=False)
 
 
 class Output:
+    """The standard output of one call, which counts bytes against the limit."""
+
     def __init__(self, execution: Execution) -> None:
         self.execution = execution
         self.left = execution.limits.amount("output")
@@ -40,7 +42,7 @@ OUTPUT = Provider("output", Output)
 
 
 def float_text(value: float, single: bool = False) -> str:
-    """Python's spelling, from the fewest correctly rounded digits that read back as the value."""
+    """A float as Python spells it, with the fewest correctly rounded digits that read back as the value."""
     if not math.isfinite(value):
         return repr(value)
     candidates = (f"{value:.{digits}e}" for digits in range(17))

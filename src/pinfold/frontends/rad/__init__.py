@@ -17,6 +17,7 @@ _LARGE_TEXT = 100_000
 
 
 def compile_rad(source: Source, options: Options, bind: Bind) -> Translation:
+    """Translate a program's text to AIR, or raise `CompileError`."""
     # Trees grow here and almost nothing dies, so on a large text the cycle collector only doubles the time.
     if paused := len(source.text) > _LARGE_TEXT and gc.isenabled():
         gc.disable()

@@ -44,12 +44,16 @@ def _payload(optional: Expression, type: types.Optional) -> Expression:
 def scalar(type: Scalar, span: Span, number: float) -> Expression:
     if isinstance(type, Integer):
         return Value(type, span, type.machine.wrap(int(number)))
-    return Value(type, span, bool(number) if type is BOOL else floats.narrow(number) if type is F32 else float(number))
+    if type is BOOL:
+        return Value(type, span, bool(number))
+    return Value(type, span, floats.narrow(number) if type is F32 else float(number))
 
 
 class Arithmetic(Declarations):
+    """The layer of the resolver for literals, operators and conversions."""
+
     def loose_type(self, node: syntax.Node) -> Type | None:
-        """For an expression of literals alone, whose type its context may choose: the type it has if none does."""
+        """The default type of an expression of literals alone, whose context may choose another. None for any other."""
         check_deadline()
         if isinstance(node, syntax.Name):
             return F64 if node.text in operators.NUMBERS and self.is_built_in(node.text) else None
@@ -82,18 +86,23 @@ class Arithmetic(Declarations):
         return name not in self.variables and name not in self.items
 
     def _loosest(self, nodes: list[syntax.Node], *others: Type) -> Type | None:
+        """The default type that some expressions of literals share, or None if one has a type of its own."""
         found = set[Type | None](others)
         for node in nodes:
             found.add(self.loose_type(node))
             if None in found:
                 return None
-        return F64 if F64 in found else U8 if found == {U8} else I64
+        if F64 in found:
+            return F64
+        return U8 if found == {U8} else I64
 
     def checked(self, node: syntax.Node, wanted: Type) -> Expression:
+        """Resolve an expression that must have the type `wanted`."""
         value = self.expression(node, wanted)
         return value if value.type is wanted else self.fit(value, wanted)
 
     def fit(self, value: Expression, wanted: Type) -> Expression:
+        """The value converted implicitly to `wanted`, or a refusal with a hint."""
         fitted = self._fitted(value, wanted)
         if fitted is not None:
             return fitted
@@ -111,7 +120,8 @@ class Arithmetic(Declarations):
         elif (
             isinstance(wanted, types.Reference)
             and isinstance(found, types.Reference)
-            and wanted.mutable > found.mutable
+            and wanted.mutable
+            and not found.mutable
         ):
             hint = "; a read-only reference cannot become mutable, so make it with `&mut`"
         elif isinstance(found, types.Pointer) and found.target is wanted:
@@ -120,7 +130,10 @@ class Arithmetic(Declarations):
         return self.refuse("type", f"expected `{wanted}`, found {shown}{hint}", value.span)
 
     def _fitted(self, value: Expression, wanted: Type) -> Expression | None:
-        """The only implicit conversions: to read-only, from an array's pointer to a slice, and into an optional."""
+        """The value converted implicitly to `wanted`, or None.
+
+        The only such conversions are to read-only, from an array's pointer to a slice, and into an optional.
+        """
         check_deadline()
         found, span = value.type, value.span
         if found is wanted or found is ERROR or wanted is ERROR:
@@ -129,13 +142,14 @@ class Arithmetic(Declarations):
             if isinstance(found, types.Optional) and isinstance(wanted.payload, types.Reference):
                 return self._rewrapped(value, found, wanted)
             inner = self._fitted(value, wanted.payload)
-            return inner and core.Compose(
-                wanted, span, [(0, Value(U8, span, 1))] * wanted.tagged + [(wanted.offset, inner)]
-            )
+            if inner is None:
+                return None
+            tag: list[tuple[int, Expression]] = [(0, Value(U8, span, 1))] if wanted.tagged else []
+            return core.Compose(wanted, span, [*tag, (wanted.offset, inner)])
         if not (
             isinstance(found, types.Reference)
             and isinstance(wanted, types.Reference)
-            and found.mutable >= wanted.mutable
+            and (found.mutable or not wanted.mutable)
         ):
             return None
         if type(found) is type(wanted) and found.target is wanted.target:
@@ -146,7 +160,7 @@ class Arithmetic(Declarations):
         return None
 
     def _rewrapped(self, value: Expression, found: types.Optional, wanted: types.Optional) -> Expression | None:
-        """An optional reference converts as its payload does."""
+        """An optional reference converted as its payload would be, or None."""
         span, statements = value.span, list[core.Statement]()
         place = self.settled(value, statements)
         there = None if found.payload.aggregate else self._fitted(_payload(place, found), wanted)
@@ -158,8 +172,9 @@ class Arithmetic(Declarations):
         )
 
     def alike(self, nodes: list[syntax.Node], wanted: Type | None) -> tuple[Type, list[Expression]]:
-        """Operands that must share a type. The first with a type of its own sets it, and the others may only widen
-        it to one that is read-only or optional.
+        """Resolve operands that must share a type, and give that type with them.
+
+        The first with a type of its own sets it, and the others may only widen it to one that is read-only or optional.
         """
         leader = first = None
         for node in nodes:
@@ -171,7 +186,12 @@ class Arithmetic(Declarations):
             loose = self._loosest([node for node in nodes if not _needs_context(node)]) or I64
             payload = types.unwrapped(wanted)
             suits = isinstance(payload, Float) or (isinstance(payload, Integer) and loose is not F64)
-            type = wanted if wanted and any(map(_needs_context, nodes)) else payload if suits and payload else loose
+            if wanted and any(map(_needs_context, nodes)):
+                type = wanted
+            elif suits and payload:
+                type = payload
+            else:
+                type = loose
         if not isinstance(type, types.Optional) and type is not ERROR and any(map(_is_nil, nodes)):
             type = self.optional(type, nodes[0].span)
         values = [first if first and node is leader else self.expression(node, type) for node in nodes]
@@ -181,6 +201,7 @@ class Arithmetic(Declarations):
         return type, values
 
     def _joined(self, type: Type, values: list[Expression]) -> tuple[Type, list[Expression]]:
+        """The widest of the values' types, and the values converted to it."""
         for value in values:
             found = value.type
             if isinstance(type, types.Optional) and isinstance(found, types.Reference):
@@ -195,6 +216,7 @@ class Arithmetic(Declarations):
         return type if self.measure(type, span) else ERROR
 
     def valued(self, node: syntax.Node, wanted: Type | None = None) -> Expression:
+        """Resolve an expression that must give a value."""
         value = self.expression(node, wanted)
         return self.refuse("type", "this gives no value", node.span) if value.type is VOID else value
 
@@ -220,12 +242,13 @@ class Arithmetic(Declarations):
         assert isinstance(type, Scalar)
         low, high = (type.low, type.high) if isinstance(type, Integer) else (-_LARGEST[type], _LARGEST[type])
         if not low <= value <= high:
-            hint = "; give it the type `u64`" * (type is I64 and 0 < value <= U64.high)
+            hint = "; give it the type `u64`" if type is I64 and 0 < value <= U64.high else ""
             message = f"`{span.text[:40]}` does not fit in `{type}`, which holds {low} to {high}{hint}"
             return self.refuse("type", message, span)
         return scalar(type, span, value)
 
     def operate(self, operator: str, left: Expression, right: Expression | None, span: Span) -> Expression:
+        """Apply an operator to resolved operands. A unary one is spelt `-x` or `~x`."""
         check_deadline()
         type = left.type
         self.require(feature_of(operator), span)
@@ -242,12 +265,13 @@ class Arithmetic(Declarations):
         )
 
     def on_doubles(self, callee: Descriptor, values: list[Expression], span: Span) -> Expression:
+        """Call a function of `f64` on floats of either width."""
         type, (first, *rest) = values[0].type, [self.converted(value, F64) for value in values]
         assert isinstance(type, Scalar)
         return self.converted(chained(F64, first, span, callee, operands=rest), type)
 
     def right_operand(self, operator: str, node: syntax.Node, type: Type) -> Expression:
-        """A shift's count may have any integer type."""
+        """Resolve the right side of an operator on `type`. A shift's count may have any integer type."""
         if operator in _SHIFTS and isinstance(type, Integer):
             return self.converted(self.integer(node, "a shift's count"), type)
         return self.checked(node, type)
@@ -280,7 +304,7 @@ class Arithmetic(Declarations):
     def comparison(self, operator: str, nodes: list[syntax.Node], span: Span) -> Expression:
         if operator in ("==", "!=") and any(map(_is_nil, nodes)):
             self.require("comparison", span)
-            value = self.valued(nodes[_is_nil(nodes[0])])
+            value = self.valued(nodes[1] if _is_nil(nodes[0]) else nodes[0])
             if not isinstance(value.type, types.Optional):
                 return self.unusable(value, "only an optional can be nil", span)
             there = self.is_present(value)
@@ -296,7 +320,10 @@ class Arithmetic(Declarations):
         return self._equality(operator, left, right, span)
 
     def _equality(self, operator: str, left: Expression, right: Expression, span: Span) -> Expression:
-        """Pointers compare by address, unions by variant, and optionals by presence and then payload."""
+        """The code for `==` or `!=` on values that may not be scalars.
+
+        Pointers compare by address, unions by variant, and optionals by presence and then payload.
+        """
         type = left.type
         if isinstance(type, types.Optional):
             statements: list[core.Statement] = []
@@ -318,9 +345,10 @@ class Arithmetic(Declarations):
         return self.operate(operator, left, right, span)
 
     def unusable(self, value: Expression, rule: str, span: Span) -> Expression:
+        """Refuse a value whose type breaks `rule`, unless it has been refused already."""
         if value.type is ERROR:
             return value
-        hint = MAY_BE_NIL * isinstance(value.type, types.Optional)
+        hint = MAY_BE_NIL if isinstance(value.type, types.Optional) else ""
         return self.refuse("type", f"{rule}, and this is `{value.type}`{hint}", span)
 
     def is_present(self, value: Expression) -> Expression:
@@ -332,12 +360,14 @@ class Arithmetic(Declarations):
         return value if value.type is ERROR else core.Chain(U64, value.span, value, [core.Step(callee, [], value.span)])
 
     def converted(self, value: Expression, target: Scalar, span: Span | None = None) -> Expression:
+        """A scalar converted as `as` does."""
         source, span = value.type, span or value.span
         if not isinstance(source, Scalar):
             return value
         if isinstance(source, Float) and isinstance(target, Integer) and target.size < 8:
             statements: list[core.Statement] = []
             wide = self.keep(self.converted(value, I64, span), statements)
+            # One unsigned comparison tests both ends, since what lies below the lowest wraps round to a large number.
             excess = chained(I64, wide, span, words.W.sub, operands=[Value(I64, span, target.low)])
             outside = chained(BOOL, excess, span, words.W.ugt, operands=[Value(I64, span, target.high - target.low)])
             statements.append(core.If([core.Arm(outside, [core.Trap(span, floats.OUT_OF_RANGE)])], []))
@@ -347,7 +377,8 @@ class Arithmetic(Declarations):
     def cast(self, node: syntax.Cast, wanted: Type | None) -> Expression:
         target, span, operand = self.type(node.type), node.span, node.operand
         large = isinstance(operand, syntax.Literal) and isinstance(operand.value, int) and operand.value >= 2**63
-        value = self.valued(operand, U64 if large else None if self.loose_type(operand) else target)
+        context = None if self.loose_type(operand) else target
+        value = self.valued(operand, U64 if large else context)
         source = value.type
         if ERROR in (source, target):
             return Value(ERROR, span, 0)

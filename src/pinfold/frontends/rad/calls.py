@@ -18,9 +18,13 @@ from pinfold.support.deadline import check_deadline
 _ARITIES = {**operators.ON_ANY_NUMBER, "isnan": 1, "isinf": 1, "isfinite": 1} | {
     name: len(callee.signature.parameters) for name, callee in operators.MATHS.items() if callee.signature
 }
+_FLOAT_TESTS = {"isnan": "!=", "isinf": "==", "isfinite": "<"}
+"""How each compares a magnitude: with itself for `isnan`, and otherwise with infinity."""
 
 
 class Calls(Expressions):
+    """The layer of the resolver for calls."""
+
     def call(self, node: syntax.Call, wanted: Type | None) -> Expression:
         head, span = node.callee, node.span
         if isinstance(head, syntax.Path):
@@ -56,11 +60,12 @@ class Calls(Expressions):
         return core.Call(type.result, span, callee, list(map(self.checked, node.arguments, type.parameters)))
 
     def wrong_count(self, node: syntax.Call, count: int, more: str = "") -> Expression:
-        takes = f"takes {count} argument{'s' * (count != 1)}"
+        takes = "takes 1 argument" if count == 1 else f"takes {count} arguments"
         message = f"`{node.callee.span.text[:60]}` {takes}, not {len(node.arguments)}{more}"
         return self.refuse("arguments", message, node.span)
 
     def builtin(self, node: syntax.Builtin, wanted: Type | None) -> Expression:
+        """Resolve `@alloc`, `@sizeOf` or `@alignOf`."""
         type, span = self.type(node.type), node.span
         if type is ERROR:
             return Value(ERROR, span, 0)
@@ -77,6 +82,7 @@ class Calls(Expressions):
         )
 
     def maths(self, name: str, node: syntax.Call, wanted: Type | None) -> Expression:
+        """Resolve a call of a built-in function on numbers."""
         span, any_number, wanted = node.span, name in operators.ON_ANY_NUMBER, types.unwrapped(wanted)
         self.require(feature_of(name), span, name)
         if len(node.arguments) != _ARITIES[name] and not (name in ("min", "max") and 2 < len(node.arguments) < 32):
@@ -85,7 +91,7 @@ class Calls(Expressions):
         if type is ERROR:
             return Value(ERROR, span, 0)
         if not isinstance(type, Float) and not (any_number and isinstance(type, Integer)):
-            hint = "; convert it with `as f64`" * isinstance(type, Integer)
+            hint = "; convert it with `as f64`" if isinstance(type, Integer) else ""
             return self.refuse(
                 "type", f"`{name}` takes {'numbers' if any_number else 'floats'}, not `{type}`{hint}", span
             )
@@ -107,18 +113,15 @@ class Calls(Expressions):
             first = chained(type, first, span, *operators.callees("abs", type))
             if name != "abs":
                 first = self.keep(first, statements)
-                operator, other = (
-                    ("!=", first)
-                    if name == "isnan"
-                    else ("==" if name == "isinf" else "<", scalar(type, span, math.inf))
-                )
+                operator = _FLOAT_TESTS[name]
+                other = first if name == "isnan" else scalar(type, span, math.inf)
                 first = chained(BOOL, first, span, *operators.callees(operator, type), operands=[other])
         for index, other in enumerate(rest):
             first = pick("<" if name == "min" or (name == "clamp" and index) else ">", other, first, other, first)
         return core.After(first.type, span, statements, first)
 
     def print(self, node: syntax.Call) -> Expression:
-        """All arguments are evaluated, then written with spaces between and a line end after."""
+        """Resolve `print`. All arguments are evaluated, then written with spaces between and a line end after."""
         span, statements = node.span, list[core.Statement]()
         self.require("output", span, "print")
         values = [self.keep(self.valued(argument), statements) for argument in node.arguments]
@@ -129,6 +132,7 @@ class Calls(Expressions):
         return core.After(VOID, span, statements, self.writing(Value(TEXT, span, b"\n"), span))
 
     def writing(self, value: Expression, span: Span) -> Expression:
+        """The call that prints one value."""
         check_deadline()
         type = value.type
         if type is BOOL:

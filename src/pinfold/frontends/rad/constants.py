@@ -31,7 +31,7 @@ def data_limit(options: Options) -> int:
 
 
 class NotConstant(Exception):
-    """With no message, a part of the expression has been refused already."""
+    """The reason why an expression cannot be folded. With no message, a part of it has been refused already."""
 
     def __init__(self, span: Span, message: str = "this cannot be computed before the program runs") -> None:
         self.message = message
@@ -62,7 +62,8 @@ class Constants:
             case core.Chain():
                 return core.Value(type, span, self._chain(expression))
             case core.Logical(is_and=is_and, operands=operands):
-                return core.Value(type, span, (all if is_and else any)(map(self._scalar, operands)))
+                values = map(self._scalar, operands)
+                return core.Value(type, span, all(values) if is_and else any(values))
             case core.Choice():
                 return self.fold(expression.then if self._scalar(expression.test) else expression.otherwise)
             case core.Compose() | core.Repeat() if expression in self._folded:
@@ -136,7 +137,7 @@ class Constants:
         return value
 
     def _elements(self, sequence: Expression) -> tuple[Expression, int]:
-        """Of an array or a slice: what holds them, and how many there are."""
+        """The value that holds the elements of an array or a slice, and their number."""
         folded = self.fold(sequence)
         if isinstance(folded, core.Address):
             folded = folded.place

@@ -15,6 +15,8 @@ from pinfold.support.trashcan import frees_flatly
 
 @dataclass(slots=True, eq=False)
 class Variable:
+    """A local variable or a parameter. A temporary has no name."""
+
     name: str
     type: Type
     mutable: bool
@@ -39,6 +41,8 @@ class Global:
 @frees_flatly("body")
 @dataclass(slots=True, eq=False)
 class Function:
+    """A function, or an extern, which has no body."""
+
     name: str
     span: Span
     type: types.Function
@@ -57,34 +61,36 @@ class Program:
 
 @dataclass(slots=True, eq=False)
 class Expression:
+    """A typed expression. One that denotes memory or a variable is called a place."""
+
     type: Type
     span: Span
 
 
 @dataclass(slots=True, eq=False)
 class Value(Expression):
-    """A scalar as the machine holds it, the bytes of a string, or a function."""
+    """A constant: a scalar as the machine holds it, the bytes of a string, or a function."""
 
     value: Any
 
 
 @dataclass(slots=True, eq=False)
 class Named(Expression):
-    """A place."""
+    """A variable or a global, as a place."""
 
     holder: Variable | Global
 
 
 @dataclass(slots=True, eq=False)
 class Pointee(Expression):
-    """A place."""
+    """What a pointer points to, as a place."""
 
     pointer: Expression
 
 
 @dataclass(slots=True, eq=False)
 class Member(Expression):
-    """Part of an aggregate, and a place if that is."""
+    """The part of an aggregate at an offset. It is a place if the aggregate is."""
 
     base: Expression
     offset: int
@@ -92,7 +98,7 @@ class Member(Expression):
 
 @dataclass(slots=True, eq=False)
 class Element(Expression):
-    """Of an array or a slice. The index has 64 bits."""
+    """An element of an array or a slice. The index has 64 bits."""
 
     base: Expression
     index: Expression
@@ -107,12 +113,16 @@ class Address(Expression):
 
 @dataclass(slots=True, eq=False)
 class Subslice(Expression):
+    """A range of a slice. With no `end` it runs to the slice's end."""
+
     base: Expression
     start: Expression
     end: Expression | None
 
 
 class Step(NamedTuple):
+    """One call of a `Chain`."""
+
     callee: Descriptor
     operands: list[Expression]
     span: Span
@@ -120,7 +130,7 @@ class Step(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Chain(Expression):
-    """Each step takes the value so far, then its own operands."""
+    """A flat run of calls. Each step takes the value so far, then its own operands."""
 
     first: Expression
     steps: list[Step]
@@ -128,12 +138,16 @@ class Chain(Expression):
 
 @dataclass(slots=True, eq=False)
 class Logical(Expression):
+    """A run of `and` or of `or`, which short-circuits."""
+
     is_and: bool
     operands: list[Expression]
 
 
 @dataclass(slots=True, eq=False)
 class Choice(Expression):
+    """A conditional expression."""
+
     test: Expression
     then: Expression
     otherwise: Expression
@@ -147,30 +161,39 @@ class Call(Expression):
 
 @dataclass(slots=True, eq=False)
 class Compose(Expression):
-    """Parts at offsets. With no parts it is all zeros; otherwise the bytes between parts mean nothing."""
+    """An aggregate built from parts at offsets.
+
+    With no parts it is all zeros; otherwise the bytes between parts mean nothing.
+    """
 
     parts: list[tuple[int, Expression]]
 
 
 @dataclass(slots=True, eq=False)
 class Repeat(Expression):
+    """An array of copies of one item, which is evaluated once."""
+
     item: Expression
 
 
 @dataclass(slots=True, eq=False)
 class Allocate(Expression):
+    """An `@alloc` of one value, or of a slice of `count`."""
+
     count: Expression | None
 
 
 @dataclass(slots=True, eq=False)
 class IsSet(Expression):
-    """Whether an optional pointer is there."""
+    """A test of whether an optional pointer is there."""
 
     optional: Expression
 
 
 @dataclass(slots=True, eq=False)
 class After(Expression):
+    """A block expression: statements, and then the result."""
+
     statements: list[Statement]
     result: Expression
 
@@ -200,6 +223,8 @@ class If:
 
 @dataclass(slots=True, eq=False)
 class Loop:
+    """A loop of any kind. `step` runs after the body, and after a `continue`."""
+
     span: Span
     test: Expression | None
     body: list[Statement]
@@ -208,7 +233,7 @@ class Loop:
 
 @dataclass(slots=True, eq=False)
 class Switch:
-    """With no `otherwise`, the arms cover every value."""
+    """A jump on an integer. With no `otherwise`, the arms cover every value."""
 
     selector: Expression
     arms: list[tuple[list[int], list[Statement]]]
@@ -217,6 +242,8 @@ class Switch:
 
 @dataclass(slots=True, eq=False)
 class Jump:
+    """A `break` or a `continue`."""
+
     span: Span
     is_break: bool
 
@@ -250,6 +277,17 @@ def contents_of(folded: Expression) -> Expression:
     return folded
 
 
+def is_zero(expression: Expression) -> bool:
+    """Whether an expression is plainly all zero bytes."""
+    if isinstance(expression, Repeat):
+        item = expression.item
+        # The spelling tells 0.0 from -0.0, which is equal to it but has a bit set.
+        if isinstance(item, Value) and isinstance(item.type, types.Scalar):
+            return repr(item.value) in ("0", "0.0", "False")
+        return is_zero(item)
+    return isinstance(expression, Compose) and not expression.parts
+
+
 def is_place(expression: Expression) -> bool:
     return isinstance(root_of(expression), Named | Pointee | Element)
 
@@ -258,7 +296,9 @@ def chained(
     type: Type, value: Expression, span: Span, *callees: Descriptor, operands: list[Expression] | None = None
 ) -> Expression:
     """`value` passed through the callees, the first of which also takes `operands`. This may use up `value`."""
-    steps = [Step(callee, operands or [] if index == 0 else [], span) for index, callee in enumerate(callees)]
+    steps = [Step(callee, [], span) for callee in callees]
+    if steps and operands:
+        steps[0].operands.extend(operands)
     if type is value.type and not steps:
         return value
     if isinstance(value, Chain):

@@ -32,6 +32,8 @@ _T = TypeVar("_T")
 
 
 class Declarations(Scopes):
+    """The layer of the resolver for top-level items and written types."""
+
     def __init__(self, items: list[syntax.Item], options: Options, problems: Problems) -> None:
         super().__init__(options, problems)
         self.items = self.by_name((item.name, item) for item in items)
@@ -47,7 +49,7 @@ class Declarations(Scopes):
             if name in SCALARS:
                 self.refuse("duplicate", f"`{name}` is a built-in type", item.name.span)
             elif isinstance(item, syntax.RecordItem | syntax.UnionItem):
-                self.nominals[name] = (types.Record if isinstance(item, syntax.RecordItem) else types.Union)(name)
+                self.nominals[name] = types.Record(name) if isinstance(item, syntax.RecordItem) else types.Union(name)
 
     def expression(self, node: syntax.Node, wanted: Type | None = None) -> core.Expression:
         raise NotImplementedError
@@ -56,7 +58,10 @@ class Declarations(Scopes):
         raise NotImplementedError
 
     def resolve_items(self) -> None:
-        """All but the bodies of functions. Each item comes after those it mentions, so a long chain needs no depth."""
+        """Resolve all but the bodies of functions.
+
+        Each item comes after those it mentions, so a long chain needs no depth.
+        """
 
         def needs(name: str) -> list[str]:
             check_deadline()
@@ -76,6 +81,7 @@ class Declarations(Scopes):
         return self.type(syntax.TypeSyntax(name.span, name.text, []))
 
     def by_name(self, pairs: Iterable[tuple[syntax.Name, _T]]) -> dict[str, _T]:
+        """A dict of the pairs by their names. A name that is given twice is refused."""
         found: dict[str, _T] = {}
         for name, value in pairs:
             check_deadline()
@@ -93,6 +99,7 @@ class Declarations(Scopes):
         return type
 
     def _shape(self, written: syntax.TypeSyntax | None) -> Type:
+        """The type that is written. Its aggregates are queued to be measured."""
         check_deadline()
         if written is None:
             return VOID
@@ -116,8 +123,10 @@ class Declarations(Scopes):
                 return types.function(tuple(parts[:-1]), parts[-1])
             case "?":
                 return types.optional(parts[0])
-            case "*" | "*[]":
-                return (types.pointer if written.kind == "*" else types.slice_of)(parts[0], written.mutable)
+            case "*":
+                return types.pointer(parts[0], written.mutable)
+            case "*[]":
+                return types.slice_of(parts[0], written.mutable)
         if written.length is None:
             return self.refuse(
                 "type", f"an array needs a length, as in `[{parts[0]}; 4]`; a slice is `*[{parts[0]}]`", written.span
@@ -126,6 +135,7 @@ class Declarations(Scopes):
         return ERROR if length is None else types.array(parts[0], length)
 
     def length(self, node: syntax.Node) -> int | None:
+        """The value of an array's length, or None if it is refused."""
         pending, self._unmeasured = self._unmeasured, []
         value = self.constant(self.expression(node, I64), "; `@alloc(T, count)` takes any count")
         self._unmeasured = pending
@@ -138,6 +148,7 @@ class Declarations(Scopes):
         return None
 
     def constant(self, value: core.Expression, hint: str = "") -> core.Expression:
+        """The folded value, or a refusal that ends with `hint`."""
         try:
             return self._constants.fold(value)
         except constants.NotConstant as problem:
@@ -146,6 +157,7 @@ class Declarations(Scopes):
             return core.Value(ERROR, value.span, 0)
 
     def _fill(self, type: types.Nominal) -> None:
+        """Resolve the types of a record's or a union's fields."""
         self._filled.add(type)
         item = self.items[type.name]
 
@@ -193,6 +205,7 @@ class Declarations(Scopes):
         return self.within_depth(root, span)
 
     def _awaited(self, type: types.Aggregate) -> Iterator[types.Aggregate]:
+        """The aggregates that must be measured before this one."""
         if isinstance(type, types.Nominal) and type not in self._filled:
             self._fill(type)
         return (each for each in type.contents() if isinstance(each, types.Aggregate) and not each.measured)
@@ -223,6 +236,7 @@ class Declarations(Scopes):
         return self.functions[name]
 
     def global_value(self, item: syntax.GlobalItem, span: Span) -> core.Expression:
+        """The expression for one use of a constant or a static, which is resolved on first need."""
         name = item.name.text
         if name not in self.globals:
             if name in self._waiting or len(self._waiting) > _MOST_WAITING:
@@ -242,14 +256,15 @@ class Declarations(Scopes):
         found = self.globals[name]
         if isinstance(found, core.Value):
             return core.Value(found.type, span, found.value)
-        return (
-            core.Named(found.type, span, found.holder)
-            if isinstance(found, core.Named)
-            else core.After(found.type, span, [], found)
-        )
+        if isinstance(found, core.Named):
+            return core.Named(found.type, span, found.holder)
+        return core.After(found.type, span, [], found)
 
     def _stored(self, item: syntax.GlobalItem, value: core.Expression) -> core.Expression:
-        """A scalar constant is its value. One with references is built again wherever it is used."""
+        """What the uses of a constant or a static refer to.
+
+        A scalar constant is its value. One with references is built again wherever it is used. Any other is a global.
+        """
         folded = self.constant(value)
         type = folded.type
         if item.is_static and not type.plain:

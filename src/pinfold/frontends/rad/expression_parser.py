@@ -46,16 +46,19 @@ _FROM_ELSEWHERE = {
 
 
 class ExpressionParser(Cursor):
+    """The parser of types and expressions, by precedence climbing."""
+
     records_allowed = True
     """False before a block, where `name {` would be ambiguous."""
 
     def name(self, what: str = "a name") -> Name:
         if self.token.kind != "<name>":
-            raise self.unexpected(what, ", which is a keyword" * (self.token.kind in KEYWORDS))
+            raise self.unexpected(what, ", which is a keyword" if self.token.kind in KEYWORDS else "")
         token = self.advance()
         return Name(Span(self.source, token.start, token.start + len(token.text)), token.text)
 
     def hint(self) -> str:
+        """Advice for a token that is a habit from another language, or nothing."""
         text = self.token.text
         found = _FROM_ELSEWHERE.get(self.tokens[self.index - 1].text + text) or _FROM_ELSEWHERE.get(text)
         return f"; {found}" if found else ""
@@ -100,6 +103,7 @@ class ExpressionParser(Cursor):
         return TypeSyntax(self.since(start), kind, parts, mutable, length)
 
     def enclosed(self, records_allowed: bool = True) -> Node:
+        """Parse a whole expression, in a place that says whether a record literal may stand there."""
         outer, self.records_allowed = self.records_allowed, records_allowed
         try:
             return self.expression()
@@ -133,6 +137,7 @@ class ExpressionParser(Cursor):
         return self.source.text.find("\n", self.since(0).end, self.token.start) >= 0
 
     def binary(self, loosest: int) -> Node:
+        """Parse an expression whose operators have at least the precedence `loosest`."""
         start, depth = self.token.start, self.depth
         self.deeper()
         node = self.unary()
@@ -147,7 +152,7 @@ class ExpressionParser(Cursor):
                 if links and self.token.kind in COMPARISONS:
                     raise self.abandon("comparisons do not chain; join them with `and`")
                 operator = self.advance()
-                if operator.kind == "&" == self.token.kind and self.token.start == operator.start + 1:
+                if operator.kind == "&" and self.token.kind == "&" and self.token.start == operator.start + 1:
                     raise self.abandon("there is no `&&`; write `and`", self.span_of(operator))
                 links.append(syntax.Link(operator.kind, self.binary(level + 1)))
             node = syntax.Binary(self.since(start), node, links)

@@ -24,6 +24,8 @@ _OTHER_WORDS = {
 
 
 class Expressions(Arithmetic):
+    """The layer of the resolver for names, places, addresses and the literals of aggregates."""
+
     def name(self, node: syntax.Name, wanted: Type | None) -> Expression:
         name, span = node.text, node.span
         if variable := self.variables.get(name):
@@ -55,6 +57,7 @@ class Expressions(Arithmetic):
         return self.unknown(node, list(operators.NUMBERS))
 
     def unknown(self, node: syntax.Name, also: list[str]) -> Expression:
+        """Refuse a name that is not defined, once in each function. `also` has more names to suggest."""
         name = node.text
         if name in self.unknown_names:
             return Value(ERROR, node.span, 0)
@@ -83,17 +86,18 @@ class Expressions(Arithmetic):
         if isinstance(value.type, types.Pointer):
             return core.Pointee(value.type.target, span, value)
         is_power = span.source.text[span.start - 1] == "*"
-        return self.unusable(value, "a power is `pow(a, b)`: " * is_power + "only a pointer can be read with `*`", span)
+        hint = "a power is `pow(a, b)`: " if is_power else ""
+        return self.unusable(value, f"{hint}only a pointer can be read with `*`", span)
 
     def through_pointers(self, node: syntax.Node, wanted: Type | None = None) -> Expression:
-        """For what is only looked into, where neither `*` nor a range's `&` needs to be written."""
+        """Resolve an operand that is only looked into, where neither `*` nor a range's `&` needs to be written."""
         value = self.expression(syntax.Unary(node.span, "&", node) if isinstance(node, syntax.Range) else node, wanted)
         while isinstance(value.type, types.Pointer):
             value = core.Pointee(value.type.target, value.span, value)
         return value
 
     def address_of(self, value: Expression, type: types.Reference, span: Span) -> Expression:
-        """A value that is not a place gets one."""
+        """The address of a value. One that is not a place is first given a temporary."""
         statements: list[core.Statement] = []
         self.require("memory", span)
         if not core.is_place(value):
@@ -108,15 +112,14 @@ class Expressions(Arithmetic):
         return core.After(type, span, statements, core.Address(type, span, value))
 
     def address(self, node: syntax.Unary, wanted: Type | None) -> Expression:
+        """Resolve `&` or `&mut`, of a place, a value or a range."""
         mutable, span, operand = node.operator == "&mut", node.span, node.operand
         wanted = types.unwrapped(wanted)
-        inner = (
-            wanted.target
-            if isinstance(wanted, types.Pointer)
-            else types.array(wanted.target, 0)
-            if isinstance(wanted, types.Slice)
-            else None
-        )
+        inner: Type | None = None
+        if isinstance(wanted, types.Pointer):
+            inner = wanted.target
+        elif isinstance(wanted, types.Slice):
+            inner = types.array(wanted.target, 0)
         if not isinstance(operand, syntax.Range):
             is_display = isinstance(operand, syntax.ArrayLiteral) or isinstance(wanted, types.Pointer)
             value = self.valued(operand, inner if is_display else None)
@@ -130,11 +133,9 @@ class Expressions(Arithmetic):
         if mutable and not whole.type.mutable:
             self.refuse("read-only", f"cannot take `&mut` of a part of `{whole.type}`, which is read-only", span)
         type = types.slice_of(whole.type.target, mutable)
-        return (
-            core.Subslice(type, span, whole, start or Value(I64, span, 0), end)
-            if start or end
-            else core.After(type, span, [], whole)
-        )
+        if start or end:
+            return core.Subslice(type, span, whole, start or Value(I64, span, 0), end)
+        return core.After(type, span, [], whole)
 
     def range(self, node: syntax.Range, wanted: Type | None) -> Expression:
         return self.refuse("type", f"a range needs `&` or `&mut` before it, as in `&{node.span.text[:60]}`", node.span)
@@ -183,6 +184,7 @@ class Expressions(Arithmetic):
         return core.Choice(type, node.span, test, *values)
 
     def variant(self, path: syntax.Path) -> tuple[types.Union, dict[str, types.Member]] | None:
+        """The union that a path names and its variant's fields, or None if it is refused."""
         type, name = self.nominal(path.union), path.variant.text
         if isinstance(type, types.Union) and name in type.variants:
             return type, type.variants[name]
@@ -201,6 +203,7 @@ class Expressions(Arithmetic):
     def compose(
         self, head: syntax.Name | syntax.Path, given: list[tuple[syntax.Name, syntax.Node]], span: Span
     ) -> Expression:
+        """Resolve a record's or a variant's literal from its fields."""
         parts: list[tuple[int, Expression]] = []
         type: Type = ERROR
         if isinstance(head, syntax.Path):

@@ -18,17 +18,21 @@ _LASTING = -1
 
 
 class Storage(NamedTuple):
+    """The memory of a variable, as a node of the flow graph."""
+
     variable: core.Variable
 
 
 class Parameter(NamedTuple):
-    """Of every function whose address has this type."""
+    """A parameter of every function whose address has this type, as a node of the flow graph."""
 
     type: types.Function
     position: int
 
 
 class Lifetimes:
+    """The result of escape analysis: for each node, the outermost loop level that it must outlive."""
+
     def __init__(self, levels: dict[Hashable, int]) -> None:
         self._levels = levels
 
@@ -40,6 +44,7 @@ class Lifetimes:
 
 
 def infer_lifetimes(program: core.Program) -> Lifetimes:
+    """Run escape analysis: build the flow graph, and spread each need along it, the longest-lived first."""
     flows = _Flows()
     for function in program.functions:
         check_deadline()
@@ -64,6 +69,8 @@ def infer_lifetimes(program: core.Program) -> Lifetimes:
 
 
 class _Flows:
+    """The flow graph of a program's references: which are stored, assigned to each variable, or passed."""
+
     def __init__(self) -> None:
         self.stored: list[Hashable] = []
         self.composed: set[core.Compose] = set()
@@ -72,14 +79,16 @@ class _Flows:
         self.passed: dict[Hashable, list[Hashable]] = defaultdict(list)
 
     def put(self, place: core.Variable | core.Expression, value: core.Expression) -> None:
+        """Record that a value is written to a variable or a place."""
         origins = self.origins(value)
         if isinstance(place, core.Expression):
             self.storage(place)
         holder = place.holder if isinstance(place, core.Named) else place
-        if origins:
-            (
-                self.assigned[holder] if isinstance(holder, core.Variable) and not holder.in_memory else self.stored
-            ).extend(origins)
+        if isinstance(holder, core.Variable) and not holder.in_memory:
+            if origins:
+                self.assigned[holder] += origins
+        else:
+            self.stored += origins
 
     def statements(self, statements: list[core.Statement]) -> None:
         for statement in statements:

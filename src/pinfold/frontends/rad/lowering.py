@@ -21,6 +21,7 @@ from pinfold.support.deadline import check_deadline
 
 
 def lower(program: core.Program, lifetimes: Lifetimes, options: Options, bind: Bind) -> Translation:
+    """The AIR module of a program, with its exports and its records' dtypes."""
     output, problems, exported = ModuleBuilder(program, lifetimes, options), Problems(), []
     writers = [_Statements(output, function) for function in paced(program.functions)]
     try:
@@ -63,22 +64,24 @@ def lower(program: core.Program, lifetimes: Lifetimes, options: Options, bind: B
 
 
 class _Statements(Values):
+    """The builder of one function's body."""
+
     def __init__(self, output: ModuleBuilder, function: core.Function) -> None:
         super().__init__(output, function.span)
         self.function = function
         self.loops: list[tuple[air.Label, air.Label]] = []
 
     def write(self, target: air.Function) -> None:
+        """Emit the body into `target`, after copying the parameters that need memory of their own."""
         function, incoming = self.function, list(target.parameters)
         self.result = incoming.pop(0) if function.type.result.aggregate else None
         for variable, local in zip(function.parameters, incoming, strict=True):
             local.name = variable.name
             self.locals[variable] = local
-            needs_copy = (
-                variable.mutable or self.output.lifetimes.escapes(variable)
-                if variable.type.aggregate
-                else variable.in_memory
-            )
+            if variable.type.aggregate:
+                needs_copy = variable.mutable or self.output.lifetimes.escapes(variable)
+            else:
+                needs_copy = variable.in_memory
             if needs_copy:
                 given = core.Variable("", variable.type, False, 0, variable.type.aggregate)
                 self.locals[given] = local
@@ -103,7 +106,7 @@ class _Statements(Values):
         self.locals[variable] = place
 
     def assign(self, place: core.Expression, value: core.Expression) -> None:
-        """The value is computed before the place is."""
+        """Emit an assignment. The value is computed before the place is."""
         if place.type.aggregate:
             self.pointer_to(value)
             source = self.store()
@@ -135,13 +138,17 @@ class _Statements(Values):
                         self.value(value)
                     self.return_(int(value is not None and not self.result), span)
                 case core.Expression():
-                    (self.address if statement.type.aggregate else self.value)(statement)
+                    if statement.type.aggregate:
+                        self.address(statement)
+                    else:
+                        self.value(statement)
                     if statement.type is not types.VOID:
                         self.drop()
                 case core.Loop():
                     self.loop(statement)
                 case core.Jump():
-                    self.jump(self.loops[-1][statement.is_break], statement.span)
+                    step, done = self.loops[-1]
+                    self.jump(done if statement.is_break else step, statement.span)
                 case core.Switch():
                     self.match(statement)
                 case core.Trap():

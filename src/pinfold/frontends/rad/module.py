@@ -14,12 +14,13 @@ from pinfold.options import Options
 from pinfold.packs.memory.layouts import SlotBudget
 from pinfold.packs.memory.regions import Data
 from pinfold.semantics import Module, Signature
+from pinfold.support.deadline import check_deadline
 
 _MOST_SLOTS = 1_000_000
 
 
 class ModuleBuilder:
-    """The module that is being built."""
+    """The module under construction, with the symbols, data and layouts that its functions share."""
 
     def __init__(self, program: core.Program, lifetimes: Lifetimes, options: Options) -> None:
         self.lifetimes = lifetimes
@@ -31,6 +32,7 @@ class ModuleBuilder:
             each: each.name if each.name.isascii() else f"fn.{index}" for index, each in enumerate(program.functions)
         }
         self.written = 0
+        self._nonzero: dict[core.Compose, list[tuple[int, core.Expression]]] = {}
         self._data: dict[bytes | core.Global, Data] = {}
         self._strings: dict[int, tuple[bytes, Data]] = {}
         """By identity, since comparing a long string with an equal one at each use would read it all each time."""
@@ -64,13 +66,26 @@ class ModuleBuilder:
             if isinstance(holder, core.Global):
                 data.content = images.of(holder)
 
+    def nonzero_parts(self, node: core.Compose) -> list[tuple[int, core.Expression]]:
+        """The parts that zeroed memory still needs. They are found once, since all uses of a constant share a node."""
+        if node not in self._nonzero:
+            self._nonzero[node] = [(offset, part) for offset, part in node.parts if self._needs_code(part)]
+        return self._nonzero[node]
+
+    def _needs_code(self, part: core.Expression) -> bool:
+        check_deadline()
+        return bool(self.nonzero_parts(part)) if isinstance(part, core.Compose) else not core.is_zero(part)
+
     def signature(self, function: core.Function) -> Signature:
         return self.representation.signature(
             function.type, [self.lifetimes.must_last(each) for each in function.parameters]
         )
 
     def require_room(self, more: int, span: Span) -> None:
-        """A constant with references is built again at each use, so a short text can ask for much code."""
+        """Refuse a program whose code is far past the limit already.
+
+        A constant with references is built again at each use, so a short text can ask for much code.
+        """
         limit = self.options.limits.amount("instructions")
         if self.written + more > 4 * limit:
             raise CompileError.single(

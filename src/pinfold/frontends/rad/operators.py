@@ -29,7 +29,7 @@ ON_ANY_NUMBER = {"min": 2, "max": 2, "abs": 1, "clamp": 3}
 
 
 def callees(operator: str, type: Type) -> list[Descriptor]:
-    """Empty if the type has no such operator."""
+    """The callables that apply an operator to a type, in order. There are none if it has no such operator."""
     if isinstance(type, Integer) and operator in _ON_INTEGERS:
         return [getattr(words.OF[type.machine], _ON_INTEGERS[operator].replace("?", "s" if type.signed else "u"))]
     if isinstance(type, Float) and operator in _ON_FLOATS:
@@ -38,7 +38,10 @@ def callees(operator: str, type: Type) -> list[Descriptor]:
 
 
 def conversion(source: Scalar, target: Scalar) -> list[Descriptor]:
-    """By way of 64 bits. A float that goes to a narrow integer still needs its range checked."""
+    """The callables that convert one scalar to another, by way of 64 bits.
+
+    A float that goes to a narrow integer still needs its range checked.
+    """
     if source.machine is target.machine:
         return []
     steps = []
@@ -49,12 +52,10 @@ def conversion(source: Scalar, target: Scalar) -> list[Descriptor]:
         steps.append((words.SIGN_EXTEND if signed else words.ZERO_EXTEND)[source.machine])
     if isinstance(source, Float) != isinstance(target, Float):
         unsigned = "u64" in (source.name, target.name)
-        pair = (
-            (floats.FROM_SIGNED, floats.FROM_UNSIGNED)
-            if isinstance(target, Float)
-            else (floats.TO_SIGNED, floats.TO_UNSIGNED)
-        )
-        steps.append(pair[unsigned])
+        if isinstance(target, Float):
+            steps.append(floats.FROM_UNSIGNED if unsigned else floats.FROM_SIGNED)
+        else:
+            steps.append(floats.TO_UNSIGNED if unsigned else floats.TO_SIGNED)
     if target is F32:
         steps.append(floats.NARROW)
     elif target is not F64 and target.machine is not words.W64:

@@ -21,7 +21,7 @@ _OTHER_WORDS = {"struct": "record", "enum": "union", "def": "fn", "func": "fn", 
 
 
 def parse(source: Source) -> tuple[list[syntax.Item], Problems]:
-    """Raises `CompileError` unless the tree is whole. Any problems that it returns did no harm to the tree."""
+    """The items of a text, and the problems that did no harm to their tree. Any other raises `CompileError`."""
     parser = Parser(source, tokens_of(source), "rad", MOST_DEPTH)
     items = parser.items()
     if parser.skipped:
@@ -30,6 +30,8 @@ def parse(source: Source) -> tuple[list[syntax.Item], Problems]:
 
 
 class Parser(ExpressionParser):
+    """The recursive-descent parser of items and statements."""
+
     skipped = False
     returns_value = False
 
@@ -52,15 +54,17 @@ class Parser(ExpressionParser):
         return self.token.kind in _ITEMS and self.peek().kind in _AFTER_ITEM
 
     def end_statement(self) -> None:
+        """Consume a `;`. One that is missing at the end of a line is reported, and parsing goes on."""
         if self.accept(";"):
             return
         end = self.since(0).end
         if self.token.kind != "}" and not self.starts_line():
             in_record = self.token.kind == ":" and self.tokens[self.index - 2].kind == "{"
-            raise self.unexpected("`;`", "; before a block, put a record in round brackets" * in_record)
+            raise self.unexpected("`;`", "; before a block, put a record in round brackets" if in_record else "")
         self.problems.report("rad.syntax", "expected `;` at the end of this statement", Span(self.source, end, end + 1))
 
     def misspelt(self) -> str:
+        """A hint at the keyword that this token was meant to be, or nothing."""
         word = self.token.text
         return f"; write `{_OTHER_WORDS[word]}`" if word in _OTHER_WORDS else suggestion(word, KEYWORDS)
 
@@ -131,6 +135,7 @@ class Parser(ExpressionParser):
         return Block(self.since(opening.start), statements, is_unsafe)
 
     def skip_statement(self, start: int) -> None:
+        """Recover from an error: move past the statement that begins at token `start`."""
         failed_at, braces, brackets = self.index, 0, 0
         self.seek(start)
         while self.token.kind is not END and not (self.token.kind == "}" and not braces and self.index > start):
@@ -178,6 +183,7 @@ class Parser(ExpressionParser):
         return node
 
     def looks_like_result(self, node: Node) -> bool:
+        """Whether a block's last statement seems meant as the function's result."""
         if isinstance(node, syntax.Call):
             return self.depth == 1
         return not isinstance(node, syntax.Leave | syntax.Assert | syntax.Assign)
@@ -225,9 +231,8 @@ class Parser(ExpressionParser):
         start, mutable, name = self.advance().start, self.accept("mut"), self.name()
         type = self.type() if self.accept(":") else None
         if not self.accept("="):
-            raise self.unexpected(
-                "`=`", "; a variable needs a value, which may be `undefined`" * (self.token.kind == ";")
-            )
+            hint = "; a variable needs a value, which may be `undefined`" if self.token.kind == ";" else ""
+            raise self.unexpected("`=`", hint)
         value = self.enclosed()
         span, otherwise = self.since(start), None
         if self.accept("else"):

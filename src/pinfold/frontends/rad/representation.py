@@ -13,7 +13,10 @@ from pinfold.support.deadline import check_deadline
 
 
 class Representation:
-    """An aggregate is passed as a read-only pointer, and returned through a pointer that is passed first."""
+    """The map from one program's types to IR types and layouts.
+
+    An aggregate is passed as a read-only pointer, and returned through a pointer that is passed first.
+    """
 
     def __init__(self, lifetimes: Lifetimes, slots: SlotBudget) -> None:
         self.slots = slots
@@ -25,7 +28,7 @@ class Representation:
         self._filling = False
 
     def target(self, type: types.Type) -> Target:
-        """Every layout has a name, which is filled in afterwards, so that types may refer to one another."""
+        """The named layout of a type. It is filled in afterwards, so that types may refer to one another."""
         if isinstance(type, types.Scalar):
             return ELEMENTS[type.machine]
         if type not in self._targets:
@@ -34,7 +37,8 @@ class Representation:
                 if isinstance(type, types.Nominal) and type.name.isascii() and type.name.isidentifier()
                 else ""
             )
-            self._targets[type] = named = Named(f"T{len(self._targets)}{'.' * bool(title)}{title}")
+            number = f"T{len(self._targets)}"
+            self._targets[type] = named = Named(f"{number}.{title}" if title else number)
             self._unfilled.append((type, named))
             if not self._filling:
                 self._filling = True
@@ -67,6 +71,7 @@ class Representation:
         return self._layouts[type]
 
     def machine(self, type: types.Type, lasting: bool) -> Type:
+        """The IR type that holds a value of the type or, for an aggregate, its address."""
         if isinstance(type, types.Scalar):
             return type.machine
         key = type, lasting

@@ -20,6 +20,7 @@ from pinfold.support.deadline import check_deadline
 
 
 def resolve(items: list[syntax.Item], options: Options, problems: Problems) -> core.Program:
+    """Check a program's items, and give their core code. Raises `CompileError` if there is any problem."""
     resolver = Resolver(items, options, problems)
     resolver.resolve_items()
     functions = [resolver.define(item) for item in resolver.items.values() if isinstance(item, syntax.FunctionItem)]
@@ -28,7 +29,10 @@ def resolve(items: list[syntax.Item], options: Options, problems: Problems) -> c
 
 
 class Resolver(Calls):
-    """A statement's method appends its core code, and says whether what follows it can be reached."""
+    """The top layer of the resolver, for statements.
+
+    A statement's method appends its core code, and says whether what follows it can be reached.
+    """
 
     result: Type
     broken = False
@@ -73,7 +77,7 @@ class Resolver(Calls):
         return True
 
     def unwrapped(self, node: syntax.Node, code: Code) -> tuple[Expression, Expression]:
-        """For an optional: whether it is there, and the place of its payload."""
+        """The test of whether an optional is there, and the place of its payload."""
         value = self.expression(node)
         if not isinstance(value.type, types.Optional):
             refused = self.unusable(value, "only an optional can be unwrapped", node.span)
@@ -125,6 +129,7 @@ class Resolver(Calls):
         return True
 
     def guarded(self, condition: syntax.Condition, body: syntax.Block) -> tuple[core.Arm, bool]:
+        """A condition with its block as an arm, and whether the block's end can be reached."""
         code: Code = []
         with self.scope():
             if condition.binding:
@@ -144,7 +149,7 @@ class Resolver(Calls):
         return goes_on or any(reaches_end for _, reaches_end in arms)
 
     def repeating(self, node: syntax.Node, resolve_body: Callable[[], object]) -> bool:
-        """Whether the body has a `break`."""
+        """Resolve a loop's body in a scope of its own, and say whether it has a `break`."""
         self.require("loops", node.span)
         outer, self.broken = self.broken, False
         self.loops += 1
@@ -201,13 +206,11 @@ class Resolver(Calls):
             item = counter
             if sequence:
                 kind = sequence.type
-                element = (
-                    kind.element
-                    if isinstance(kind, types.Array)
-                    else kind.target
-                    if isinstance(kind, types.Slice)
-                    else ERROR
-                )
+                element = ERROR
+                if isinstance(kind, types.Array):
+                    element = kind.element
+                elif isinstance(kind, types.Slice):
+                    element = kind.target
                 item = core.Element(element, span, sequence, counter)
             for name, value in ((node.item, item), (node.position, counter)):
                 if name:

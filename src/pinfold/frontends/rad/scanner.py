@@ -1,4 +1,4 @@
-"""Text to tokens."""
+"""The scanner of the program language: its keywords and the pattern of its tokens."""
 
 from __future__ import annotations
 

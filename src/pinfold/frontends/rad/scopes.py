@@ -14,6 +14,8 @@ from pinfold.support.deadline import check_deadline
 
 
 class Scopes:
+    """The base layer of the resolver: the variables in scope, temporaries, and the reporting of problems."""
+
     def __init__(self, options: Options, problems: Problems) -> None:
         self.options = options
         self.problems = problems
@@ -25,15 +27,17 @@ class Scopes:
         self.loose_types: dict[syntax.Node, Type | None] = {}
 
     def refuse(self, code: str, message: str, span: Span) -> core.Expression:
+        """Report a problem, and give a value of the type `ERROR` to go on with."""
         self.problems.report(code if "." in code else f"rad.{code}", message, span)
         return core.Value(ERROR, span, 0)
 
     def require(self, feature: str, span: Span, function: str | None = None) -> None:
+        """Report a problem if the dialect lacks the feature."""
         if refusal := self.options.dialect.refuse(feature, span, function):
             self.problems.report(refusal.code, refusal.message, span)
 
     def declare(self, name: syntax.Name, type: Type, mutable: bool | None = None) -> core.Variable:
-        """`mutable` is None where `mut` cannot be written."""
+        """Bring a new variable into scope. `mutable` is None where `mut` cannot be written."""
         variable = core.Variable(name.text, type, bool(mutable), self.loops, type.aggregate, mutable is None)
         if name.text != "_":
             self._shadowed.append((name.text, self.variables.get(name.text)))
@@ -52,7 +56,7 @@ class Scopes:
                 del self.variables[name]
 
     def keep(self, value: core.Expression, statements: list[core.Statement], mutable: bool = False) -> core.Expression:
-        """Evaluate into a variable that has no name."""
+        """Evaluate into a temporary, and give that."""
         check_deadline()
         variable = core.Variable("", value.type, mutable, self.loops, value.type.aggregate)
         statements.append(core.Let(variable, value))
@@ -68,6 +72,7 @@ class Scopes:
         return core.Pointee(value.type, value.span, self.keep(address, statements))
 
     def why_read_only(self, place: core.Expression) -> str | None:
+        """The reason why a place cannot be written, or None if it can."""
         match core.root_of(place):
             case core.Named(holder=core.Variable(name=name, is_binding=True)):
                 return f"`{name}` is a copy; write to what it came from, or copy it again with `let mut`"
@@ -78,12 +83,10 @@ class Scopes:
             case core.Pointee(pointer=through) | core.Element(base=through) if isinstance(
                 through.type, types.Reference
             ):
+                if through.type.mutable:
+                    return None
                 wanted = f"*mut {through.type.name[1:]}"
-                return (
-                    None
-                    if through.type.mutable
-                    else f"it is behind `{through.type}`, which is read-only; that must be `{wanted}`"
-                )
+                return f"it is behind `{through.type}`, which is read-only; that must be `{wanted}`"
             case core.Named():
                 return None
         return "it is a value, not a place"

@@ -1,4 +1,4 @@
-"""The tree that the parser gives. Runs of one operator, and `else if` chains, are flat, so long ones need no depth."""
+"""The syntax tree. Runs of one operator, and `else if` chains, are flat, so long ones need no depth."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ class Name(Node):
 
 @dataclass(slots=True, eq=False)
 class TypeSyntax(Node):
-    """`kind` is a type's name, or one of `*`, `*[]`, `[]`, `?` and `fn`. A function's result is the last of `parts`."""
+    """A type as it is written.
+
+    `kind` is a type's name, or one of `*`, `*[]`, `[]`, `?` and `fn`. A function's result is the last of `parts`.
+    """
 
     kind: str
     parts: list[TypeSyntax | None]
@@ -44,12 +47,16 @@ class Unary(Node):
 
 
 class Link(NamedTuple):
+    """An operator and its right operand."""
+
     operator: str
     operand: Node
 
 
 @dataclass(slots=True, eq=False)
 class Binary(Node):
+    """A run of binary operators of one precedence."""
+
     first: Node
     rest: list[Link]
 
@@ -101,6 +108,8 @@ class Range(Node):
 
 @dataclass(slots=True, eq=False)
 class Path(Node):
+    """A variant's full name, `Union::Variant`."""
+
     union: Name
     variant: Name
 
@@ -141,7 +150,7 @@ class Assign(Node):
 
 
 class Condition(NamedTuple):
-    """With a `binding`, it is `let binding = test`."""
+    """The test of an `if` or a `while`. With a `binding`, it is `let binding = test`."""
 
     test: Node
     binding: Name | None
@@ -170,7 +179,7 @@ class For(Node):
 
 
 class Arm(NamedTuple):
-    """No patterns means `else`."""
+    """An arm of a `match`. One with no patterns is the `else`."""
 
     patterns: list[Node]
     body: Block
@@ -192,7 +201,7 @@ class Leave(Node):
 
 @dataclass(slots=True, eq=False)
 class Assert(Node):
-    """With no test, it is `panic`."""
+    """An `assert` or, with no test, a `panic`."""
 
     test: Node | None
     message: bytes | None
@@ -208,7 +217,7 @@ class Declared(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Item(Node):
-    """`mentions` has every name in the text of a type, a constant or a static."""
+    """A top-level declaration. `mentions` has every name in the text of a type, a constant or a static."""
 
     name: Name
     mentions: Sequence[str] = field(default=(), kw_only=True)
@@ -221,13 +230,15 @@ class RecordItem(Item):
 
 @dataclass(slots=True, eq=False)
 class UnionItem(Item):
-    """The fields of a variant in round brackets are named by their positions."""
+    """A union's declaration. The fields of a variant in round brackets are named by their positions."""
 
     variants: list[tuple[Name, list[Declared]]]
 
 
 @dataclass(slots=True, eq=False)
 class GlobalItem(Item):
+    """A `const` or a `static`."""
+
     is_static: bool
     type: TypeSyntax | None
     value: Node

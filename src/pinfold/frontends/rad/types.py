@@ -17,7 +17,7 @@ _MOST_LEAVES = 1 << 14
 
 
 class Type:
-    """An aggregate lives in memory. `plain` means that it holds no reference."""
+    """A type of the language. An `aggregate` lives in memory, and a `plain` type holds no reference."""
 
     size = 0
     alignment = 1
@@ -67,10 +67,12 @@ ERROR = Type("{unknown}")
 
 
 class Reference(Type):
+    """A pointer or a slice."""
+
     alignment, plain = 8, False
 
     def __init__(self, shown: str, target: Type, mutable: bool) -> None:
-        super().__init__(f"*{'mut ' * mutable}{shown}")
+        super().__init__(f"*mut {shown}" if mutable else f"*{shown}")
         self.target = target
         self.mutable = mutable
         self.depth = (0 if isinstance(target, Nominal) else target.depth) + 1
@@ -96,7 +98,8 @@ class Function(Type):
     size, alignment, plain = 8, 8, False
 
     def __init__(self, parameters: tuple[Type, ...], result: Type) -> None:
-        super().__init__(f"fn({', '.join(map(str, parameters))}){f' -> {result}' * (result is not VOID)}")
+        returns = "" if result is VOID else f" -> {result}"
+        super().__init__(f"fn({', '.join(map(str, parameters))}){returns}")
         self.parameters = parameters
         self.result = result
         self.depth = 1 + max(0 if isinstance(each, Nominal) else each.depth for each in (*parameters, result))
@@ -112,7 +115,10 @@ class Member(NamedTuple):
 
 
 class Aggregate(Type):
-    """`members` are its parts by value, each with how many times it repeats. `measure` fills them in."""
+    """A type whose values live in memory: an array, an optional, a record or a union.
+
+    `members` are its parts by value, each with how many times it repeats. `measure` fills them in.
+    """
 
     aggregate = True
     members: list[tuple[Member, int]]
@@ -125,7 +131,7 @@ class Aggregate(Type):
         raise NotImplementedError
 
     def measure(self) -> None:
-        """Every aggregate in `contents` must have been measured."""
+        """Work out the size and the members' offsets. Every aggregate in `contents` must have been measured."""
         self.members = []
         self.arrange()
         types = [member.type for member, _ in self.members]
@@ -149,7 +155,8 @@ class Aggregate(Type):
 
 
 def _aligned(offset: int, alignment: int) -> int:
-    return offset + -offset % alignment
+    """The offset, rounded up to a multiple of the alignment."""
+    return (offset + alignment - 1) // alignment * alignment
 
 
 class Array(Aggregate):
@@ -170,7 +177,7 @@ def array(element: Type, length: int) -> Array:
 
 
 class Optional(Aggregate):
-    """A tag byte and the payload. An optional pointer is just its slot, which is unset for nil."""
+    """An optional, laid out as a tag byte and the payload. An optional pointer is just its slot, unset for nil."""
 
     def __init__(self, payload: Type) -> None:
         super().__init__(f"?{payload}")
@@ -221,7 +228,11 @@ class Record(Nominal):
 
 @frees_flatly("declared", "members", "variants")
 class Union(Nominal):
-    """A tag, then the plain variants over one another, then each variant with a reference in a place of its own."""
+    """A tagged union.
+
+    It is laid out as a tag, then the plain variants over one another, then each variant with a reference in a place of
+    its own.
+    """
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

@@ -40,8 +40,9 @@ class Values(air.Builder):
         self.call(callee, count, span, attributes)
 
     def new_place(self, type: types.Type, span: Span, in_arena: bool = False) -> air.Local:
-        """A local that holds the address of zeroed memory. A frame's memory is zeroed once, not in each round of a
-        loop.
+        """A local that holds the address of zeroed memory.
+
+        A frame's memory is zeroed once, not in each round of a loop.
         """
         if in_arena:
             self.emit(memory.ALLOC, 0, span, layout=self.target(type))
@@ -51,10 +52,14 @@ class Values(air.Builder):
         return self.prologue.store()
 
     def branch_on(self, test: core.Expression, then: air.Label, otherwise: air.Label) -> None:
+        """Emit a test that jumps to one of two labels. `and` and `or` short-circuit."""
         if isinstance(test, core.Logical):
             for operand in test.operands[:-1]:
                 onward = air.Label()
-                self.branch_on(operand, *((onward, otherwise) if test.is_and else (then, onward)))
+                if test.is_and:
+                    self.branch_on(operand, onward, otherwise)
+                else:
+                    self.branch_on(operand, then, onward)
                 self.place(onward)
             self.branch_on(test.operands[-1], then, otherwise)
         else:
@@ -62,6 +67,7 @@ class Values(air.Builder):
             self.branch(then, otherwise, test.span)
 
     def either(self, test: core.Expression, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
+        """Emit an if-else whose arms the two functions emit."""
         yes, no, done = air.Label(), air.Label(), air.Label()
         self.branch_on(test, yes, no)
         self.place(yes)
@@ -108,6 +114,7 @@ class Values(air.Builder):
         self.either(node, lambda: self.push(BOOL, True), lambda: self.push(BOOL, False))
 
     def choice(self, node: core.Choice) -> None:
+        """Push the value of a conditional expression. A reference is lasting only if it is so in both arms."""
         result, found = air.Local(BOOL), []
 
         def arm(value: core.Expression) -> None:
@@ -145,18 +152,16 @@ class Values(air.Builder):
         assert isinstance(node.type, types.Reference)
         if node.count:
             self.value(node.count)
-        self.emit(
-            memory.ALLOC_SLICE if node.count else memory.ALLOC,
-            int(bool(node.count)),
-            node.span,
-            layout=self.target(node.type.target),
-        )
+            self.emit(memory.ALLOC_SLICE, 1, node.span, layout=self.target(node.type.target))
+        else:
+            self.emit(memory.ALLOC, 0, node.span, layout=self.target(node.type.target))
 
     def is_set(self, node: core.IsSet) -> None:
         offset = self.address(node.optional)
         self.emit(memory.IS_SET, 1, node.span, offset=offset)
 
     def function_call(self, node: core.Call, push_destination: Callable[[], None] | None = None) -> None:
+        """Emit a call. `push_destination` pushes the pointer through which an aggregate result is returned."""
         function = node.callee.value if isinstance(node.callee, core.Value) else None
         depth = len(self.stack)
         if function is None:
@@ -179,6 +184,7 @@ class Values(air.Builder):
             self.emit(CALL, count, node.span, function=self.output.symbols[function])
 
     def copied(self, node: core.Expression) -> air.Local:
+        """A local that points to a new copy of the value, in the frame."""
         place = self.new_place(node.type, node.span)
         self.initialize(place, 0, node)
         return place
@@ -229,7 +235,7 @@ class Values(air.Builder):
             self.load(base)
             self.advance(offset, span)
 
-        if _is_zero(node):
+        if core.is_zero(node):
             if not zeroed:
                 push_destination()
                 self.emit(memory.CLEAR, 1, span, size=type.size)
@@ -239,7 +245,7 @@ class Values(air.Builder):
             self.emit(memory.STORE, 2, span, type=self.machine(type, True), offset=offset)
         elif isinstance(node, core.Compose):
             self.output.require_room(len(self.code), span)
-            for inner, part in node.parts:
+            for inner, part in self.output.nonzero_parts(node) if zeroed else node.parts:
                 self.initialize(base, offset + inner, part, zeroed)
         elif isinstance(node, core.Repeat):
             self.fill(push_destination, node)
@@ -248,7 +254,8 @@ class Values(air.Builder):
         elif isinstance(node, core.Choice):
             self.either(
                 node.test,
-                *(lambda arm=arm: self.initialize(base, offset, arm, zeroed) for arm in (node.then, node.otherwise)),
+                lambda: self.initialize(base, offset, node.then, zeroed),
+                lambda: self.initialize(base, offset, node.otherwise, zeroed),
             )
         elif isinstance(node, core.After):
             self.statements(node.statements)
@@ -259,6 +266,7 @@ class Values(air.Builder):
             self.emit(memory.BLIT, 2, span, size=type.size)
 
     def fill(self, push_destination: Callable[[], None], node: core.Repeat) -> None:
+        """Emit the loop that writes `[item; length]`, with the item evaluated once."""
         assert isinstance(node.type, types.Array)
         span, item, length = node.span, node.item, node.type.length
         source = core.Variable("", item.type, False, 0, in_memory=True)
@@ -283,14 +291,6 @@ class Values(air.Builder):
         self.store(index)
         self.jump(again, span)
         self.place(done)
-
-
-def _is_zero(node: core.Expression) -> bool:
-    if isinstance(node, core.Repeat):
-        return _is_zero(node.item) or (
-            isinstance(node.item, core.Value) and repr(node.item.value) in ("0", "0.0", "False")
-        )
-    return isinstance(node, core.Compose) and not node.parts
 
 
 _VALUES: dict[type, Callable[[Values, Any], None]] = {

@@ -1,4 +1,4 @@
-"""AIR text to AIR."""
+"""The parser of AIR text."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ def parse_air(source: Source, semantics: Semantics, bind: Bind) -> Translation:
 
 
 class _Body:
+    """The parser of one function's body."""
+
     def __init__(self, parser: TextParser, function: air.Function) -> None:
         self.parser = parser
         self.function = function
@@ -98,7 +100,10 @@ class _Body:
         raise parser.abandon(f"there is no instruction `{token.text}`", parser.span_of(token))
 
     def call(self) -> air.Call:
-        """A callable with no fixed signature is followed by its number of operands and any result type."""
+        """Parse a call.
+
+        A callable with no fixed signature is followed by its number of operands and any result type.
+        """
         parser, module = self.parser, self.parser.module
         if parser.token.kind == "<global>":
             name = parser.advance().text[1:]

@@ -1,4 +1,4 @@
-"""What IL and AIR text share: types, attributes, and everything outside a function's body."""
+"""The parser of what IL and AIR text share: types, attributes, and everything outside a function's body."""
 
 from __future__ import annotations
 
@@ -48,6 +48,8 @@ class Header(NamedTuple):
 
 
 class TextParser(Cursor):
+    """The parser of a module's items and types. Each language supplies the parser of function bodies."""
+
     def __init__(self, source: Source, language: str, semantics: Semantics, bind: Bind) -> None:
         super().__init__(source, scan(source, _TOKEN), language, most_depth=32)
         self.semantics = semantics
@@ -59,6 +61,7 @@ class TextParser(Cursor):
         self.slots = SlotBudget(MOST_PARTS_IN_ALL)
 
     def translate(self, declare: Callable[[Header], Any], define: Callable[[Header], None]) -> Translation:
+        """Parse the module in two passes: all items, with `declare` for each function; then `define` for each body."""
         for first, second in paced(pairwise(self.tokens)):
             if first.text == "layout" and second.kind == "<word>":
                 self.layouts.setdefault(second.text, Named(second.text))
@@ -79,6 +82,7 @@ class TextParser(Cursor):
         return Translation(self.module, [_export(header) for header in paced(self.headers.values())], {})
 
     def attempt(self, parse: Callable[[], object]) -> bool:
+        """Run `parse`, and say whether it succeeded. A failure is reported, and a `CompileError` ends the compile."""
         check_deadline()
         self.depth, start = 0, self.token.start
         try:
@@ -171,7 +175,7 @@ class TextParser(Cursor):
         return number
 
     def type(self, lasting: bool = False) -> Type:
-        """A reference that does not say is lasting if `lasting` is."""
+        """Parse a type. A reference that does not say is lasting if `lasting` is."""
         self.deeper()
         type = self._type(lasting)
         self.depth -= 1
@@ -212,6 +216,7 @@ class TextParser(Cursor):
         return pointer(target, writable, lasting) if keyword == "ptr" else slice_of(target, writable, lasting)
 
     def target(self) -> Target:
+        """Parse a layout: a name, a size, or a size and parts in braces."""
         if self.token.kind == "<word>":
             token = self.advance()
             if token.text not in self.layouts:
@@ -235,6 +240,7 @@ class TextParser(Cursor):
         self.slots.charge(layout, self.span_of(self.token))
 
     def by_value(self) -> Layout:
+        """Parse a layout that another holds by value, which must be defined by now."""
         token = self.token
         target = self.target()
         if isinstance(target, Named) and target.name not in self.defined:
@@ -293,6 +299,7 @@ class TextParser(Cursor):
         return value
 
     def attribute(self, callee: Descriptor, name: str) -> Any:
+        """Parse an attribute's value, in the form of the class that the callable declares for it."""
         wanted = callee.required.get(name) or callee.allowed.get(name)
         if wanted is Type:
             return self.type(lasting=True)

@@ -8,9 +8,15 @@ from pinfold.semantics import Module, TypeTrait
 
 
 def _label(lines: list[str]) -> str:
-    """Left-aligned lines, in which nothing is markup."""
+    """A Graphviz label of left-aligned lines, in which nothing is markup."""
     escaped = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
     return '"' + "".join(f"{line}\\l" for line in escaped) + '"'
+
+
+def _edge_labels(end: ssa.Terminator) -> list[object]:
+    if isinstance(end, ssa.Branch):
+        return ["true", "false"]
+    return [*end.cases, "else"] if isinstance(end, ssa.Switch) else [""]
 
 
 def draw_module(module: Module[ssa.Function]) -> str:
@@ -27,16 +33,9 @@ def draw_module(module: Module[ssa.Function]) -> str:
                     lines[index] += f"  // {spelling.type(result.type)}"
             out.append(f"    {nodes[block]} [label={_label(lines)}];")
             end = block.terminator
-            names = (
-                ["true", "false"]
-                if isinstance(end, ssa.Branch)
-                else [*end.cases, "else"]
-                if isinstance(end, ssa.Switch)
-                else [""]
-            )
             out += [
                 f'    {nodes[block]} -> {nodes[edge.target]} [label="{label}"];'
-                for edge, label in zip(end.edges, names, strict=False)
+                for edge, label in zip(end.edges, _edge_labels(end), strict=False)
             ]
         out.append("  }")
     if layouts := list(spelling.declarations()):

@@ -1,4 +1,4 @@
-"""IL text to SSA.
+"""The parser of IL text, which gives SSA.
 
 Most results' types are not written, so blocks are read in an order that puts definitions first, and each call's
 descriptor is asked. The parser judges nothing: a call that its descriptor refuses is kept for the verifier to report,
@@ -46,10 +46,12 @@ def parse_il(source: Source, semantics: Semantics, bind: Bind) -> Translation:
 
 
 class _Unknowable(Exception):
-    """An operand comes from an instruction that was refused."""
+    """The signal that an operand comes from an instruction that was refused."""
 
 
 class _Body:
+    """The parser of one function's body."""
+
     def __init__(self, parser: TextParser, header: Header) -> None:
         self.parser = parser
         self.header = header
@@ -94,6 +96,7 @@ class _Body:
         return [self.blocks[label] for label in self.targets[block] if label in self.blocks]
 
     def abandon_statement(self, start: int) -> None:
+        """Mark the registers that a failed statement would have defined, so that their uses are not reported too."""
         self.parser.seek(start)
         while self.parser.token.text not in (";", "}", ""):
             token = self.parser.advance()
@@ -159,6 +162,7 @@ class _Body:
     def emit(
         self, callee: Descriptor, operands: list[ssa.Value], attributes: dict[str, Any], declared: Type | None = None
     ) -> None:
+        """Append a call, and define its result with the type that is `declared` or that its descriptor gives."""
         builder = self.builder
         call = ssa.Call(None, callee, operands, attributes, builder.span)
         builder.block.instructions.append(call)
@@ -176,15 +180,17 @@ class _Body:
             call.result = self.define(self.result, declared or inferred or W64)
 
     def operand(self, wanted: Type | None = None) -> ssa.Value:
+        """Parse a register, a constant or an address, converted to `wanted` where IL does that implicitly."""
         parser, token = self.parser, self.parser.token
         if parser.at_literal():
             value = parser.literal()
             suits = (
                 wanted is not None and not isinstance(wanted, Pointer | Slice | FunctionPointer) and wanted is not WILD
             )
-            type = (
-                parser.type() if parser.accept(":") else wanted if suits and wanted else _DEFAULT_TYPES[value.__class__]
-            )
+            if parser.accept(":"):
+                type = parser.type()
+            else:
+                type = wanted if suits and wanted else _DEFAULT_TYPES[value.__class__]
             return self.read_as(self.builder.constant(Constant(type, parser.fitted(value, type, token))), wanted)
         if token.kind == "<global>":
             callee, attributes = self.address(parser.advance())
@@ -206,7 +212,7 @@ class _Body:
         return memory.FUNCTION_ADDRESS, {"function": name}
 
     def read_as(self, value: ssa.Value, wanted: Type | None) -> ssa.Value:
-        """A word may be read at another width, and a pointer as a word."""
+        """A value converted implicitly to `wanted`. A word may be read at another width, and a pointer as a word."""
         call = self.builder.call
         if value.type is wanted or not (isinstance(wanted, Word) or wanted is BOOL):
             return value
@@ -241,8 +247,10 @@ class _Body:
             head += f" {parser.advance().text}"
         if head.partition(".")[0] in _ENDINGS:
             self.builder.block.terminator = self.terminator(token)
-        elif head in ("call", "apply"):
-            (self.call if head == "call" else self.apply)()
+        elif head == "call":
+            self.call()
+        elif head == "apply":
+            self.apply()
         elif head == "copy" and parser.peek().kind == "<global>":
             self.destination()
             callee, attributes = self.address(parser.advance())
@@ -263,6 +271,7 @@ class _Body:
         parser.expect(";")
 
     def typed_callable(self, opcode: str, token: Token) -> Descriptor:
+        """Parse the type after an opcode, and give the callable that the two name."""
         parser = self.parser
         written = parser.advance().text if parser.token.kind == "<word>" else ""
         compares_addresses = written == "ptr" and opcode in ("eq", "ne", "ult")
@@ -271,17 +280,17 @@ class _Body:
             known = (
                 {id.partition(".")[0] for id in parser.semantics.ids()} | BY_HEAD.keys() | {"call", "sload", *_ENDINGS}
             )
-            message = (
-                f"`{opcode}` cannot be used on `{written}`"
-                if opcode in known
-                else f"there is no instruction `{opcode}`{suggestion(opcode, known)}"
-            )
             if forms := [f"`{head}`" for head in BY_HEAD if head.startswith(f"{opcode} ")]:
                 message = f"expected {' or '.join(forms)}"
+            elif opcode in known:
+                message = f"`{opcode}` cannot be used on `{written}`"
+            else:
+                message = f"there is no instruction `{opcode}`{suggestion(opcode, sorted(known))}"
             raise parser.abandon(message, parser.span_of(token), "verify.call.unknown")
         return callee
 
     def formed(self, callee: Descriptor, form: list[str]) -> None:
+        """Parse the operands and attributes of a callable by its row of `FORMS`."""
         parser, operands, attributes = self.parser, [], {}
         for part in form:
             if part == "%":
@@ -300,10 +309,12 @@ class _Body:
         self.emit(self.to_integer() if callee is memory.HIDDEN_ADDRESS else callee, operands, attributes)
 
     def access(self, head: str) -> None:
-        """A bare `ptr` or `slice` means whichever the slot holds."""
+        """Parse a load or a store. A bare `ptr` or `slice` means whichever the slot holds."""
         parser = self.parser
         bare = parser.token.text in ("ptr", "slice") and parser.peek().text != "("
-        type = None if bare and parser.advance() else parser.type(lasting=True)
+        if bare:
+            parser.advance()
+        type = None if bare else parser.type(lasting=True)
         operands = [self.operand(type)] if head == "store" else []
         if head != "store":
             self.destination()

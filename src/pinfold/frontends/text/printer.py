@@ -1,4 +1,4 @@
-"""A module of either IR as text. Registers, labels and locals are numbered afresh, so the text is canonical."""
+"""The printer of both IRs. Registers, labels and locals are numbered afresh, so the text is canonical."""
 
 from __future__ import annotations
 
@@ -33,6 +33,11 @@ def _quoted(content: bytes | str) -> str:
     return '"' + data.decode("latin-1").translate(_SPELT_BYTES) + '"'
 
 
+def _spaced(*words: str) -> str:
+    """The words that are not empty, with spaces between."""
+    return " ".join(filter(None, words))
+
+
 def _literal(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "nil", True: "true", False: "false"}[value]
@@ -50,7 +55,7 @@ def _layouts_in(item: Type | Target) -> Iterator[Layout]:
 
 
 class Spelling:
-    """Spells types and attributes, and collects the named layouts that they mention."""
+    """The printer of types and attributes, which collects the named layouts that they mention."""
 
     def __init__(self, module: Module[Any]) -> None:
         self.module = module
@@ -61,10 +66,14 @@ class Spelling:
         """The definition of each long layout, by name. Written in line, shared parts would grow exponentially."""
 
     def type(self, type: Type, lasting: bool = False) -> str:
-        """`lasting` is what a reference would be in this place if it did not say."""
+        """The text of a type. `lasting` is what a reference would be in this place if it did not say."""
         if isinstance(type, Reference):
-            lifetime = "lasting " if type.lasting else "frame " * lasting
-            return f"{type.keyword}({'ro ' * (not type.writable)}{lifetime}{self.target(type.target)})"
+            words = [] if type.writable else ["ro"]
+            if type.lasting:
+                words.append("lasting")
+            elif lasting:
+                words.append("frame")
+            return f"{type.keyword}({_spaced(*words, self.target(type.target))})"
         if isinstance(type, FunctionPointer):
             parameters = ", ".join(map(self.type, type.signature.parameters))
             results = ", ".join(self.type(result, lasting=True) for result in type.signature.results)
@@ -127,7 +136,7 @@ class Spelling:
 
     def header(self, name: str, parameters: Sequence[Type], results: Sequence[Type]) -> str:
         listed = ", ".join(f"{self.type(type)} %{index}" for index, type in enumerate(parameters))
-        return f"fn {', '.join(map(self.type, results))}{' ' * bool(results)}${name}({listed})"
+        return _spaced("fn", ", ".join(map(self.type, results)), f"${name}({listed})")
 
     def declarations(self) -> Iterator[str]:
         """The lines that define every layout that has been mentioned."""
@@ -143,15 +152,15 @@ def _id(callee: Descriptor) -> str:
     return callee.id if _WORD.fullmatch(callee.id) else _quoted(callee.id)
 
 
+def _data_line(name: str, data: Data) -> str:
+    content = _quoted(data.content) if data.content else ""
+    return _spaced("static" if data.writable else "data", f"${name}", str(data.size), content) + ";"
+
+
 def print_module(module: Module[Any]) -> str:
+    """The text of a module of either IR, which parses back to the same module."""
     spelling = Spelling(module)
-    head = [
-        (
-            f"{'static' if data.writable else 'data'} ${name} "
-            f"{data.size}{f' {_quoted(data.content)}' * bool(data.content)};"
-        )
-        for name, data in module.data.items()
-    ]
+    head = [_data_line(name, data) for name, data in module.data.items()]
     head += [
         f"extern {spelling.header(name, *callee.signature)};"
         for name, callee in module.externs.items()
@@ -172,6 +181,8 @@ def print_module(module: Module[Any]) -> str:
 
 
 class IlLines:
+    """The printer of one SSA function's blocks."""
+
     def __init__(self, spelling: Spelling, function: ssa.Function) -> None:
         self.spelling = spelling
         self.order = function.reachable()
@@ -196,7 +207,7 @@ class IlLines:
             yield [label, *calls, f"{self.terminator(block.terminator)};"]
 
     def operand(self, value: ssa.Value, typed: bool = True) -> str:
-        """Where the place does not give a constant's type, it carries its own."""
+        """The text of an operand. Where the place does not give a constant's type, it carries its own."""
         if value not in self.constants:
             return self.names[value]
         bare = typed or value.type in (W64, F64, BOOL, NONE)
@@ -210,9 +221,9 @@ class IlLines:
         result = self.names[call.result] if call.result else ""
         if (symbol := spelling.symbol(callee, attributes)) or callee is memory.CALL_INDIRECT:
             typed = f"{spelling.type(call.result.type, lasting=True)} {result} " if call.result else ""
-            return (
-                f"call {typed}{symbol or self.operand(call.arguments[0])}({self.listed(call.arguments[not symbol :])})"
-            )
+            if symbol:
+                return f"call {typed}{symbol}({self.listed(call.arguments)})"
+            return f"call {typed}{self.operand(call.arguments[0])}({self.listed(call.arguments[1:])})"
         if callee in (memory.DATA_ADDRESS, memory.FUNCTION_ADDRESS):
             return f"copy {result} ${attributes['data'].name if 'data' in attributes else attributes['function']}"
         if form := FORMS.get(memory.HIDDEN_ADDRESS if callee is memory.ADDRESS else callee):
@@ -228,7 +239,7 @@ class IlLines:
                 attributes
             )
         arguments = self.listed(call.arguments, typed=callee.signature is not None)
-        return f"apply {result}{' ' * bool(result)}{_id(callee)}({arguments}){spelling.attributes(attributes)}"
+        return _spaced("apply", result, f"{_id(callee)}({arguments}){spelling.attributes(attributes)}")
 
     def edge(self, edge: ssa.Edge) -> str:
         return self.labels[edge.target] + (f"({self.listed(edge.arguments)})" if edge.arguments else "")
@@ -239,7 +250,7 @@ class IlLines:
             arms = ", ".join(f"{case} {edge}" for case, edge in zip(end.cases, edges, strict=False))
             return f"switch {end.arguments[0].type} {operands} [{arms}] {edges[-1]}"
         word = {ssa.Jump: "jmp", ssa.Branch: "br", ssa.Return: "ret", ssa.Unreachable: "unreachable"}[type(end)]
-        return " ".join(filter(None, [word, operands, *edges]))
+        return _spaced(word, operands, *edges)
 
 
 def _air_lines(spelling: Spelling, function: air.Function) -> Iterator[str]:

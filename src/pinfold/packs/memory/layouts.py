@@ -1,4 +1,4 @@
-"""What lies behind a pointer: so many bytes, some of which are typed slots for references.
+"""Layouts, which say what lies behind a pointer: so many bytes, some of which are typed slots for references.
 
 Layouts are interned trees. A record's slots are spliced into its parent, and an array is one repeated part, so
 `[Node; 1000000]` costs what `Node` does. Every function here is bounded by `MOST_PARTS` and `MOST_DEPTH`.
@@ -29,7 +29,10 @@ _interning = fork_safe_lock()
 
 
 def interned(key: Hashable, create: Callable[[], _T]) -> _T:
-    """Keys hold the `id` of what their value refers to. A reference would keep a recursive layout alive for ever."""
+    """The one live object for a key, which `create` makes if there is none.
+
+    Keys hold the `id` of what their value refers to. A reference would keep a recursive layout alive for ever.
+    """
     with _interning:
         found: _T | None = _interned.get(key)
         if found is None:
@@ -64,6 +67,8 @@ class Target:
 
 
 class Layout(Target):
+    """A size in bytes and the slots in it, in order of offset. `compose` makes these."""
+
     __slots__ = ("accessed", "depth", "offsets", "parts", "size", "slots")
 
     def __init__(self, size: int, parts: tuple[Part, ...]) -> None:
@@ -176,10 +181,12 @@ def _layout(size: int, parts: tuple[Part, ...]) -> Layout:
 
 @lru_cache(maxsize=1024)
 def plain(size: int) -> Layout:
+    """The layout of so many bytes with no slots."""
     return compose(size, ())
 
 
 def repeated(element: Layout, count: int) -> Layout:
+    """The layout of an array."""
     return compose(element.size * count, [(0, count, element)])
 
 

@@ -32,12 +32,13 @@ _FORMATS = {type: struct.Struct(f"={code}") for type, code in CODES.items()}
 # What Python spends on a region and on a filled slot, beyond their bytes.
 _REGION_BYTES, _SLOT_BYTES = 256, 128
 _STRIP = 1 << 20
+_BYTES_PER_FUEL = 64
 _MOST_REMEMBERED = 1024
 _array = lru_cache(maxsize=256)(repeated)
 
 
 class Unsound(InternalError):
-    """Verified code made an access that the verifier should have refused."""
+    """An access by verified code that the verifier should have refused."""
 
 
 class Region:
@@ -61,7 +62,7 @@ class Region:
         self.data, self.size, self.slots = None, -1, {}
 
     def check(self, offset: int, size: int, writing: bool) -> Layout | None:
-        """The slots among these bytes, if there are any."""
+        """Check bounds, liveness and writability, and give the slots among these bytes if there are any."""
         if offset < 0 or offset + size > self.size:
             raise Unsound(f"access to {size} bytes at {offset} of {'a freed region' if self.size < 0 else self.size}")
         if writing and not self.writable:
@@ -76,7 +77,10 @@ class Region:
         return seen if seen.parts else None
 
     def check_access(self, offset: int, type: Type, writing: bool) -> None:
-        """`load` and `store` skip this for plain bytes in bounds, and for what it has remembered."""
+        """Check that a value of the type lies at the offset, and remember that it does.
+
+        `load` and `store` skip this for plain bytes in bounds, and for what it has remembered.
+        """
         size = type.size if isinstance(type, Slot) else SIZES[type]
         slots = self.check(offset, size, writing)
         if (slots and slot_at(slots, 0) is not type) or (not slots and isinstance(type, Slot)):
@@ -123,8 +127,8 @@ class Arena:
         size = element.size * count
         charged = size + _REGION_BYTES + _SLOT_BYTES * element.slots * count
         self.execution.allocate(charged)
-        if size >> 6:
-            self.execution.charge(size >> 6)
+        if size >= _BYTES_PER_FUEL:
+            self.execution.charge(size // _BYTES_PER_FUEL)
         region = Region(_zeroed(size), True, element if element.parts else None, charged)
         pool.append(region)
         return region
@@ -133,6 +137,7 @@ class Arena:
         return len(self.frames), len(self.heap)
 
     def release(self, mark: tuple[int, int], heap_too: bool) -> None:
+        """Free the frames made since `mark`, and the heap too if asked."""
         for pool, kept in ((self.frames, mark[0]), (self.heap, mark[1] if heap_too else len(self.heap))):
             while len(pool) > kept:
                 region = pool.pop()
@@ -212,7 +217,7 @@ def is_set(base: Pointer, offset: int) -> bool:
 
 
 def _copy(execution: Execution, to: Pointer, source: Pointer | None, size: int) -> None:
-    """In strips, so that the clock is seen. With no source, it writes zeros."""
+    """Copy bytes and slots, in strips so that the clock is seen. With no source, it writes zeros."""
     (region, at), (origin, start) = to, source or (_NOTHING, 0)
     slots = region.check(at, size, True)
     if source:
@@ -220,9 +225,10 @@ def _copy(execution: Execution, to: Pointer, source: Pointer | None, size: int) 
         if not (same(slots, found) if slots and found else slots is found):
             raise Unsound("bytes were copied between different layouts")
     strips = range(0, size, _STRIP)
-    for done in reversed(strips) if size > _STRIP and source and address(to) > address(source) else strips:
+    backwards = size > _STRIP and source and address(to) > address(source)  # The two may overlap.
+    for done in reversed(strips) if backwards else strips:
         count = min(_STRIP, size - done)
-        execution.charge(count >> 6)
+        execution.charge(count // _BYTES_PER_FUEL)
         piece = bytes(origin.data[start + done : start + done + count]) if source else bytes(count)
         region.data[at + done : at + done + count] = piece
     moved = {}
@@ -278,6 +284,7 @@ def address(base: Pointer) -> int:
 
 
 def expose(arena: Arena, base: Pointer) -> int:
+    """A pointer's address, noted so that `forge` can find its region again."""
     arena.exposed[base[0]] = address(base) - base[1]
     return arena.exposed[base[0]] + base[1]
 

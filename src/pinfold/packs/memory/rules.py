@@ -55,6 +55,7 @@ def _number(site: Site, name: str) -> int:
 
 
 def _like(base: Reference, target: Target) -> Pointer:
+    """A pointer to `target` with the writability and lifetime of `base`."""
     return pointer(target, base.writable, base.lasting)
 
 
@@ -119,6 +120,7 @@ def is_set(site: Site) -> Type:
 
 
 def _span(site: Site, base: Type, writing: bool) -> Layout | None:
+    """The layout of the first `size` bytes behind a pointer, or None if the pointer is wild."""
     size = _number(site, "size")
     return None if base is WILD else window(_base(base, writing).layout, 0, size)
 
@@ -165,7 +167,10 @@ def element(site: Site) -> Type:
 
 
 def make_slice(site: Site) -> Type:
-    """The `layout` attribute is the element. An empty array may be seen as one of any element."""
+    """The rule for viewing an array as a slice.
+
+    The `layout` attribute is the element. An empty array may be seen as one of any element.
+    """
     (base,) = operands(site, 1)
     target, length = _element(site.attributes["layout"]), _number(site, "length")
     wanted = repeated(target.layout, length)

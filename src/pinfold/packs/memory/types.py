@@ -20,7 +20,7 @@ _MOST_NAME = 400
 
 
 def _shortened(name: str) -> str:
-    """Names are for messages. Cutting them keeps a type built from shared parts from having a huge one."""
+    """A type's name, cut to a length for messages. One built from shared parts could otherwise be huge."""
     return name if len(name) <= _MOST_NAME else name[:_MOST_NAME] + "..."
 
 
