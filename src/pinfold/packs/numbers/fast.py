@@ -61,19 +61,19 @@ _COS = (
     -1.138254464534925e-11,
 )
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
-_LN2_HIGH, _LN2_LOW = (
-    0.6931471805592082,
-    7.371002565167799e-13,
-)  # The first has 40 bits, so its product with an exponent is exact.
+"""A quarter turn, as a sum of three parts."""
+_LN2_HIGH, _LN2_LOW = 0.6931471805592082, 7.371002565167799e-13
+"""log(2) as a sum. The first part has 40 bits, so its product with an exponent is exact."""
 _SHIFTER = 1.5 * 2.0**52
 """Adding this rounds to a whole number, and leaves that number in the low bits."""
 
+_EXPONENT_BIAS, _FRACTION_BITS = 1023, 52
 _SMALLEST = 2.0**-1022
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 
 def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
-    """Even and odd powers apart, which halves the chain that each step waits for."""
+    """The polynomial at x, with even and odd powers summed apart to halve the chain of dependent steps."""
     square = F.mul(x, x)
     halves = []
     for part in (coefficients[1::2], coefficients[2::2]):
@@ -91,9 +91,10 @@ def _nearest(x: Any, factor: float) -> tuple[Term, Term]:
 
 
 def _split_exponential(x: Any) -> tuple[Term, Term, Term]:
-    """x is log(scale) + high + low, where high is exact and the scale is a power of two."""
+    """A power of two and two floats such that x is log(scale) + high + low, where high is exact."""
     count, bits = _nearest(x, 1 / math.log(2))
-    return FROM_BITS(W.shl(W.add(bits, 1023), 52)), FMA(count, -_LN2_HIGH, x), F.mul(count, -_LN2_LOW)
+    scale = FROM_BITS(W.shl(W.add(bits, _EXPONENT_BIAS), _FRACTION_BITS))
+    return scale, FMA(count, -_LN2_HIGH, x), F.mul(count, -_LN2_LOW)
 
 
 def _exponential(x: Any, tail: Any = None) -> Term:
@@ -108,10 +109,10 @@ def _exp(x: Operand) -> Term:
 
 
 def _split_logarithm(x: Any) -> tuple[Term, Term]:
-    """x is 2 ** count * (1 + f), with 1 + f between the roots of a half and of two."""
+    """The count and f such that x is 2 ** count * (1 + f), with 1 + f between the roots of a half and of two."""
     bits = TO_BITS(x)
-    count = W.sshr(W.sub(bits, _ROOT_HALF_BITS), 52)
-    return FROM_SIGNED(count), F.sub(FROM_BITS(W.sub(bits, W.shl(count, 52))), 1.0)
+    count = W.sshr(W.sub(bits, _ROOT_HALF_BITS), _FRACTION_BITS)
+    return FROM_SIGNED(count), F.sub(FROM_BITS(W.sub(bits, W.shl(count, _FRACTION_BITS))), 1.0)
 
 
 def _unusual(x: Any) -> Term:
@@ -119,7 +120,7 @@ def _unusual(x: Any) -> Term:
 
 
 def _log(x: Operand) -> Term:
-    """log(1 + f) is 2 atanh(s) for s = f / (2 + f), and 2 s is f - s f."""
+    """The logarithm of x. log(1 + f) is 2 atanh(s) for s = f / (2 + f), and 2 s is f - s f."""
     count, f = _split_logarithm(x)
     s = F.div(f, F.add(f, 2.0))
     square = F.mul(s, s)
@@ -129,6 +130,7 @@ def _log(x: Operand) -> Term:
 
 
 def _circular(name: str, x: Operand) -> Term:
+    """The sine or cosine of x, from its remainder after whole quarter turns."""
     count, bits = _nearest(x, 2 / math.pi)
     minus = F.neg(count)
     exact = FMA(minus, _HALF_PI[0], x)
@@ -139,17 +141,20 @@ def _circular(name: str, x: Operand) -> Term:
     cosine = FMA(square, FMA(square, _polynomial(square, _COS), -0.5), 1.0)
     quadrant = bits if name == "sin" else W.add(bits, 1)
     magnitude = choose(W.ne(W.and_(quadrant, 1), 0), cosine, sine)
-    quick = FROM_BITS(W.xor(TO_BITS(magnitude), W.shl(W.and_(quadrant, 2), 62)))
-    cancels = F.lt(
-        F.abs(r), F.mul(F.abs(count), 2.0**-50)
-    )  # Too near a multiple of a quarter turn for these three parts.
-    return unless(
-        OR(F.gt(F.abs(x), 2.0**30), cancels), choose(F.eq(x, 0.0), x, quick) if name == "sin" else quick, LIBM[name], x
-    )
+    sign = W.shl(W.and_(quadrant, 2), 62)  # The last two quadrants are negative, so bit 1 becomes the sign bit.
+    quick = FROM_BITS(W.xor(TO_BITS(magnitude), sign))
+    if name == "sin":
+        quick = choose(F.eq(x, 0.0), x, quick)  # Keeps the sign of a zero.
+    # Too near a multiple of a quarter turn for the three parts of `_HALF_PI`.
+    cancels = F.lt(F.abs(r), F.mul(F.abs(count), 2.0**-50))
+    return unless(OR(F.gt(F.abs(x), 2.0**30), cancels), quick, LIBM[name], x)
 
 
 def _tanh(x: Operand) -> Term:
-    """n / (n + 2) for n = exp(2 x) - 1, in two parts each: libm's errs by over 2 ULP, so ours may not by 1."""
+    """The hyperbolic tangent, as n / (n + 2) for n = exp(2 x) - 1.
+
+    Each is kept in two parts: libm's result errs by over 2 ULP, so ours may not by 1.
+    """
     doubled = F.mul(F.abs(x), 2.0)
     scale, high, low = _split_exponential(choose(F.gt(doubled, 40.0), 40.0, doubled))
     r, base = F.add(high, low), F.sub(scale, 1.0)
@@ -166,7 +171,7 @@ def _tanh(x: Operand) -> Term:
 
 
 def _power(x: Operand, y: Operand) -> Term:
-    """exp(y log x), with the logarithm in two parts. Small whole powers and square roots are done directly."""
+    """The power, as exp(y log x) with the logarithm in two parts. Squares, cubes and roots are done directly."""
     size = F.abs(x)
     count, f = _split_logarithm(size)
     bottom = F.add(f, 2.0)
@@ -203,6 +208,8 @@ def _power(x: Operand, y: Operand) -> Term:
 
 
 def _evaluator(build: Callable[..., Term], arity: int) -> Callable[..., Any]:
+    """An evaluator that runs the expansion's own steps, so that folding gives the same bits."""
+
     @cache
     def term() -> Term:
         return build(*(Operand(index, F64) for index in range(arity)))
