@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from pinfold.air.ir import Branch, Ending, Instruction, Jump, Label, Return, Step, Switch, Unreachable
+from pinfold.air.ir import Branch, Call, Ending, Instruction, Jump, Label, Load, Push, Return, Step, Switch, Unreachable
 from pinfold.semantics import Refusal
+from pinfold.semantics.pacing import paced
 from pinfold.support.graph import reverse_postorder
 
 _ENDINGS = frozenset({Jump, Branch, Switch, Return, Unreachable})
@@ -14,7 +16,7 @@ _ENDINGS = frozenset({Jump, Branch, Switch, Return, Unreachable})
 
 @dataclass(slots=True, eq=False)
 class Block:
-    """`ending` is None where the code runs off the end of the function."""
+    """A basic block. `ending` is None where the code runs off the end of the function."""
 
     label: Label | None
     steps: list[Step] = field(default_factory=list)
@@ -23,6 +25,8 @@ class Block:
 
 
 class LabelRefusal(Refusal):
+    """A refusal of a label that is placed twice or never, with the place to report."""
+
     def __init__(self, code: str, message: str, instruction: Label | Ending) -> None:
         super().__init__(code, message)
         self.span = instruction.span
@@ -32,7 +36,7 @@ def blocks_of(code: Sequence[Instruction]) -> list[Block]:
     """The reachable blocks in reverse postorder. The entry has no label, so nothing leads back to it."""
     entry = block = Block(None)
     labelled: dict[Label, Block] = {}
-    for instruction in code:
+    for instruction in paced(code):
         if type(instruction) is Label:
             if instruction in labelled:
                 raise LabelRefusal("label.duplicate", f"@{instruction.name} is placed twice", instruction)
@@ -43,13 +47,40 @@ def blocks_of(code: Sequence[Instruction]) -> list[Block]:
                 block.ending = instruction  # type: ignore[assignment]
             else:
                 block.steps.append(instruction)  # type: ignore[arg-type]
-    for block in (entry, *labelled.values()):
+    for block in paced([entry, *labelled.values()]):
         for label in _targets(block.ending):
             if label not in labelled:
                 assert block.ending
                 raise LabelRefusal("label.undefined", f"@{label.name} is never placed", block.ending)
             block.successors.append(labelled[label])
     return reverse_postorder(entry, lambda block: block.successors) if labelled else [entry]
+
+
+class StackUse(NamedTuple):
+    """The height of the stack at the start of a block, and the lowest that it falls to inside."""
+
+    start: int
+    lowest: int
+
+
+def stack_use(blocks: Sequence[Block]) -> dict[Block, StackUse]:
+    """The use of the stack by each block of a verified function, given as `blocks_of` orders them."""
+    starts, uses = {blocks[0]: 0}, {}
+    for block in blocks:
+        height = lowest = starts[block]
+        for step in paced(block.steps):
+            if type(step) is Call:
+                height -= step.count
+                lowest = min(lowest, height)
+                height += 1 if step.result else 0
+            else:
+                height += 1 if isinstance(step, Load | Push) else -1
+                lowest = min(lowest, height)
+        if isinstance(block.ending, Branch | Switch):
+            height -= 1
+        uses[block] = StackUse(starts[block], min(lowest, height))
+        starts.update(dict.fromkeys(block.successors, height))
+    return uses
 
 
 def _targets(ending: Ending | None) -> list[Label]:

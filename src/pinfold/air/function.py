@@ -9,10 +9,13 @@ from pinfold.air.flow import blocks_of
 from pinfold.air.ir import Call, Instruction, Label, Load, Local, Store
 from pinfold.diagnostics import Span
 from pinfold.semantics import Signature, Type
+from pinfold.semantics.pacing import paced
 
 
 @dataclass(slots=True, eq=False)
 class Function:
+    """A flat list of instructions over typed locals, the first of which are the parameters."""
+
     name: str
     parameters: list[Local]
     results: tuple[Type, ...]
@@ -24,9 +27,9 @@ class Function:
         self.signature = Signature(tuple([local.type for local in self.parameters]), self.results)
 
     def size(self) -> int:
-        """Comparable to the size of the same function in SSA."""
-        return sum(type(instruction) not in (Load, Store, Label) for instruction in self.code)
+        """The number of instructions that would remain in SSA, so that it is comparable to the size there."""
+        return sum(type(instruction) not in (Load, Store, Label) for instruction in paced(self.code))
 
     def calls(self) -> Iterator[Call]:
-        """Only those that a path reaches: no other is verified."""
+        """The calls that a path reaches. No other is verified."""
         return (step for block in blocks_of(self.code) for step in block.steps if type(step) is Call)

@@ -48,7 +48,7 @@ class Drop:
 
 @dataclass(slots=True, eq=False)
 class Call:
-    """Pops `count` operands, the last on top, and pushes a value if `result` is a type."""
+    """A call of a descriptor. It pops `count` operands, the last on top, and pushes a value if `result` is a type."""
 
     callee: Descriptor
     count: int

@@ -8,8 +8,7 @@
 
 from __future__ import annotations
 
-from heapq import heappop, heappush
-
+from pinfold.air.assignment import unassigned_at_starts
 from pinfold.air.flow import Block, LabelRefusal, blocks_of
 from pinfold.air.function import Function
 from pinfold.air.ir import Branch, Call, Drop, Instruction, Load, Local, Push, Return, Store, Switch
@@ -17,14 +16,19 @@ from pinfold.diagnostics import Diagnostic, Span
 from pinfold.semantics import Module, Refusal, Semantics, Type
 from pinfold.semantics.control import check_constant, check_predicate, check_results, check_switch
 from pinfold.semantics.descriptors import check_arguments
+from pinfold.semantics.pacing import paced
 
 MOST_CARRIED = 2048
 """Values left on the stack across a jump. Each is checked at every edge, so this keeps verification linear."""
 MOST_BITS = 1 << 30
 """Blocks times the locals that cross between blocks, which is what the check of assignments keeps."""
 
+_CHUNK_SIZE = 128
+_Chunk = tuple[Type, ...]
+
 
 def verify(module: Module[Function], semantics: Semantics) -> list[Diagnostic]:
+    """Every problem in the module. If there is none, the invariants above hold."""
     problems: list[Diagnostic] = []
     for function in module.functions.values():
         _Verifier(module, semantics, function, problems).run()
@@ -32,7 +36,7 @@ def verify(module: Module[Function], semantics: Semantics) -> list[Diagnostic]:
 
 
 class _Underflow(Refusal):
-    """After this nothing is known of the stack, so the rest of the block is skipped."""
+    """A refusal that leaves the stack unknown, so that the rest of the block is skipped."""
 
 
 def _pop(stack: list[Type], count: int) -> tuple[Type, ...]:
@@ -43,7 +47,16 @@ def _pop(stack: list[Type], count: int) -> tuple[Type, ...]:
     return popped
 
 
+def _joined(chunks: list[_Chunk]) -> list[Type]:
+    stack: list[Type] = []
+    for chunk in chunks:
+        stack += chunk
+    return stack
+
+
 class _Verifier:
+    """The checks of one function, which add to `problems`."""
+
     def __init__(
         self, module: Module[Function], semantics: Semantics, function: Function, problems: list[Diagnostic]
     ) -> None:
@@ -51,12 +64,13 @@ class _Verifier:
         self.semantics = semantics
         self.function = function
         self.problems = problems
-        self.stacks: dict[Block, list[Type]] = {}
+        self.stacks: dict[Block, list[_Chunk]] = {}
+        self.chunks: dict[_Chunk, _Chunk] = {}
 
     def report(self, refusal: Refusal, block: Block | None, index: int, span: Span | None) -> None:
-        place = f"function ${self.function.name}"
+        place = f"function ${self.function.name:.200}"
         if block:
-            place += f", block @{block.label.name if block.label else 'entry'}, instruction {index + 1}"
+            place += f", block @{block.label.name if block.label else 'entry':.200}, instruction {index + 1}"
             if index < len(block.steps) and isinstance(step := block.steps[index], Call):
                 place += f" ({step.callee.id})"
         self.problems.append(
@@ -73,11 +87,11 @@ class _Verifier:
         self.stacks[blocks[0]] = []
         for block in blocks:
             if block in self.stacks:
-                self.check_block(block, list(self.stacks[block]))
+                self.check_block(block, _joined(self.stacks[block]))
         self.check_assignment(blocks)
 
     def check_block(self, block: Block, stack: list[Type]) -> None:
-        for index, step in enumerate(block.steps):
+        for index, step in enumerate(paced(block.steps)):
             try:
                 self.check_step(step, stack, block.label is None)
             except Refusal as refusal:
@@ -122,49 +136,42 @@ class _Verifier:
                     raise Refusal("terminator.shape", "a switch needs a label for each case, and a default")
         if block.successors and len(stack) > MOST_CARRIED:
             raise Refusal("stack.size", f"the stack passes the limit of {MOST_CARRIED} values across a jump")
-        for successor in block.successors:
-            expected = self.stacks.setdefault(successor, stack)
-            if expected != stack:
-                check_arguments(expected, stack, "stack value")
+        chunks = self.chunked(stack) if block.successors else []
+        for successor in paced(block.successors):
+            expected = self.stacks.setdefault(successor, chunks)
+            if expected != chunks:
+                check_arguments(_joined(expected), stack, "stack value")
+
+    def chunked(self, stack: list[Type]) -> list[_Chunk]:
+        """The stack in interned pieces, so that many blocks over one tall stack share its memory."""
+        pieces = [tuple(stack[start : start + _CHUNK_SIZE]) for start in range(0, len(stack), _CHUNK_SIZE)]
+        return [self.chunks.setdefault(piece, piece) for piece in pieces]
 
     def check_assignment(self, blocks: list[Block]) -> None:
-        """Find, as bit sets, the locals that some path leaves unassigned at each block's start."""
+        """Report each read of a local that some path has left unassigned."""
         bits: dict[Local, int] = {}
-        early_reads: list[tuple[Block, int, Load]] = []
+        early_reads: dict[Block, list[tuple[int, Load]]] = {}
         stored: dict[Block, set[Local]] = {}
         parameters = set(self.function.parameters)
         for block in blocks:
             assigned = stored[block] = set()
-            for index, step in enumerate(block.steps):
+            for index, step in enumerate(paced(block.steps)):
                 if type(step) is Store:
                     assigned.add(step.local)
                 elif type(step) is Load and step.local not in assigned and step.local not in parameters:
                     bits.setdefault(step.local, len(bits))
-                    early_reads.append((block, index, step))
+                    early_reads.setdefault(block, []).append((index, step))
         if not early_reads:
             return
         if len(bits) * len(blocks) > MOST_BITS:
             message = f"{len(bits):,} locals across {len(blocks):,} blocks pass the size limit of a function"
             self.report(Refusal("local.limit", message), None, 0, None)
             return
-        unassigned = dict.fromkeys(blocks, 0)
-        unassigned[blocks[0]] = (1 << len(bits)) - 1
-        position = {block: index for index, block in enumerate(blocks)}
-        queue, queued = list(range(len(blocks))), set(blocks)
-        while queue:
-            block = blocks[heappop(queue)]
-            queued.remove(block)
-            leaving = unassigned[block]
-            for local in stored[block]:
-                if local in bits:
-                    leaving &= ~(1 << bits[local])
-            for successor in block.successors:
-                if leaving & ~unassigned[successor]:
-                    unassigned[successor] |= leaving
-                    if successor not in queued:
-                        queued.add(successor)
-                        heappush(queue, position[successor])
-        for block, index, load in early_reads:
-            if unassigned[block] >> bits[load.local] & 1:
-                refusal = Refusal("local.unassigned", f"some path reads %{load.local.name} before assigning it")
-                self.report(refusal, block, index, load.span)
+        unassigned = unassigned_at_starts(blocks, stored, bits)
+        for block, reads in paced(early_reads.items()):
+            missing = unassigned[block].to_bytes(len(bits) // 8 + 1, "little")  # A shift would copy the whole set.
+            for index, load in paced(reads):
+                byte, bit = divmod(bits[load.local], 8)
+                if missing[byte] & (1 << bit):
+                    message = f"some path reads %{load.local.name:.200} before assigning it"
+                    self.report(Refusal("local.unassigned", message), block, index, load.span)

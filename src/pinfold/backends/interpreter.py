@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import repeat
 from typing import Any, assert_never
 
 from pinfold import air
+from pinfold.air.frames import frame_size
 from pinfold.errors import UNREACHABLE, as_trap
 from pinfold.execution import Execution
 from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import ARENA, CALL_INDIRECT, functions_that_free
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Primitive, Target
+from pinfold.semantics.pacing import paced
+
+_SLOTS_PER_STEP = 128
+"""Locals that are made and freed in about the time of one instruction."""
 
 
 def _runs(callee: Descriptor, target: Target) -> bool:
@@ -25,24 +31,49 @@ def _runs(callee: Descriptor, target: Target) -> bool:
 CAPABILITIES = Capabilities("interpreter", _runs, lambda type: True)
 
 
+class _Routine:
+    """A function with the tables that running it needs, so that no step searches."""
+
+    def __init__(self, function: air.Function) -> None:
+        self.function = function
+        self.size = frame_size(function, (CALL, CALL_INDIRECT))
+        self.positions: dict[air.Label, int] = {}
+        self.slots = {local: index for index, local in enumerate(function.parameters)}
+        self.slot_count = len(function.parameters)
+        self.switches: dict[air.Switch, dict[Any, air.Label]] = {}
+        for index, instruction in enumerate(paced(function.code)):
+            if type(instruction) is air.Label:
+                self.positions[instruction] = index
+            elif type(instruction) is air.Store and instruction.local not in self.slots:
+                self.slots[instruction.local] = self.slot_count
+                self.slot_count += 1
+
+    def target(self, switch: air.Switch, selector: Any) -> air.Label:
+        if switch not in self.switches:
+            self.switches[switch] = dict(zip(switch.cases, switch.targets, strict=False))
+        return self.switches[switch].get(selector, switch.targets[-1])
+
+
 @dataclass(slots=True)
 class _Frame:
-    function: air.Function
-    locals: dict[air.Local, Any]
+    """One call in progress. `room` is what the frames below it have left of the stack limit."""
+
+    routine: _Routine
+    locals: list[Any]
     mark: tuple[int, int]
+    room: int
     next: int = 0
     stack: list[Any] = field(default_factory=list)
 
 
 class Interpreter:
+    """A module, ready to be run one instruction at a time."""
+
     def __init__(self, module: Module[air.Function], planner: Planner) -> None:
         self.module = module
         self.planner = planner
         self.freeing = functions_that_free(module)
-        self.positions = {
-            name: {label: index for index, label in enumerate(function.code) if isinstance(label, air.Label)}
-            for name, function in module.functions.items()
-        }
+        self.routines = {name: _Routine(function) for name, function in module.functions.items()}
 
     def runner(self, name: str) -> Callable[..., Any]:
         """A function of an execution and arguments that are known to be of the right types."""
@@ -54,36 +85,48 @@ class Interpreter:
         self.enter(frames, name, arguments, execution)
         while True:
             frame = frames[-1]
-            instruction = frame.function.code[frame.next]
+            instruction = frame.routine.function.code[frame.next]
             frame.next += 1
             try:
                 execution.charge(1)
                 self.step(instruction, frames, execution)
             except Exception as error:
-                trap = as_trap(error, instruction.span or frame.function.span)
+                trap = as_trap(error, instruction.span or frame.routine.function.span)
                 raise trap from trap.__cause__
             if not frames:
-                return frame.stack[0] if len(frame.stack) == 1 else tuple(frame.stack) or None
+                if len(frame.stack) > 1:
+                    return tuple(frame.stack)
+                return frame.stack[0] if frame.stack else None
 
     def enter(self, frames: list[_Frame], name: str, arguments: Sequence[Any], execution: Execution) -> None:
-        if len(frames) > execution.limits.python_frames:
+        """Push a frame for a call. The caller's frame now waits, so it counts against the stack limit."""
+        if frames:
+            caller = frames[-1]
+            room = caller.room - caller.routine.size.holding(len(caller.stack))
+        else:
+            room = execution.limits.python_stack
+        if room < 0:
             raise execution.limits.exceeded("stack")
-        function = self.module.functions[name]
-        locals = dict(zip(function.parameters, arguments, strict=True))
-        frames.append(_Frame(function, locals, execution.provide(ARENA).mark()))
+        routine = self.routines[name]
+        unassigned = routine.slot_count - len(arguments)
+        if unassigned >= _SLOTS_PER_STEP:
+            execution.charge(unassigned // _SLOTS_PER_STEP)
+        locals = [*arguments, *repeat(None, unassigned)]
+        frames.append(_Frame(routine, locals, execution.provide(ARENA).mark(), room))
 
     def step(self, instruction: air.Instruction, frames: list[_Frame], execution: Execution) -> None:
         frame = frames[-1]
-        stack, positions = frame.stack, self.positions[frame.function.name]
+        stack, routine = frame.stack, frame.routine
+        positions = routine.positions
         match instruction:
             case air.Label():
                 pass
             case air.Push(value=value):
                 stack.append(value)
             case air.Load(local):
-                stack.append(frame.locals[local])
+                stack.append(frame.locals[routine.slots[local]])
             case air.Store(local):
-                frame.locals[local] = stack.pop()
+                frame.locals[routine.slots[local]] = stack.pop()
             case air.Drop():
                 stack.pop()
             case air.Call():
@@ -92,11 +135,10 @@ class Interpreter:
                 frame.next = positions[target]
             case air.Branch(then, otherwise):
                 frame.next = positions[then if stack.pop() else otherwise]
-            case air.Switch(cases, targets):
-                selector = stack.pop()
-                frame.next = positions[targets[cases.index(selector) if selector in cases else -1]]
+            case air.Switch():
+                frame.next = positions[routine.target(instruction, stack.pop())]
             case air.Return():
-                execution.provide(ARENA).release(frame.mark, frame.function.name in self.freeing)
+                execution.provide(ARENA).release(frame.mark, routine.function.name in self.freeing)
                 frames.pop()
                 if frames:
                     frames[-1].stack += stack

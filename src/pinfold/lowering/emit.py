@@ -1,4 +1,4 @@
-"""SSA to AIR, for every verified module. A value stays on the stack if it is used once and in turn."""
+"""Converts any verified SSA module to AIR. A value stays on the stack if it is used once and in turn."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections import Counter
 from pinfold import air, ssa
 from pinfold.diagnostics import Span
 from pinfold.semantics import Module
+from pinfold.semantics.pacing import paced
 
 
 def emit(module: Module[ssa.Function]) -> Module[air.Function]:
@@ -18,13 +19,17 @@ _MOST_HELD = 256
 
 
 class _Emitter:
+    """The state of emitting one function."""
+
     def __init__(self, module: Module[ssa.Function], function: ssa.Function) -> None:
         self.module = module
         self.function = function
         self.order = function.reachable()
-        self.labels = {block: air.Label(f"b{index}") for index, block in enumerate(self.order)}
+        self.labels = {block: air.Label(f"b{index}") for index, block in enumerate(paced(self.order))}
         self.constants = function.constants()
-        self.uses = Counter(value for block in self.order for values in block.operand_lists() for value in values)
+        self.uses = Counter(
+            value for block in paced(self.order) for values in block.operand_lists() for value in values
+        )
         self.locals: dict[ssa.Value, air.Local] = {}
         self.builder = air.Builder(module, in_entry_block=True)
         # Values whose code is held back, in the order in which it must run.
@@ -35,7 +40,7 @@ class _Emitter:
         for block in self.order:
             if block is not self.order[0]:
                 self.builder.place(self.labels[block])
-            for instruction in block.instructions:
+            for instruction in paced(block.instructions):
                 if type(instruction) is ssa.Call:
                     self.call(instruction)
             self.finish(block.terminator)
@@ -48,7 +53,8 @@ class _Emitter:
         return self.locals[value]
 
     def flush(self) -> None:
-        for value, code in self.pending.items():
+        """Emit the code that is held back, and keep its values in locals."""
+        for value, code in paced(self.pending.items()):
             self.builder.splice(code, value.type)
             self.builder.store(self.local(value))
         self.pending.clear()
@@ -59,7 +65,7 @@ class _Emitter:
         if any(wanted is not last for wanted, last in zip(reversed(held), reversed(self.pending), strict=False)):
             self.flush()
         operands = air.Builder(self.module, self.builder.in_entry_block)
-        for value in values:
+        for value in paced(values):
             if value in self.pending:
                 operands.splice(self.pending.pop(value), value.type)
             elif const := self.constants.get(value):
@@ -90,7 +96,7 @@ class _Emitter:
         """Take an edge. All arguments are pushed before any is stored, because parameters may trade places."""
         moves = [pair for pair in zip(edge.arguments, edge.target.parameters, strict=True) if pair[0] is not pair[1]]
         self.push([argument for argument, _ in moves])
-        for _, parameter in reversed(moves):
+        for _, parameter in paced(moves[::-1]):
             self.builder.store(self.local(parameter))
         self.builder.jump(self.labels[edge.target], span)
 
@@ -113,7 +119,7 @@ class _Emitter:
                 builder.return_(len(end.arguments), end.span)
             case _:
                 builder.unreachable(end.span)
-        for label, edge in zip(labels, end.edges, strict=True):
+        for label, edge in zip(paced(labels), end.edges, strict=True):
             if edge.arguments:
                 builder.place(label)
                 self.follow(edge, end.span)

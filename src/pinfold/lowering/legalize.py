@@ -11,6 +11,7 @@ from pinfold.errors import CompileError
 from pinfold.lowering.planner import CODE, Planner
 from pinfold.semantics import Constant, Descriptor, Expansion, Intrinsic, Module, Operand, Refusal, Term, Type
 from pinfold.semantics.control import check_constant
+from pinfold.semantics.pacing import paced
 from pinfold.semantics.terms import instantiate
 
 MOST_NESTED_EXPANSIONS = 16
@@ -18,7 +19,7 @@ _SHAPE = f"{CODE}.expansion.shape"
 
 
 class _Expander:
-    """Emits one call, and whatever that expands to, through an IR's own two emitters."""
+    """An emitter of one call and whatever that expands to, through an IR's own two emitters."""
 
     def __init__(
         self,
@@ -96,7 +97,7 @@ def _require_result(callee: Descriptor, declared: Type, found: Operand | None) -
 
 
 def legalize_ssa(module: Module[ssa.Function], planner: Planner) -> Module[ssa.Function]:
-    """A new module. Raises `CompileError` with each callable that has no route."""
+    """A copy with every call expanded for the back end. Raises `CompileError` with each callable that has no route."""
     problems = _Problems()
     result = module.map(ssa.Function.copy)
     for function in result.functions.values():
@@ -115,13 +116,13 @@ def _legalize_ssa_function(
 
     def direct(callee: Descriptor, operands: list[Operand], attributes: Mapping[str, Any]) -> Any:
         value = builder.perform(callee, [operand.value for operand in operands], attributes)
-        return value and Operand(value, value.type)
+        return Operand(value, value.type) if value else None
 
     expander = _Expander(planner, lambda c: Operand(builder.constant(c), c.type, c.value), direct)
     for block in function.blocks:
         builder.block = block
         instructions, block.instructions = block.instructions, []
-        for each in instructions:
+        for each in paced(instructions):
             try:
                 if type(each) is ssa.Call and isinstance(planner.plan(each.callee), Intrinsic | Expansion):
                     builder.span = each.span
@@ -143,11 +144,11 @@ def _legalize_ssa_function(
 
 
 def legalize_air(module: Module[air.Function], planner: Planner) -> Module[air.Function]:
-    """The same module if nothing needs expanding. Raises `CompileError` with each callable that has no route."""
+    """Like `legalize_ssa`, but it gives the same module if nothing needs expanding."""
     problems = _Problems()
     expanding = set()
     for function in module.functions.values():
-        for call in function.calls():
+        for call in paced(list(function.calls())):
             try:
                 if isinstance(planner.plan(call.callee), Intrinsic | Expansion):
                     expanding.add(call)
@@ -158,7 +159,7 @@ def legalize_air(module: Module[air.Function], planner: Planner) -> Module[air.F
 
         def expand(function: air.Function) -> air.Function:
             code: list[air.Instruction] = []
-            for each in function.code:
+            for each in paced(function.code):
                 try:
                     if isinstance(each, air.Call) and each in expanding:
                         code += _expanded(each, original, planner)
@@ -189,7 +190,7 @@ def _expanded(call: air.Call, module: Module[Any], planner: Planner) -> list[air
     def direct(callee: Descriptor, operands: list[Operand], attributes: Mapping[str, Any]) -> Any:
         for operand in operands:
             builder.load(operand.value)
-        return builder.call(callee, len(operands), call.span, attributes) and keep()
+        return keep() if builder.call(callee, len(operands), call.span, attributes) else None
 
     if call.callee.signature is None:
         raise Refusal(_SHAPE, f"`{call.callee}` needs a signature to be expanded on a stack")

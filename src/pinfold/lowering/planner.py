@@ -19,6 +19,8 @@ class Capabilities(NamedTuple):
 
 
 class Planner:
+    """A cache of the target that each callable takes on one back end."""
+
     def __init__(self, semantics: Semantics, backend: Capabilities, through_ssa: bool = True) -> None:
         self.through_ssa = through_ssa
         self.semantics = semantics

@@ -14,8 +14,16 @@ from pinfold.lowering.lift import lift
 from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.options import Options
 from pinfold.passes import pipeline
+from pinfold.passes.fold import folding
 from pinfold.semantics import Module, Semantics
+from pinfold.semantics.pacing import paced, without_collector
+from pinfold.support import deadline
 from pinfold.support.locks import cached_property
+
+
+def _is_overrun(error: Exception) -> bool:
+    """Whether the compile's time is up, which is no fault of a pass and no reason to try another route."""
+    return isinstance(error, CompileError) and any(each.code == deadline.CODE for each in error.diagnostics)
 
 
 class Route:
@@ -35,14 +43,18 @@ class Route:
             raise CompileError.single("limit.instructions", message)
         if self.from_ssa and options.ssa == "off":
             raise CompileError.single("route.policy", "IL is already SSA, so ssa='off' is refused")
-        if problems := (ssa.verify if self.from_ssa else air.verify)(source, semantics):
+        verify = ssa.verify if self.from_ssa else air.verify
+        if problems := without_collector(self.size, lambda: verify(source, semantics)):
             raise CompileError(problems)
 
     @cached_property
     def _lifted(self) -> Module[ssa.Function] | None:
-        """A failure is remembered too, since each back end that is tried will ask."""
+        """The lifted module, or None if it is too large, which is remembered since each back end will ask."""
+        return without_collector(self.size, self._lift)
+
+    def _lift(self) -> Module[ssa.Function] | None:
         module = lift(self.source, self.options.limits.amount("instructions"))
-        return module and self._verified(module, "lifting")
+        return self._verified(module, "lifting") if module else None
 
     @property
     def lifted(self) -> Module[ssa.Function]:
@@ -55,8 +67,9 @@ class Route:
 
     @cached_property
     def optimized(self) -> Module[ssa.Function]:
-        if not self.options.optimize:
-            return self.lifted
+        return without_collector(self.size, self._optimize) if self.options.optimize else self.lifted
+
+    def _optimize(self) -> Module[ssa.Function]:
         debug = self.options.ssa == "debug"
         module = self._run_passes(checking=debug)
         if not debug and ssa.verify(module, self.semantics):
@@ -65,12 +78,19 @@ class Route:
         return module
 
     def _run_passes(self, checking: bool) -> Module[ssa.Function]:
+        """An optimised copy of the module. With `checking`, it is verified and recorded after each pass."""
+        with folding(self.options.limits):
+            return self._run_pipeline(checking)
+
+    def _run_pipeline(self, checking: bool) -> Module[ssa.Function]:
         module = self.lifted.map(ssa.Function.copy)
         changes, trace = Counter[str](), []
         for name, run in pipeline.PIPELINE:
             try:
-                changes[name] += sum(run(function) for function in module.functions.values())
+                changes[name] += sum(run(function) for function in paced(module.functions.values()))
             except Exception as error:
+                if _is_overrun(error):
+                    raise
                 if not checking:
                     return self._run_passes(checking=True)
                 raise InternalError(f"the pass `{name}` failed: {error!r}") from error
@@ -85,11 +105,14 @@ class Route:
         return module
 
     def as_ssa(self, planner: Planner) -> Module[ssa.Function]:
-        """Legal for the planner's back end, which must verify it once more."""
-        return legalize_ssa(self.optimized, planner)
+        """The module as SSA that is legal for the planner's back end, which must verify it once more."""
+        return without_collector(self.size, lambda: legalize_ssa(self.optimized, planner))
 
     def as_air(self, backend: Capabilities, at_once: bool = False) -> tuple[Module[air.Function], Planner]:
-        """`at_once` lets the SSA route wait, where the policy only prefers it."""
+        """The module as AIR that is legal for the back end. `at_once` skips SSA, if the policy only prefers it."""
+        return without_collector(self.size, lambda: self._as_air(backend, at_once))
+
+    def _as_air(self, backend: Capabilities, at_once: bool) -> tuple[Module[air.Function], Planner]:
         direct, policy = Planner(self.semantics, backend, through_ssa=False), self.options.ssa
         if not self.from_ssa and (policy == "off" or (policy == "prefer" and at_once)):
             return legalize_air(self.source, direct), direct
@@ -97,7 +120,7 @@ class Route:
         try:
             module = self._verified(legalize_ssa(optimized, planner), "expansion")
         except CompileError as error:
-            if self.from_ssa or policy != "prefer":
+            if self.from_ssa or policy != "prefer" or _is_overrun(error):
                 raise
             as_written = legalize_air(self.source, direct)
             self.fallback = error.diagnostics[0]

@@ -1,4 +1,4 @@
-"""How much one call may use."""
+"""The limits on what one call, or one compile, may use."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from pinfold.errors import InputError, LimitExceeded
 
 UNLIMITED = 1 << 62
+_MOST_PYTHON_STACK = 128 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +47,17 @@ class Limits:
     def amount(self, name: str) -> int:
         """A limit as an integer that fits a machine word. Time is in nanoseconds."""
         value = getattr(self, name)
-        return UNLIMITED if value is None else int(min(value * 1e9 if name == "seconds" else value, UNLIMITED))
+        if value is None:
+            return UNLIMITED
+        return int(min(value * 1e9 if name == "seconds" else value, UNLIMITED))
 
     @property
-    def python_frames(self) -> int:
-        """How deep calls may go where Python runs them."""
-        return min(self.amount("stack"), 64 << 20) // 64
+    def python_stack(self) -> int:
+        """The bytes that waiting frames may take where Python runs them, which has a bound even with no limit."""
+        return min(self.amount("stack"), _MOST_PYTHON_STACK)
 
     def exceeded(self, name: str) -> LimitExceeded:
+        """The error for reaching the limit of that name."""
         value = getattr(self, name)
         if value is None or name == "stack":
             return LimitExceeded(f"the {'time' if name == 'seconds' else name} limit was reached")
@@ -63,7 +67,7 @@ class Limits:
 
 
 def _restore(limits: Limits, stored: list[float | None]) -> None:
-    """Unpickle. A limit that is newer than the pickle gets its default."""
+    """Set the fields from a pickle. A limit that is newer than the pickle gets its default."""
     for index, field in enumerate(fields(limits)):
         object.__setattr__(limits, field.name, stored[index] if index < len(stored) else field.default)
 

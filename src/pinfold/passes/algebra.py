@@ -11,11 +11,13 @@ from __future__ import annotations
 
 from pinfold.passes.fold import Folder
 from pinfold.semantics import Constant, Trait
+from pinfold.semantics.pacing import paced
 from pinfold.ssa import Call, Const, Function, Instruction, Value
 from pinfold.ssa.ir import resolve
 
 
 def simplify_algebra(function: Function) -> int:
+    """Simplify the function's calls, and count those that changed."""
     constants = function.constants()
     definitions: dict[Value, Call] = {}
     replacements: dict[Value, Value] = {}
@@ -23,7 +25,7 @@ def simplify_algebra(function: Function) -> int:
     regrouped = 0
     for block in function.reachable():
         kept: list[Instruction] = []
-        for call in block.instructions:
+        for call in paced(block.instructions):
             if type(call) is Call and call.callee.traits and call.result:
                 callee, traits = call.callee, call.callee.traits
                 left, right = (resolve(replacements, value) for value in call.arguments)
@@ -52,6 +54,7 @@ def simplify_algebra(function: Function) -> int:
 
 
 def _equal_operand(call: Call, constant: Const | None) -> Value | None:
+    """The operand that the call is known to equal. `constant` defines the right operand, if that is one."""
     callee, (left, right) = call.callee, call.arguments
     if Trait.IDEMPOTENT in callee.traits and left is right:
         return left

@@ -8,10 +8,13 @@ ret %0                         ret %0
 from __future__ import annotations
 
 from pinfold.passes.arguments import drop_parameters, parameter_sources
+from pinfold.semantics.pacing import paced
 from pinfold.ssa import Call, Function, Instruction, Value
+from pinfold.support.deadline import check_deadline
 
 
 def remove_dead_code(function: Function) -> int:
+    """Remove what is dead, and count it."""
     needs = parameter_sources(function)
     parameters = set(needs)
     pending: list[Value] = []
@@ -24,6 +27,7 @@ def remove_dead_code(function: Function) -> int:
             needs[call.result] = call.arguments
     live: set[Value] = set()
     while pending:
+        check_deadline()
         value = pending.pop()
         if value not in live:
             live.add(value)
@@ -34,7 +38,7 @@ def remove_dead_code(function: Function) -> int:
 
     size = function.size()
     for block in function.blocks:
-        block.instructions = list(filter(stays, block.instructions))
+        block.instructions = list(filter(stays, paced(block.instructions)))
     if dead := parameters - live:
         drop_parameters(function, dead)
     return size - function.size() + len(dead)

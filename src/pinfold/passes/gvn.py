@@ -10,10 +10,12 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from pinfold.semantics import Trait
+from pinfold.semantics.pacing import paced
 from pinfold.ssa import Block, Call, Const, Function, Instruction, Value
 
 
 def number_values(function: Function) -> int:
+    """Merge equal constants and calls along the dominator tree, and count the calls that went."""
     children = function.dominators().children
     available: dict[Hashable, Value] = {}
     replacements: dict[Value, Value] = {}
@@ -27,12 +29,13 @@ def number_values(function: Function) -> int:
             continue
         added: list[Hashable] = []
         kept = []
-        for instruction in block.instructions:
+        for instruction in paced(block.instructions):
             key = _key(instruction, replacements)
             if key is not None and instruction.result:
                 if key in available:
                     replacements[instruction.result] = available[key]
-                    calls += type(instruction) is Call
+                    if type(instruction) is Call:
+                        calls += 1
                     continue
                 available[key] = instruction.result
                 added.append(key)
@@ -44,6 +47,7 @@ def number_values(function: Function) -> int:
 
 
 def _key(instruction: Instruction, replacements: dict[Value, Value]) -> Hashable:
+    """A key that is equal for instructions with the same value, or None for one that may not be merged."""
     if isinstance(instruction, Const):
         return instruction.constant.key
     if not instruction.callee.repeatable:

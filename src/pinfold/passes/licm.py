@@ -14,11 +14,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from pinfold.semantics.pacing import paced
 from pinfold.ssa import Block, Branch, Call, Const, Edge, Function, Instruction, Jump, Value
 from pinfold.ssa.loops import Loop, find_loops
 
 
 def hoist_invariants(function: Function) -> int:
+    """Hoist from each innermost loop, and count the calls that moved."""
     return sum(_hoist(function, loop) for loop in find_loops(function) if not loop.inner)
 
 
@@ -37,10 +39,10 @@ def _unavoidable(loop: Loop, start: Block) -> Iterator[Block]:
 
 
 def _take_invariants(block: Block, varying: set[Value]) -> list[Instruction]:
-    """Remove and return them, and note that their results no longer vary."""
+    """Remove and return the block's invariant instructions, and note that their results no longer vary."""
     taken: list[Instruction] = []
     kept: list[Instruction] = []
-    for each in block.instructions:
+    for each in paced(block.instructions):
         movable = isinstance(each, Const) or (
             each.callee.removable and each.callee.repeatable and varying.isdisjoint(each.arguments)
         )
@@ -54,6 +56,7 @@ def _take_invariants(block: Block, varying: set[Value]) -> list[Instruction]:
 
 
 def _hoist(function: Function, loop: Loop) -> int:
+    """Move one loop's invariants to a new preheader, and count the calls among them."""
     varying = loop.definitions()
 
     def take_from(start: Block) -> list[Instruction]:
@@ -74,6 +77,7 @@ def _hoist(function: Function, loop: Loop) -> int:
 
 
 def _body_behind_test(loop: Loop) -> Block | None:
+    """The first block of the body, if the header is a test that can be copied."""
     header, end = loop.header, loop.header.terminator
     copyable = all(isinstance(each, Const) or each.callee.repeatable for each in header.instructions)
     if not (copyable and isinstance(end, Branch)):
@@ -83,6 +87,7 @@ def _body_behind_test(loop: Loop) -> Block | None:
 
 
 def _guard(function: Function, preheader: Block, loop: Loop, calls: list[Call]) -> None:
+    """Put `calls` after the preheader, behind a copy of the loop's test."""
     header = loop.header
     first_time = dict(zip(header.parameters, preheader.parameters, strict=True))
 
@@ -93,7 +98,7 @@ def _guard(function: Function, preheader: Block, loop: Loop, calls: list[Call]) 
             result = first_time[call.result] = function.new_value(call.result.type)
         into.instructions.append(Call(result, call.callee, operands, call.attributes, call.span))
 
-    for each in header.instructions:
+    for each in paced(header.instructions):
         if isinstance(each, Call):
             copy(each, preheader)
         else:
@@ -102,7 +107,7 @@ def _guard(function: Function, preheader: Block, loop: Loop, calls: list[Call]) 
     first, join = function.new_block(), function.new_block()
     results = [call.result for call in calls if call.result]
     unused = [Const(function.new_value(result.type), result.type.zero) for result in results]
-    for call in calls:
+    for call in paced(calls):
         copy(call, first)
     preheader.instructions += unused
     join.parameters, join.terminator = results, preheader.terminator

@@ -16,6 +16,8 @@ from pinfold.ssa import Function
 
 
 class Pass(NamedTuple):
+    """A row of the pipeline. `name` is what `explain()` and errors show."""
+
     name: str
     run: Callable[[Function], int]
 

@@ -11,6 +11,7 @@ from collections import defaultdict
 from pinfold.passes.arguments import drop_parameters
 from pinfold.passes.fold import Folder
 from pinfold.semantics import Constant
+from pinfold.semantics.pacing import paced
 from pinfold.ssa import Block, Branch, Call, Const, Edge, Function, Instruction, Jump, Switch, Terminator, Value
 from pinfold.ssa.facts import Fact, Unknown, meet
 
@@ -18,22 +19,23 @@ _VARIES = Unknown.VARIES
 
 
 def propagate_constants(function: Function) -> int:
+    """Replace the values and branches that are constant, drop unreachable blocks, and count the changes."""
     facts = _Solver(function).solve()
     changes = 0
-    for block in function.blocks:
+    for block in paced(function.blocks):
         end = block.terminator
         if isinstance(end, Branch | Switch) and isinstance(selector := facts.get(end.arguments[0]), Constant):
             block.terminator = Jump([], [_taken(end, selector)], end.span)
             changes += 1
     function.drop_unreachable()
     settled = set()
-    for block in function.blocks:
+    for block in paced(function.blocks):
         known: list[Instruction] = []
         for parameter in block.parameters:
             if isinstance(fact := facts[parameter], Constant) and parameter.type.holds(fact.value):
                 known.append(Const(parameter, fact.value))
                 settled.add(parameter)
-        for index, each in enumerate(block.instructions):
+        for index, each in enumerate(paced(block.instructions)):
             if type(each) is Call and each.result and isinstance(fact := facts[each.result], Constant):
                 block.instructions[index] = Const(each.result, fact.value, each.span)
                 changes += 1
@@ -50,6 +52,8 @@ def _taken(end: Branch | Switch, selector: Constant) -> Edge:
 
 
 class _Solver:
+    """The worklist that finds a fact for each value that an execution can reach."""
+
     def __init__(self, function: Function) -> None:
         self.function = function
         self.folder = Folder()
@@ -64,14 +68,14 @@ class _Solver:
     def solve(self) -> dict[Value, Fact]:
         while self.blocks or self.fallen:
             if self.fallen:
-                for watcher in self.watchers.pop(self.fallen.pop(), ()):
+                for watcher in paced(self.watchers.pop(self.fallen.pop(), ())):
                     if isinstance(watcher, Terminator):
                         self.visit_terminator(watcher)
                     elif value := watcher.result if isinstance(watcher, Call) else watcher:
                         self.learn(value, _VARIES)
                 continue
             block = self.blocks.pop()
-            for instruction in block.instructions:
+            for instruction in paced(block.instructions):
                 if isinstance(instruction, Const):
                     self.facts[instruction.result] = instruction.constant
                 elif instruction.result:
@@ -100,11 +104,11 @@ class _Solver:
         if isinstance(end, Branch | Switch) and isinstance(selector := self.facts[end.arguments[0]], Constant):
             self.watchers[end.arguments[0]].append(end)
             edges = [_taken(end, selector)]
-        for edge in edges:
+        for edge in paced(edges):
             if edge in self.followed:
                 continue
             self.followed.add(edge)
-            for parameter, argument in zip(edge.target.parameters, edge.arguments, strict=True):
+            for parameter, argument in zip(paced(edge.target.parameters), edge.arguments, strict=True):
                 self.watchers[argument].append(parameter)
                 self.learn(parameter, self.facts[argument])
             if edge.target not in self.reached:

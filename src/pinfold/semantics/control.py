@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pinfold.semantics.descriptors import Refusal
+from pinfold.semantics.pacing import paced
 from pinfold.semantics.types import Type, TypeTrait
 
 
@@ -22,7 +23,7 @@ def check_predicate(type: Type) -> None:
 def check_switch(type: Type, cases: Sequence[Any]) -> None:
     if TypeTrait.DISCRETE not in type.traits:
         raise Refusal("switch.selector", f"a switch cannot select on a {type}")
-    for case in cases:
+    for case in paced(cases):
         check_constant(type, case)
     if len(set(cases)) != len(cases):
         raise Refusal("switch.duplicate", "two cases have one value")

@@ -18,6 +18,8 @@ _G = TypeVar("_G")
 
 
 class Effect(enum.Flag):
+    """What a call may do besides giving its result."""
+
     PURE = 0
     READS_MEMORY = enum.auto()
     WRITES_MEMORY = enum.auto()
@@ -37,6 +39,8 @@ class Determinism(enum.Enum):
 
 
 class Trait(enum.Flag):
+    """The algebraic laws that a callable of two operands obeys."""
+
     NONE = 0
     COMMUTATIVE = enum.auto()
     ASSOCIATIVE = enum.auto()
@@ -50,6 +54,8 @@ class Trait(enum.Flag):
 
 
 class Trust(enum.IntEnum):
+    """How far a descriptor's claims are believed. The passes use them from `VERIFIED_PLUGIN` up."""
+
     UNKNOWN = 0
     USER_PROVIDED = 1
     VERIFIED_PLUGIN = 2
@@ -57,7 +63,7 @@ class Trust(enum.IntEnum):
 
 
 class Refusal(Exception):
-    """Raised by a verifier hook. The verifier adds the place."""
+    """The reason why a call or an instruction is invalid, as a hook raises it. The verifier adds the place."""
 
     def __init__(self, code: str, message: str) -> None:
         self.code = code
@@ -90,10 +96,11 @@ class Site(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Descriptor:
-    """A callable has either one `signature`, or a `hook` that checks each call and gives its result type, or both.
+    """The description of a callable. It has either one `signature`, or a `hook`, or both.
 
-    The evaluator takes the providers' values, then the operands, then the attributes by name. `required` and
-    `allowed` give each attribute's class. `feature` and `spelling` are what a dialect calls it.
+    The hook checks each call and gives its result type. The evaluator takes the providers' values, then the operands,
+    then the attributes by name. `required` and `allowed` give each attribute's class. `feature` and `spelling` are
+    what a dialect calls it.
     """
 
     id: str
@@ -119,9 +126,9 @@ class Descriptor:
     """The same operands give the same result or the same trap, and nothing else happens."""
 
     def __post_init__(self) -> None:
-        effects = self.effects.value if self.trusted else Effect.UNKNOWN.value
-        self.removable = not effects
-        self.repeatable = not effects & ~Effect.MAY_TRAP.value and self.determinism is Determinism.DETERMINISTIC
+        effects = self.effects if self.trusted else Effect.UNKNOWN
+        self.removable = effects is Effect.PURE
+        self.repeatable = effects in (Effect.PURE, Effect.MAY_TRAP) and self.determinism is Determinism.DETERMINISTIC
 
     @property
     def trusted(self) -> bool:
@@ -158,6 +165,7 @@ class Descriptor:
                 raise Refusal("call.attribute", f"the attribute `{name}` must be a {wanted.__name__}")
 
     def contradictions(self) -> Iterator[str]:
+        """Each way in which the descriptor's claims disagree with one another."""
         if self.signature is None and self.hook is None:
             yield "it has neither a signature nor a verifier hook"
         if self.signature and len(self.signature.results) > 1:

@@ -31,7 +31,7 @@ class Pack:
 
 
 def with_trust(descriptor: Descriptor, admitted: bool) -> Descriptor:
-    """What the host grants a descriptor from outside, whatever that says of itself."""
+    """A copy of a descriptor from outside with the trust that the host grants, whatever that says of itself."""
     if admitted:
         return replace(descriptor, trust=Trust.VERIFIED_PLUGIN)
     return replace(

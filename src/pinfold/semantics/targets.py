@@ -17,21 +17,21 @@ class Opcode(NamedTuple):
 
 
 class Primitive(NamedTuple):
-    """The interpreter runs this evaluator."""
+    """An evaluator that the interpreter runs."""
 
     evaluator: Callable[..., Any]
     priority: int = 40
 
 
 class Intrinsic(NamedTuple):
-    """Another described callable, of exactly the same shape, does the work."""
+    """Another described callable, of exactly the same shape, that does the work."""
 
     id: str
     priority: int = 30
 
 
 class Expansion(NamedTuple):
-    """`build` takes the operands as terms, and the attributes, and returns a term over other callables."""
+    """A rewrite into other callables. `build` takes the operands and the attributes, and returns a term."""
 
     build: Callable[..., Any]
     priority: int = 20
@@ -40,7 +40,7 @@ class Expansion(NamedTuple):
 
 
 class Managed(NamedTuple):
-    """A Python function is called. `signature` is what that function takes and gives."""
+    """A Python function to call. `signature` is what that function takes and gives."""
 
     function: Callable[..., Any]
     signature: Signature | None
@@ -48,7 +48,7 @@ class Managed(NamedTuple):
 
 
 class Reject(NamedTuple):
-    """Refuses the call. With `only_through_ssa`, a front end's own AIR may still make it."""
+    """A refusal of the call. With `only_through_ssa`, a front end's own AIR may still make it."""
 
     reason: str
     priority: int = 0

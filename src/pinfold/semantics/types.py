@@ -31,7 +31,18 @@ class Type:
     represents this one in machine code: `encode` turns a value into the carrier's, and `decode` turns it back.
     """
 
-    __slots__ = ("__weakref__", "carrier", "decode", "encode", "holds", "name", "predicate", "traits", "zero")
+    __slots__ = (
+        "__weakref__",
+        "carrier",
+        "decode",
+        "encode",
+        "holds",
+        "name",
+        "predicate",
+        "reference",
+        "traits",
+        "zero",
+    )
 
     def __init__(
         self,
@@ -46,6 +57,7 @@ class Type:
         self.name = name
         self.traits = traits
         self.predicate = TypeTrait.PREDICATE in traits
+        self.reference = TypeTrait.REFERENCE in traits
         self.holds = holds
         self.zero = zero
         self.carrier = carrier
@@ -75,7 +87,7 @@ class Constant(NamedTuple):
 
     @property
     def key(self) -> Hashable:
-        """Equal only for constants that nothing can tell apart, which `==` on 0.0 and -0.0 is not."""
+        """A key that is equal only for constants that nothing can tell apart, unlike `==` on 0.0 and -0.0."""
         value = self.type.encode(self.value) if self.type.decode else self.value
         if type(value) is float:
             return self.type, struct.pack("d", value)

@@ -1,4 +1,4 @@
-"""Appends typed instructions to a block."""
+"""The builder through which SSA is emitted."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from pinfold.ssa.ir import Block, Call, Const, Function, Value
 
 
 class Builder:
+    """A cursor that appends typed instructions to a block."""
+
     def __init__(self, module: Module[Function], function: Function, block: Block, span: Span | None = None) -> None:
         self.module = module
         self.function = function
@@ -26,7 +28,7 @@ class Builder:
     def perform(
         self, callee: Descriptor, arguments: list[Value], attributes: Mapping[str, Any] = NO_ATTRIBUTES
     ) -> Value | None:
-        """Raises `Refusal`, and appends nothing, if the descriptor refuses the call."""
+        """Append a call and give its result, if any. Raises `Refusal`, and appends nothing, if it is ill typed."""
         types = tuple(argument.type for argument in arguments)
         type = callee.result_of(types, attributes, self.module, self.block is self.function.blocks[0])
         result = self.function.new_value(type) if type else None

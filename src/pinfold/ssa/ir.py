@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from pinfold.diagnostics import Span
 from pinfold.semantics import Constant, Descriptor, Signature, Type
+from pinfold.semantics.pacing import paced
 from pinfold.support.graph import Dominators, reverse_postorder
 from pinfold.support.trashcan import frees_flatly
+
+_T = TypeVar("_T")
 
 
 @dataclass(slots=True, eq=False)
 class Value:
+    """The result of an instruction, or a block parameter."""
+
     id: int
     type: Type
     name: str = ""
@@ -48,13 +53,15 @@ Instruction = Const | Call
 
 @dataclass(slots=True, eq=False)
 class Edge:
+    """A transfer of control, with an argument for each parameter of its target."""
+
     target: Block
     arguments: list[Value] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
 class Terminator:
-    """The subclass says how `arguments` choose among `edges`."""
+    """The last instruction of a block. The subclass says how `arguments` choose among `edges`."""
 
     arguments: list[Value]
     edges: list[Edge]
@@ -62,20 +69,20 @@ class Terminator:
 
 
 class Jump(Terminator):
-    """No arguments and one edge."""
+    """An unconditional jump, with no arguments and one edge."""
 
     __slots__ = ()
 
 
 class Branch(Terminator):
-    """A predicate, the edge if it holds, and the edge if it does not."""
+    """A two-way branch: a predicate, the edge if it holds, and the edge if it does not."""
 
     __slots__ = ()
 
 
 @dataclass(slots=True, eq=False)
 class Switch(Terminator):
-    """One selector, an edge for each of `cases`, and the default edge last."""
+    """A many-way branch: one selector, an edge for each of `cases`, and the default edge last."""
 
     cases: Sequence[Any] = ()
 
@@ -85,7 +92,7 @@ class Return(Terminator):
 
 
 class Unreachable(Terminator):
-    """Traps."""
+    """A terminator that traps."""
 
     __slots__ = ()
 
@@ -93,6 +100,8 @@ class Unreachable(Terminator):
 @frees_flatly("terminator")
 @dataclass(slots=True, eq=False, repr=False)
 class Block:
+    """A basic block. Its parameters stand where other IRs have phi nodes."""
+
     label: str
     parameters: list[Value] = field(default_factory=list)
     instructions: list[Instruction] = field(default_factory=list)
@@ -138,7 +147,7 @@ class Function:
         return Block(f"#{self.next_id - 1}")
 
     def size(self) -> int:
-        return sum(len(block.instructions) + 1 for block in self.blocks)
+        return sum(len(block.instructions) + 1 for block in paced(self.blocks))
 
     def calls(self) -> Iterator[Call]:
         return (each for block in self.blocks for each in block.instructions if type(each) is Call)
@@ -147,7 +156,7 @@ class Function:
         return {each.result: each for block in self.blocks for each in block.instructions if type(each) is Const}
 
     def reachable(self) -> list[Block]:
-        """In reverse postorder."""
+        """The blocks that a path reaches, in reverse postorder."""
         return reverse_postorder(self.blocks[0], Block.successors)
 
     def dominators(self) -> Dominators[Block]:
@@ -155,29 +164,29 @@ class Function:
 
     def incoming(self) -> dict[Block, list[tuple[Block, Edge]]]:
         incoming: dict[Block, list[tuple[Block, Edge]]] = {block: [] for block in self.blocks}
-        for block in self.blocks:
+        for block in paced(self.blocks):
             for edge in block.terminator.edges:
                 incoming[edge.target].append((block, edge))
         return incoming
 
     def replace_uses(self, replacements: dict[Value, Value]) -> None:
-        """A replacement may itself be replaced."""
+        """Rewrite every use of a key of `replacements`. A replacement may itself be replaced."""
         if replacements:
-            for block in self.blocks:
+            for block in paced(self.blocks):
                 for operands in block.operand_lists():
                     for index, value in enumerate(operands):
                         if value in replacements:
                             operands[index] = resolve(replacements, value)
 
     def copy(self) -> Function:
-        """New blocks and instructions over the same values."""
-        twins = {block: Block(block.label, list(block.parameters)) for block in self.blocks}
+        """A copy with new blocks and instructions over the same values."""
+        twins = {block: Block(block.label, list(block.parameters)) for block in paced(self.blocks)}
         for block, twin in twins.items():
             twin.instructions = [
                 Call(each.result, each.callee, list(each.arguments), each.attributes, each.span)
                 if type(each) is Call
                 else each
-                for each in block.instructions
+                for each in paced(block.instructions)
             ]
             end = block.terminator
             edges = [Edge(twins[edge.target], list(edge.arguments)) for edge in end.edges]
@@ -187,7 +196,7 @@ class Function:
         return Function(self.name, self.signature, list(twins.values()), self.span, self.next_id)
 
 
-def resolve(replacements: dict[Value, Value], value: Value) -> Value:
+def resolve(replacements: dict[_T, _T], value: _T) -> _T:
     """Follow replacements to the end, and shorten the path."""
     final = value
     while final in replacements:

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pinfold.ssa.ir import Block, Edge, Function, Jump, Value
+from pinfold.semantics.pacing import paced
+from pinfold.ssa.ir import Block, Edge, Function, Jump, Value, resolve
+from pinfold.support.deadline import check_deadline
 
 Incoming = dict[Block, list[tuple[Block, Edge]]]
 
 
 @dataclass(slots=True, eq=False)
 class Loop:
+    """A natural loop. `entries` reach its header from outside, and `latches` from inside."""
+
     header: Block
     blocks: list[Block]
     """In reverse postorder, without the blocks of inner loops."""
@@ -35,7 +39,7 @@ class Loop:
 
 
 def find_loops(function: Function) -> list[Loop]:
-    """Inner loops come first. Each block is visited once, as in Tarjan (1974). All blocks must be reachable."""
+    """The natural loops, inner ones first, by Tarjan (1974). All blocks must be reachable."""
     order = function.reachable()
     position = {block: index for index, block in enumerate(order)}
     if all(position[target] > index for index, block in enumerate(order) for target in block.successors()):
@@ -43,7 +47,7 @@ def find_loops(function: Function) -> list[Loop]:
     incoming, dominators = function.incoming(), function.dominators()
     loops: dict[Block, Loop] = {}
     absorbed_by: dict[Block, Block] = {}
-    for header in reversed(order):
+    for header in paced(order[::-1]):
         latches = [(source, edge) for source, edge in incoming[header] if dominators.dominates(header, source)]
         if not latches:
             continue
@@ -51,11 +55,8 @@ def find_loops(function: Function) -> list[Loop]:
         loop = loops[header] = Loop(header, [header], entries, latches, [])
         pending = [source for source, _ in latches]
         while pending:
-            block = start = pending.pop()
-            while block in absorbed_by:
-                block = absorbed_by[block]
-            if block is not start:
-                absorbed_by[start] = block
+            check_deadline()
+            block = resolve(absorbed_by, pending.pop())
             if block is not header:
                 absorbed_by[block] = header
                 if block in loops:

@@ -16,10 +16,12 @@ from pinfold.diagnostics import Diagnostic, Span
 from pinfold.semantics import Module, Refusal, Semantics
 from pinfold.semantics.control import check_constant, check_predicate, check_results, check_switch
 from pinfold.semantics.descriptors import check_arguments
+from pinfold.semantics.pacing import paced
 from pinfold.ssa.ir import Block, Branch, Call, Const, Function, Jump, Return, Switch, Terminator, Unreachable, Value
 
 
 def verify(module: Module[Function], semantics: Semantics) -> list[Diagnostic]:
+    """Every problem in the module. If there is none, the invariants above hold."""
     problems: list[Diagnostic] = []
     for function in module.functions.values():
         _Verifier(module, semantics, function, problems).run()
@@ -27,6 +29,8 @@ def verify(module: Module[Function], semantics: Semantics) -> list[Diagnostic]:
 
 
 class _Verifier:
+    """The checks of one function, which add to `problems`."""
+
     def __init__(
         self, module: Module[Function], semantics: Semantics, function: Function, problems: list[Diagnostic]
     ) -> None:
@@ -38,7 +42,7 @@ class _Verifier:
         self.definitions: dict[Value, tuple[Block, int]] = {}
 
     def report(self, refusal: Refusal, block: Block | None, what: str, span: Span | None) -> None:
-        place = f"function ${self.function.name}" + (f", block {block}, {what}" if block else "")
+        place = f"function ${self.function.name:.200}" + (f", block {block!r:.200}, {what}" if block else "")
         self.problems.append(Diagnostic(f"verify.{refusal.code}", f"{place}: {refusal.message}", span))
 
     def run(self) -> None:
@@ -53,8 +57,9 @@ class _Verifier:
         self.dominators = function.dominators()
         for block in function.blocks:
             written = 0  # The text form has constants in line, so they are not counted.
-            for index, instruction in enumerate([*block.instructions, block.terminator]):
-                written += type(instruction) is not Const
+            for index, instruction in enumerate(paced([*block.instructions, block.terminator])):
+                if type(instruction) is not Const:
+                    written += 1
                 try:
                     if type(instruction) is Call:
                         self.check_call(instruction, block, index)
@@ -76,15 +81,15 @@ class _Verifier:
             raise Refusal("block.duplicate", "two blocks have one label")
         if tuple(value.type for value in blocks[0].parameters) != self.function.signature.parameters:
             raise Refusal("block.entry", "the entry block must take exactly the function's parameters")
-        if any(edge.target not in self.blocks for block in blocks for edge in block.terminator.edges):
+        if any(edge.target not in self.blocks for block in paced(blocks) for edge in block.terminator.edges):
             raise Refusal("edge.foreign", "an edge leaves the function")
 
     def find_definitions(self) -> None:
         ids = set()
         for block in self.function.blocks:
             defined: list[tuple[Value | None, int]] = [(value, -1) for value in block.parameters]
-            defined += [(instruction.result, index) for index, instruction in enumerate(block.instructions)]
-            for value, index in defined:
+            defined += [(instruction.result, index) for index, instruction in enumerate(paced(block.instructions))]
+            for value, index in paced(defined):
                 if value is None:
                     continue
                 if value.id in ids:
@@ -130,7 +135,7 @@ class _Verifier:
                 check_switch(types[0], end.cases)
             case Return():
                 check_arguments(self.function.signature.results, types, "result")
-        for edge in end.edges:
+        for edge in paced(end.edges):
             if edge.target is self.function.blocks[0]:
                 raise Refusal("edge.entry", "the entry block may have no predecessor")
             self.check_uses(edge.arguments, block, index)

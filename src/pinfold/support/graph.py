@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
+from pinfold.support.deadline import check_deadline
+
 Node = TypeVar("Node", bound=Hashable)
 
 
@@ -13,6 +15,7 @@ def _search(entry: Node, successors: Callable[[Node], Iterable[Node]]) -> tuple[
     number, parent, postorder = {entry: 0}, [0], []
     stack = [(entry, iter(successors(entry)))]
     while stack:
+        check_deadline()
         node, pending = stack[-1]
         for successor in pending:
             if successor not in number:
@@ -38,22 +41,36 @@ class Dominators(Generic[Node]):
         nodes = list(number)
         predecessors: list[list[int]] = [[] for _ in nodes]
         for index, node in enumerate(nodes):
+            check_deadline()
             for successor in successors(node):
                 predecessors[number[successor]].append(index)
         self.children: dict[Node, list[Node]] = {node: [] for node in nodes}
+        self.parents: dict[Node, Node] = {}
         for index, above in enumerate(_immediate_dominators(parent, predecessors)):
             if index:
                 self.children[nodes[above]].append(nodes[index])
-        self._entered, _, postorder = _search(entry, self.children.__getitem__)
-        self._left = {node: index for index, node in enumerate(postorder)}
+                self.parents[nodes[index]] = nodes[above]
+        self._start, _, postorder = _search(entry, self.children.__getitem__)
+        self._end: dict[Node, int] = {}
+        for node in postorder:
+            children = self.children[node]
+            self._end[node] = self._end[children[-1]] if children else self._start[node] + 1
+
+    def subtree_start(self, node: Node) -> int:
+        """The node's number in the tree's preorder. The nodes that it dominates follow it, up to `subtree_end`."""
+        return self._start[node]
+
+    def subtree_end(self, node: Node) -> int:
+        return self._end[node]
 
     def dominates(self, above: Node, below: Node) -> bool:
-        """False if `above` is unreachable. `below` must be reachable."""
-        entered = self._entered.get(above)
-        return entered is not None and entered <= self._entered[below] and self._left[below] <= self._left[above]
+        """Whether every path to `below`, which must be reachable, passes `above`."""
+        start = self._start.get(above)
+        return start is not None and start <= self._start[below] < self._end[above]
 
 
 def _immediate_dominators(parent: list[int], predecessors: list[list[int]]) -> list[int]:
+    """Each node's immediate dominator. Nodes are their numbers in a depth-first preorder."""
     count = len(parent)
     semi, best, dominator = list(range(count)), list(range(count)), [0] * count
     ancestor = [-1] * count
@@ -72,6 +89,7 @@ def _immediate_dominators(parent: list[int], predecessors: list[list[int]]) -> l
         return best[node]
 
     for node in range(count - 1, 0, -1):
+        check_deadline()
         for predecessor in predecessors[node]:
             semi[node] = min(semi[node], semi[lowest_on_path(predecessor)])
         bucket[semi[node]].append(node)

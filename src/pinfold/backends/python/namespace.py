@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import sys
 from typing import Any, NoReturn
 
@@ -10,18 +11,25 @@ from pinfold import air
 from pinfold.backends.python import nodes
 from pinfold.backends.python.nodes import NOWHERE
 from pinfold.diagnostics import Span
-from pinfold.errors import as_trap
+from pinfold.errors import CompileError, as_trap
 from pinfold.lowering.planner import Planner
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import CALL_INDIRECT
 from pinfold.semantics import Module
+from pinfold.support import deadline
 from pinfold.support.locks import cached_property, parse_python
 
 _FIRST_SITE = 32
 """Lines before this one belong to the fixed text around a body."""
+_SECONDS_PER_NODE = 1e-6
+"""About the least time that CPython takes to compile one node of a tree."""
+_NEGLIGIBLE_SECONDS = 0.001
+_CHARGE_NODES = 12
 
 
 class _Sites(list[Span | None]):
+    """The source position of each call site, in the order of their line numbers."""
+
     def fail(self, error: Exception) -> NoReturn:
         """Raise the trap for `error`, at the last call site that its traceback passes."""
         span, traceback = None, error.__traceback__
@@ -31,6 +39,15 @@ class _Sites(list[Span | None]):
             traceback = traceback.tb_next
         trap = as_trap(error, span)
         raise trap from trap.__cause__
+
+
+def _is_literal(value: Any) -> bool:
+    """Whether CPython's compiler may be given the value. Long integers can share a hash, which would slow it."""
+    if type(value) is int:
+        return value.bit_length() <= 64
+    if type(value) is float:
+        return not math.isnan(value)
+    return value is None or type(value) in (bool, str)
 
 
 class Namespace:
@@ -43,6 +60,8 @@ class Namespace:
         self.namespace: dict[str, Any] = {"sites": self.sites}
         self.symbols = {name: f"f{index}" for index, name in enumerate(module.functions)}
         self._names: dict[int, str] = {}
+        self.weight = 0
+        """About how many nodes have been built for the next `define`."""
 
     @cached_property
     def callers(self) -> set[str]:
@@ -53,11 +72,11 @@ class Namespace:
         }
 
     def constant(self, value: Any) -> ast.expr:
-        if value is None or type(value) in (bool, int, str) or (type(value) is float and value == value):
-            return nodes.constant(value)
-        return nodes.name(self.named(value))
+        """An expression for the value: a literal where that is safe, or else a global."""
+        return nodes.constant(value) if _is_literal(value) else nodes.name(self.named(value))
 
     def named(self, value: Any) -> str:
+        """The name of a global that holds the value."""
         if id(value) not in self._names:
             self._names[id(value)] = name = sys.intern(f"k{len(self._names)}")
             self.namespace[name] = value
@@ -68,9 +87,12 @@ class Namespace:
         return _FIRST_SITE + len(self.sites) - 1
 
     def charge(self, steps: int, span: Span | None) -> list[ast.stmt]:
+        """The statements that pay for `steps`, and now and then look at the clock."""
+        self.weight += _CHARGE_NODES
         return nodes.snippet(f"x.portion -= {steps}\nif x.portion < 0: x.refill()", self.site(span))
 
     def transfer(self, call: air.Call, operands: list[ast.expr], line: int) -> ast.expr:
+        """A call of one of the module's functions, which is yielded to the driver unless it calls no other."""
         if call.callee is CALL:
             name = call.attributes["function"]
             node = nodes.call(nodes.name(self.symbols[name]), [nodes.name("x"), *operands], line)
@@ -83,6 +105,7 @@ class Namespace:
 
     def define(self, text: str, body: list[ast.stmt]) -> Any:
         """Compile the one function in `text`, with `body` in place of the `pass` that ends its last block."""
+        self._require_time_to_compile()
         tree = ast.Module(parse_python(text), [])
         holder: Any = tree
         while not isinstance(holder.body[-1], ast.Pass):
@@ -91,3 +114,11 @@ class Namespace:
         scope: dict[str, Any] = {}
         exec(compile(tree, "<pinfold>", "exec"), self.namespace, scope)
         return scope.popitem()[1]
+
+    def _require_time_to_compile(self) -> None:
+        """Refuse a tree that would outlast the deadline, since CPython's compiler cannot be interrupted."""
+        needed, self.weight = self.weight * _SECONDS_PER_NODE, 0
+        deadline.check_deadline()
+        if needed > max(deadline.seconds_left(), _NEGLIGIBLE_SECONDS):
+            message = "a function is too large to compile to bytecode within the limit of compile_seconds"
+            raise CompileError.single(deadline.CODE, message)

@@ -15,12 +15,16 @@ _OPERANDS = frozenset(OPERANDS)
 
 
 class Template:
-    """`inlinable` are the operands that the expression reads once, always, and in order. Others need a name first."""
+    """An inline evaluator's expression, ready to be pasted.
+
+    `inlinable` are the operands that the expression reads once, always, and in order. Others need a name first.
+    """
 
     def __init__(self, inline: Inline) -> None:
         self.globals = {f"g{id(value):x}": value for value in inline.names.values()}
         self._renamed = {key: nodes.name(f"g{id(value):x}") for key, value in inline.names.items()}
         self.build = self._builder(inline.tree)
+        self.size = sum(isinstance(node, ast.expr) for node in ast.walk(inline.tree))
         # CPython warns of `5 is None` and `5[0]`, so such a template gets its constants by name.
         self.shuns_literals = any(
             isinstance(node, ast.Is | ast.IsNot | ast.Subscript) for node in ast.walk(inline.tree)
@@ -30,6 +34,7 @@ class Template:
         self.inlinable = frozenset(once if once == sorted(once) else ())
 
     def _builder(self, node: Any) -> _Build:
+        """A function that copies `node`, with the operands put in and the line number set."""
         if isinstance(node, ast.Name):
             id, fixed = node.id, self._renamed.get(node.id, node)
             return lambda bound, line: bound.get(id, fixed)

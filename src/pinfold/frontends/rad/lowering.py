@@ -6,7 +6,6 @@ from typing import assert_never
 
 from pinfold import air
 from pinfold.boundary.exports import Bind, Translation
-from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError
 from pinfold.frontends.rad import core, exports, types
 from pinfold.frontends.rad.lifetimes import Lifetimes
