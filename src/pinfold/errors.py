@@ -42,7 +42,7 @@ def _restored(base: Any, python_class: Any, args: tuple[Any, ...]) -> Error:
 
 
 class CompileError(Error):
-    """A formula, program or dialect was refused. Holds every problem that was found."""
+    """The refusal of a formula, program or dialect. It holds every problem that was found."""
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         super().__init__()
@@ -60,11 +60,11 @@ class CompileError(Error):
 
 
 class InputError(Error):
-    """The host passed an argument, an option, a table or a file that cannot be used."""
+    """The refusal of an argument, an option, a table or a file that the host passed."""
 
 
 class DescriptorError(Error, ValueError):
-    """A descriptor contradicts itself or another."""
+    """The refusal of a descriptor that contradicts itself or another."""
 
 
 class InternalError(Error):
@@ -96,11 +96,11 @@ class Trap(Error):
 
 
 class LimitExceeded(Trap):
-    """A limit stopped the call. `on_error` never swallows this."""
+    """The trap of a call that a limit stopped. `on_error` never swallows this."""
 
 
 class Exit(BaseException):
-    """A program asked to end the host's call. It never leaves pinfold."""
+    """A program's request to end the host's call. It never leaves pinfold."""
 
     def __init__(self, status: int) -> None:
         self.status = status
@@ -118,13 +118,13 @@ class Fault(NamedTuple):
 
 UNREACHABLE = Fault(None, "reached code that is marked unreachable")
 GIVE_UP = Fault(OverflowError, "a value is beyond the range that native code handles")
-"""Machine code gives up with this, and the row or the call runs again as bytecode."""
+"""The fault with which machine code gives up, so that the row or the call runs again as bytecode."""
 
 _PYTHON_FAILURES = (ArithmeticError, ValueError, TypeError, LookupError, AttributeError, NameError)
 
 
 def as_trap(error: Exception, span: Span | None) -> Exception:
-    """What a back end raises when an evaluator raised `error` at `span`."""
+    """The error that a back end raises when an evaluator raised `error` at `span`."""
     if isinstance(error, Trap):
         trap = error
     elif isinstance(error, RecursionError):

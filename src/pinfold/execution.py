@@ -7,17 +7,21 @@ from contextvars import ContextVar
 from time import monotonic_ns
 from typing import Any, NamedTuple
 
+from pinfold.errors import LimitExceeded
 from pinfold.options import Limits
 
 PORTION = 10_000
 """Steps between two looks at the clock, where Python runs the code."""
 
-ALLOWANCE: ContextVar[tuple[int, int, int]] = ContextVar("pinfold allowance")
-"""The deadline, fuel and memory that are left to the call whose host function is running."""
+_MOST_STEPS = 1 << 56
+"""The most that one operation is charged, so that fuel without a limit does not run out."""
+
+ALLOWANCE: ContextVar[tuple[int, int, int, Execution]] = ContextVar("pinfold allowance")
+"""The deadline, fuel and memory that are left to the call whose host function is running, and that call."""
 
 
 class Provider(NamedTuple):
-    """Makes one value for each host call, when a callable first asks for it."""
+    """A maker of one value for each host call, which runs when a callable first asks for that value."""
 
     name: str
     create: Callable[[Execution], Any]
@@ -36,11 +40,18 @@ class Budget:
 
 
 class Execution:
-    __slots__ = ("deadline", "limits", "memory", "portion", "provided", "reserve")
+    """One host call's meters. A call inside another's host function gets no more than is left to that one."""
+
+    __slots__ = ("copies", "deadline", "limits", "memory", "portion", "provided", "reserve", "setters")
+
+    setters: dict[str, Limits]
+    """For each limit that an outer call made tighter, the limits that it comes from. Set in a nested call only."""
 
     def __init__(self, budget: Budget) -> None:
         deadline, fuel, memory = monotonic_ns() + budget.nanoseconds, budget.fuel, budget.memory
         if outer := ALLOWANCE.get(None):
+            is_tighter = {"seconds": outer[0] < deadline, "fuel": outer[1] < fuel, "memory": outer[2] < memory}
+            self.setters = {name: outer[3].setter_of(name) for name in is_tighter if is_tighter[name]}
             deadline, fuel, memory = min(deadline, outer[0]), min(fuel, outer[1]), min(memory, outer[2])
         self.limits = budget.limits
         self.deadline = deadline
@@ -48,6 +59,17 @@ class Execution:
         self.portion = portion = PORTION if fuel > PORTION else fuel
         self.reserve = fuel - portion
         self.provided: dict[Provider, Any] | None = None
+        self.copies: dict[int, tuple[Any, Any]] | None = None
+        """The host's large objects that have been copied, each with its copy, by `id`."""
+
+    def setter_of(self, name: str) -> Limits:
+        """The limits whose field `name` binds this call: its own, or those of a call around it."""
+        setters: dict[str, Limits] = getattr(self, "setters", {})
+        return setters.get(name, self.limits)
+
+    def exceeded(self, name: str) -> LimitExceeded:
+        """The error for a limit that was reached, with the amount that really bound the call."""
+        return self.setter_of(name).exceeded(name)
 
     def provide(self, provider: Provider) -> Any:
         if self.provided is None:
@@ -63,32 +85,36 @@ class Execution:
             self.refill()
 
     def refill(self) -> None:
+        """Take the next portion of fuel from the reserve, and look at the clock."""
         fuel = self.reserve + self.portion
         if fuel < 0:
-            raise self.limits.exceeded("fuel")
+            raise self.exceeded("fuel")
         self.portion = min(fuel, PORTION)
         self.reserve = fuel - self.portion
         self.look_at_clock()
 
     def look_at_clock(self) -> None:
         if monotonic_ns() > self.deadline:
-            raise self.limits.exceeded("seconds")
+            raise self.exceeded("seconds")
 
     def allocate(self, size: int) -> None:
         if size > self.memory:
-            raise self.limits.exceeded("memory")
+            raise self.exceeded("memory")
         self.memory -= size
 
     def afford(self, nanoseconds: int, size: int = 0) -> None:
         """Pay in advance for one operation of CPython's, which nothing can interrupt once it has begun."""
         if size > self.memory:
-            raise self.limits.exceeded("memory")
+            raise self.exceeded("memory")
         self.memory -= size
         self.portion -= nanoseconds >> 5
         if self.portion < 0:
+            self.portion = max(self.portion, -_MOST_STEPS)
             self.refill()
             if monotonic_ns() + nanoseconds > self.deadline:
-                raise self.limits.exceeded("seconds")
+                seconds = self.setter_of("seconds").seconds
+                amount = "" if seconds is None else f" of {seconds:g} seconds"
+                raise LimitExceeded(f"the next operation could pass the time limit{amount}")
 
     def lower(self, deadline: int, fuel: int) -> None:
         """Go on with no more than machine code has left of the same limits."""
@@ -105,8 +131,10 @@ class Execution:
         if outer := ALLOWANCE.get(None):
             self.deadline = min(self.deadline, outer[0])
 
-    def allowance(self) -> tuple[int, int, int]:
-        return self.deadline, self.reserve + self.portion, self.memory
+    def allowance(self) -> tuple[int, int, int, Execution]:
+        """Hand over to a host function: give the value for `ALLOWANCE`, and forget copies of what it may change."""
+        self.copies = None
+        return self.deadline, self.reserve + self.portion, self.memory, self
 
 
 EXECUTION = Provider("execution", lambda execution: execution)

@@ -49,6 +49,8 @@ class Form(enum.Enum):
 
 
 class Trait(enum.Flag):
+    """How a built-in treats its operands, beyond what its overloads say."""
+
     NONE = 0
     WIDENS = enum.auto()
     """An `int` that meets a `float` is converted."""
@@ -63,7 +65,7 @@ class Trait(enum.Flag):
 
 
 class Builtin(NamedTuple):
-    """One row. `spelling` is an operator, a function's name, or a method's name after a dot."""
+    """One row of the table. `spelling` is an operator, a function's name, or a method's name after a dot."""
 
     spelling: str
     feature: str

@@ -28,6 +28,7 @@ PACK = Pack("control")
 
 
 def operands(site: Site, count: int) -> tuple[Type, ...]:
+    """The types of a call's operands, of which there must be `count`."""
     if len(site.arguments) != count:
         raise Refusal("type.arity", f"expected {count} argument(s), found {len(site.arguments)}")
     return tuple(site.arguments)
@@ -61,7 +62,7 @@ FAIL = builtin(PACK, "fail", [], None, fail, "fail", TRAPS | Effect.CONTROL, req
 
 
 def guard(bad: Any, value: Any, fault: Fault) -> Term:
-    """`value`, or a trap if `bad`."""
+    """A term that is `value`, or traps if `bad`."""
     return GUARD(bad, value, fault=fault)
 
 
@@ -84,7 +85,7 @@ UNLESS = builtin(
 
 
 def unless(inexact: Any, quick: Any, slow: Descriptor, *arguments: Any) -> Term:
-    """`quick`, or `slow(*arguments)` in the rare case that `quick` may be wrong."""
+    """A term that is `quick`, or `slow(*arguments)` in the rare case that `quick` may be wrong."""
     return UNLESS(inexact, quick, *arguments, slow=slow)
 
 
@@ -116,6 +117,7 @@ UNWRAP, WRAP = (
 
 
 def signature_of(site: Site, name: str) -> Signature:
+    """The signature of a function of the module that code may call."""
     function = site.module.functions.get(name)
     if function is None:
         raise Refusal("call.function", f"there is no function ${name}")

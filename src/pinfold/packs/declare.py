@@ -42,7 +42,8 @@ def builtin(
     """Add a callable to `pack`.
 
     A string `evaluator` is an `Inline` expression. `native` is the name of a row in the native back end's table, a
-    function that builds an expansion, `CALLBACK`, or None. `spelled` lists how formulas write the callable.
+    function that builds an expansion, another callable for machine code to run in its place, `CALLBACK`, or None.
+    `spelled` lists how formulas write the callable.
     """
     function = Inline(evaluator) if isinstance(evaluator, str) else evaluator
     signature = None if parameters is None else Signature(tuple(parameters), (result,) if result else ())
@@ -51,6 +52,8 @@ def builtin(
         targets.append(Opcode("native", native))
     elif native is CALLBACK:
         targets.append(Managed(function, signature))
+    elif isinstance(native, Descriptor):
+        targets.append(Expansion(native, only_for="native"))
     elif callable(native):
         targets.append(Expansion(native))
     if "identity" in more:
@@ -73,9 +76,10 @@ def builtin(
 
 
 def spell(pack: Pack, spelling: str, *descriptors: Descriptor) -> None:
+    """Make the callables overloads of an operator or a name."""
     pack.spellings.setdefault(spelling, []).extend(descriptors)
 
 
 def fail(fault: Fault) -> NoReturn:
-    """`raise`, for inline expressions."""
+    """Raise the fault's trap, where an inline expression cannot say `raise`."""
     raise fault.trap()

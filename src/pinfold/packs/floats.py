@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import struct
 import sys
@@ -27,6 +28,8 @@ def narrow(value: float) -> float:
 
 
 class Float(Type):
+    """The type of a binary float of some width."""
+
     __slots__ = ("bits",)
 
     def __init__(self, bits: int) -> None:
@@ -52,10 +55,9 @@ def _integral(rounding: Callable[[float], int]) -> Callable[[float], float]:
 
 @cache
 def _from_c(name: str, arity: int) -> Callable[..., float]:
-    """For what Python's `math` lacks, or computes in its own way."""
-    import ctypes.util
-
-    library = ctypes.CDLL("libm.so.6" if sys.platform == "linux" else ctypes.util.find_library("m") or "ucrtbase")
+    """A function of the C library, for what Python's `math` lacks, or computes in its own way."""
+    # Python's own `math` has loaded it. On macOS it is part of the system's library, which every process has.
+    library = ctypes.CDLL({"linux": "libm.so.6", "win32": "ucrtbase"}.get(sys.platform))
     return ctypes.PYFUNCTYPE(*[ctypes.c_double] * (arity + 1))((name, library))
 
 
@@ -129,6 +131,7 @@ _WHERE_PYTHON_RAISES: dict[str, Callable[..., float]] = {
 
 
 def _library_function(name: str, arity: int) -> Descriptor:
+    """Declare a function of the C library, which gives NaN or infinity where Python's raises."""
     function = getattr(math, name)
     outside: Callable[..., float] = _WHERE_PYTHON_RAISES.get(name, lambda *operands: math.nan)
 

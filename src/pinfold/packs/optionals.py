@@ -1,4 +1,4 @@
-"""A value or `None`. Python holds it as just that; machine code holds a flag beside the value."""
+"""Optionals: a value or `None`. Python holds it as just that; machine code holds a flag beside the value."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ PACK = Pack("optionals", [NONE], classes={type(None): NONE})
 
 
 class Optional(Type):
+    """The type of a value that is a `payload` or None."""
+
     __slots__ = ("payload",)
 
     def __init__(self, payload: Type) -> None:
@@ -25,7 +27,7 @@ class Optional(Type):
 
 @cache
 def optional(payload: Type) -> Type:
-    """`payload` itself if that can already be None."""
+    """The type that adds None to `payload`, which is `payload` itself if that can already be None."""
     return payload if TypeTrait.NULLABLE in payload.traits else Optional(payload)
 
 

@@ -1,11 +1,11 @@
-"""What formulas may say: the overloads behind each spelling, chosen by static types or, failing those, by values."""
+"""The vocabulary of formulas: the overloads of each spelling, chosen by static types or, failing those, by values."""
 
 from __future__ import annotations
 
 import numbers
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.optionals import NONE, Optional, optional
 from pinfold.packs.values.containers import BOX
 from pinfold.packs.values.decimals import TO_FLOAT
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, METERED, OBJECT, STR, TIMEDELTA
+from pinfold.packs.values.shortcuts import ALWAYS_PAYING, ATTEMPTS, TOO_LARGE
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, OBJECT, STR, TIMEDELTA
 from pinfold.packs.words import W64, ZERO_EXTEND
 from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Site, Type
 
@@ -44,6 +45,8 @@ def promotion(given: Type, wanted: Type) -> Conversion | None:
 
 
 class Choice(NamedTuple):
+    """An overload, and the conversion that each operand needs to fit it."""
+
     callee: Descriptor
     conversions: tuple[Conversion, ...]
 
@@ -109,6 +112,7 @@ class Vocabulary:
         return [each for each in found if each.signature and len(each.signature.parameters) == arity]
 
     def fit(self, spelling: str, callee: Descriptor, given: tuple[Type, ...]) -> Choice | None:
+        """How operands of the given types are passed to one overload, if they can be."""
         assert callee.signature
         conversions = []
         for type, wanted in zip(given, callee.signature.parameters, strict=True):
@@ -121,6 +125,7 @@ class Vocabulary:
         return Choice(callee, tuple(conversions))
 
     def dispatcher(self, spelling: str, metered: bool = True) -> Dispatcher:
+        """The table that chooses an overload while running. With `metered`, those that allocate take no shortcut."""
         if (spelling, metered) not in self._dispatchers:
             self._dispatchers[spelling, metered] = Dispatcher(self, spelling, metered)
         return self._dispatchers[spelling, metered]
@@ -151,7 +156,7 @@ class Vocabulary:
 
     def name_of(self, type: Type) -> str:
         cls = self.class_of(type)
-        return "None" if type is NONE else cls.__name__ if hasattr(cls, "__name__") else str(cls)
+        return "None" if type is NONE else getattr(cls, "__name__", str(cls))
 
 
 def _row_for(spelling: str, first: Descriptor) -> Builtin:
@@ -161,11 +166,15 @@ def _row_for(spelling: str, first: Descriptor) -> Builtin:
     return Builtin(spelling, first.feature or by_receiver or "arithmetic")
 
 
+_STEP_COSTS = {BOX: 10, TO_FLOAT: 3}
+
+
 def _cost(choice: Choice) -> int:
-    return sum(10 if step is BOX else 3 if step is TO_FLOAT else 1 for steps in choice.conversions for step in steps)
+    return sum(_STEP_COSTS.get(step, 1) for steps in choice.conversions for step in steps)
 
 
 def describe_mismatch(spelling: str, names: Sequence[str]) -> str:
+    """The message for operands, of the types with these names, that no overload takes."""
     if spelling[0] == "@":
         return f"a value of type {names[0]} has no attribute `{spelling[1:]}`"
     if spelling[0] == ".":
@@ -173,16 +182,19 @@ def describe_mismatch(spelling: str, names: Sequence[str]) -> str:
     shown = {"[]": "indexing", "[:]": "slicing"}.get(
         spelling, f"`{spelling if spelling[0].isalpha() else spelling.rstrip('x')}`"
     )
-    hint = '; write the float as a decimal, as in Decimal("0.1")' * ({*names} == {"Decimal", "float"})
+    hint = '; write the float as a decimal, as in Decimal("0.1")' if {*names} == {"Decimal", "float"} else ""
     return f"{shown} cannot be used on {' and '.join(names[:1] if spelling == '[:]' else names) or 'nothing'}{hint}"
 
 
-Runner = tuple[Callable[..., Any], bool]
-"""A function of the operands, and whether it takes the execution before them."""
+Runner = tuple[Any, Any]
+"""An overload as two functions of the operands, either of which may be None.
+
+The first needs no execution, and may give `TOO_LARGE` if there is a second. The second takes the execution first.
+"""
 
 
 class Dispatcher(dict[tuple[type, ...], Runner]):
-    """From the classes of the operands to what runs on them."""
+    """A table from the classes of the operands to what runs on them, filled on demand."""
 
     def __init__(self, vocabulary: Vocabulary, spelling: str, metered: bool) -> None:
         self.metered = metered
@@ -205,15 +217,16 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
         if choice is None:
             error = AttributeError if self.spelling[0] in ".@" and not self.receives(given[0]) else TypeError
             raise error(describe_mismatch(self.spelling, [cls.__name__ for cls in classes]))
-        callee = METERED.get(choice.callee, choice.callee) if self.metered else choice.callee
+        callee = ALWAYS_PAYING.get(choice.callee, choice.callee) if self.metered else choice.callee
         self[classes] = runner = _runner(callee, choice.conversions)
         return runner
 
     def run(self, execution: Execution, *operands: Any) -> Any:
-        function, takes_execution = self[tuple(map(type, operands))]
-        return function(execution, *operands) if takes_execution else function(*operands)
+        free, paying = self[tuple(map(type, operands))]
+        return paying(execution, *operands) if paying else free(*operands)
 
     def receives(self, type: Type) -> bool:
+        """Whether any overload takes this type as its first operand."""
         return any(
             each.signature and each.signature.parameters[0] is type
             for each in self.vocabulary.spellings.get(self.spelling, ())
@@ -226,18 +239,20 @@ def _runner(callee: Descriptor, conversions: tuple[Conversion, ...]) -> Runner:
         raise TypeError(f"`{callee}` needs the types of its operands to be known")
     if isinstance(function, Inline):
         function = function.function(len(callee.providers) + len(conversions))
-    steps = [[each.evaluator for each in steps if each is not BOX] for steps in conversions]
-    if not any(steps) and callee.providers in ((), (EXECUTION,)):
-        return function, bool(callee.providers)
+    steps = [[each for each in steps if each is not BOX] for steps in conversions]
+    if not any(steps) and not callee.providers:
+        return function, None
+    if not any(steps) and callee.providers == (EXECUTION,):
+        return ATTEMPTS[callee].function(len(conversions)) if callee in ATTEMPTS else None, function
+    converters = [(index, _runner(step, ((),))) for index, each in enumerate(steps) for step in each]
 
     def run(execution: Execution, *operands: Any) -> Any:
         converted = list(operands)
-        for index, evaluators in enumerate(steps):
-            for evaluator in evaluators:
-                converted[index] = evaluator(converted[index])  # type: ignore[misc]
+        for index, (free, paying) in converters:
+            converted[index] = paying(execution, converted[index]) if paying else free(converted[index])
         return function(*map(execution.provide, callee.providers), *converted)
 
-    return run, True
+    return None, run
 
 
 DYNAMIC_PACK = Pack("dynamic")
@@ -249,11 +264,13 @@ def _check_dynamic(site: Site) -> Type:
 
 @cache
 def _dynamic_evaluator(arity: int) -> Any:
+    """The evaluator of a call whose overload is chosen while running. It asks for the execution only if it must."""
     if arity > 7:
         return lambda x, *operands, table, gives: table.run(x, *operands)
     letters = "bcdefgh"[:arity]
     classes, operands = "".join(f"type({letter}), " for letter in letters), ", ".join(letters)
-    return Inline(f"t[0](a, {operands}) if (t := table[{classes}])[1] else t[0]({operands})")
+    attempt = f"t if (t := t[0]({operands})) is not too_large else table.run(a, {operands})"
+    return Inline(f"({attempt}) if (t := table[{classes}])[0] else t[1](a, {operands})", too_large=TOO_LARGE)
 
 
 def _dynamic(arity: int, effects: Effect) -> Descriptor:

@@ -23,6 +23,8 @@ _EQUALITY = Trait.COMPARISON | Trait.COMMUTATIVE
 
 
 class Word(Type):
+    """The type of a two's-complement integer of some width."""
+
     __slots__ = ("bits", "high", "low")
 
     def __init__(self, bits: int) -> None:
@@ -32,7 +34,8 @@ class Word(Type):
         super().__init__(f"w{bits}", traits, lambda value: type(value) is int and low <= value <= high, zero=0)
 
     def wrap(self, value: int) -> int:
-        return ((value - self.low) & (1 << self.bits) - 1) + self.low
+        """The word that has the same low bits as the integer."""
+        return (value - self.low) % (1 << self.bits) + self.low
 
     def wrapped(self, expression: str) -> str:
         """`wrap` as an inline expression, which is quick when there is nothing to do."""
@@ -46,6 +49,7 @@ PACK.classes[int] = W64
 
 
 def _quotient(word: Word, a: int, b: int) -> int:
+    """Division that rounds towards zero, as a machine's does."""
     if not b:
         raise DIVISION_BY_ZERO.trap()
     quotient = a // b if (a < 0) == (b < 0) else -(-a // b)
@@ -55,6 +59,7 @@ def _quotient(word: Word, a: int, b: int) -> int:
 
 
 def _remainder(a: int, b: int) -> int:
+    """The remainder with the sign of the dividend."""
     if not b:
         raise DIVISION_BY_ZERO.trap()
     return a % abs(b) if a >= 0 else -(-a % abs(b))
@@ -126,7 +131,7 @@ for _word in WORDS[:-1]:
 
 
 SMALL = 2**30 - 1
-"""CPython compares integers up to this size several times faster than larger ones."""
+"""The largest integer of one digit in CPython, which compares those several times faster than others."""
 
 
 def checked(expression: str, **names: Any) -> Inline:

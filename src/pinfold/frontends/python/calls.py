@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from pinfold import air
-from pinfold.diagnostics import Span, suggestion
+from pinfold.diagnostics import Span
 from pinfold.frontends.python import collections, fragments
 from pinfold.frontends.python.fragments import (
     FALSE,
@@ -33,7 +34,6 @@ from pinfold.packs.values.containers import HOLDS_NONE
 from pinfold.packs.values.types import DECIMAL, OBJECT, STR
 from pinfold.packs.vocabulary import Vocabulary
 from pinfold.packs.words import W64
-from pinfold.support.deadline import check_deadline
 
 _MOST_AFFIXES = 32
 
@@ -57,6 +57,7 @@ class _Call(NamedTuple):
 
 
 def call(walker: Walker, node: ast.Call) -> Steps:
+    """The handler of a call: find the row, walk the arguments, and emit the row's form."""
     operations, span, function = walker.operations, walker.span(node), node.func
     vocabulary = operations.vocabulary
     operands: list[Fragment] = []
@@ -93,13 +94,15 @@ def call(walker: Walker, node: ast.Call) -> Steps:
         return _unknown(operations, spelling, walker.span(function))
     if row.needs and not importlib.util.find_spec(row.needs[0]):
         return operations.refuse("function", f"{row.name}() needs the extra pinfold[{row.needs[1]}]", span)
+    if named:
+        row = next((each for each in rows if named.keys() <= each.parameters.keys()), rows[0])
+        if problem := _wrong_keyword(operations, row, len(operands), named):
+            return operations.refuse("call", problem, span)
     setup = air.Builder()
     if named or len(rows) > 1:
         operands, named = [kept(each, setup) for each in operands], {key: kept(named[key], setup) for key in named}
-    if named:
-        row = next((each for each in rows if named.keys() <= each.parameters.keys()), rows[0])
-        if problem := _place_keywords(walker, row, operands, named):
-            return operations.refuse("call", problem, span)
+    if named and (problem := _place_keywords(walker, row, operands, named)):
+        return operations.refuse("call", problem, span)
     result = after(setup, _emit(_Call(walker, row, operands, bool(node.keywords), span)))
     if row.form is Form.VIEW:
         result.view = View(row.detail, operands[0] if len(rows) > 1 else None)
@@ -120,23 +123,28 @@ def _input(walker: Walker, node: ast.Call) -> Fragment:
 
 
 def _unknown(operations: Operations, spelling: str, span: Span) -> Fragment:
-    spellings = [*operations.vocabulary.rows, *operations.vocabulary.host_methods]
+    """Refuse a function or method that has no row."""
+    spellings = chain(operations.vocabulary.rows, operations.vocabulary.host_methods)
     if spelling[0] == ".":
-        methods = [each[1:] for each in spellings if each[0] == "."]
-        return operations.refuse(
-            "function", f"there is no method `{spelling[1:]}`{suggestion(spelling[1:], methods)}", span
-        )
-    names = [each for each in spellings if each.isidentifier() and each != "in"]
-    return operations.refuse("function", f"there is no function `{spelling}`{suggestion(spelling, names)}", span)
+        kind, name, known = "method", spelling[1:], (each[1:] for each in spellings if each[0] == ".")
+    else:
+        kind, name, known = "function", spelling, (each for each in spellings if each.isidentifier() and each != "in")
+    return operations.refuse("function", f"there is no {kind} `{name}`{operations.suggest(kind, name, known)}", span)
+
+
+def _wrong_keyword(operations: Operations, row: Builtin, positional: int, keywords: Iterable[str]) -> str | None:
+    """The message for the first keyword that names none of the parameters after the positional ones."""
+    rest = list(row.parameters)[positional:]
+    for key in keywords:
+        if key not in rest:
+            hint = operations.suggest(f"argument of {row.spelling} after {positional}", key, rest)
+            return f"`{row.name}` takes no argument `{key}` here{hint}"
+    return None
 
 
 def _place_keywords(walker: Walker, row: Builtin, operands: list[Fragment], named: dict[str, Fragment]) -> str | None:
     """Move keyword arguments to their positions, and say what is wrong if that cannot be done."""
-    rest = list(row.parameters)[len(operands) :]
-    for key in named:
-        if key not in rest:
-            return f"`{row.name}` takes no argument `{key}` here{suggestion(key, rest)}"
-    for key in rest:
+    for key in list(row.parameters)[len(operands) :]:
         if not named:
             break
         default = row.parameters[key]
@@ -147,6 +155,7 @@ def _place_keywords(walker: Walker, row: Builtin, operands: list[Fragment], name
 
 
 def _emit(call: _Call) -> Fragment:
+    """The call in its row's form, once the number of operands is checked."""
     row, operations, count = call.row, call.walker.operations, len(call.operands)
     if row.form is Form.FOLD and not call.has_keywords:
         return _fold(call)
@@ -179,7 +188,7 @@ def _defaulted(call: _Call) -> Fragment:
 
 
 def _rounding(call: _Call) -> Fragment:
-    """None for the digits means a whole number."""
+    """A call that rounds. None for the digits means a whole number."""
     if len(call.operands) != 2 or not call.operands[1].nullable:
         return call.overloaded()
     if call.operands[1].literal is None:
@@ -193,7 +202,7 @@ def _rounding(call: _Call) -> Fragment:
 
 
 def _reduction(call: _Call) -> Fragment:
-    """Under nulls="propagate", one None among the items gives None, as it would between operators."""
+    """A call on all items. Under nulls="propagate", one None among them gives None, as between operators."""
     if call.walker.options.nulls == "error":
         return call.overloaded()
     setup = air.Builder()
@@ -203,13 +212,13 @@ def _reduction(call: _Call) -> Fragment:
 
 
 def _fold(call: _Call) -> Fragment:
+    """A call on any number of operands, as calls on two at a time."""
     setup = air.Builder()
     operands = [kept(each, setup) for each in call.operands]
     while len(operands) < 2:
         operands.insert(0, constant(W64, call.row.detail))
     total, *others = operands
     for other in others:
-        check_deadline()
         total = kept(call.overloaded([total, other]), setup)
     return after(setup, total)
 
@@ -221,7 +230,6 @@ def _extreme(operations: Operations, comparison: str, operands: list[Fragment], 
     setup = air.Builder()
     best, *others = [kept(each, setup) for each in operands]
     for other in others:
-        check_deadline()
         best, other = operations.meeting(best, other, setup)
         best = kept(either(operations.resolve(comparison, [other, best], span), other, best), setup)
     return after(setup, best)
@@ -259,6 +267,7 @@ def _affix_test(call: _Call) -> Fragment:
 
 
 def _lookup(call: _Call) -> Fragment:
+    """A call that reads a table. Under missing="none", a table that is None gives None."""
     table, *rest = call.operands
     if call.walker.options.missing == "none" and table.nullable:
         return call.walker.unless_absent(table, lambda there: call.overloaded([there, *rest]))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from pinfold import air
@@ -33,13 +34,17 @@ from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, STR, TUPLE, admi
 from pinfold.packs.vocabulary import Dispatcher
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
+from pinfold.support.deadline import check_deadline
 
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Hidden = dict[str, Fragment | None]
+"""For each name that a comprehension binds, what an outer one had bound it to."""
+
 _BUILT: dict[type, Type] = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE}
 
 
 def build(type: Type, items: list[Fragment], span: Span) -> Fragment:
-    """For a dict, keys and values alternate."""
+    """A container of the items. For a dict, keys and values alternate."""
     if type is TUPLE and all(OBJECT.holds(item.literal) for item in items):
         return constant(TUPLE, tuple(item.literal for item in items))
     made = call(NEW_TUPLE if type is TUPLE else NEW_LIST, [converted(item, OBJECT) for item in items], span)
@@ -49,26 +54,24 @@ def build(type: Type, items: list[Fragment], span: Span) -> Fragment:
 def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Steps:
     span = walker.span(node)
     walker.operations.require("collections", span)
+    elements: Iterable[ast.expr | None]
     elements = (
-        [each for pair in zip(node.keys, node.values, strict=True) for each in pair]
-        if isinstance(node, ast.Dict)
-        else node.elts
+        chain.from_iterable(zip(node.keys, node.values, strict=True)) if isinstance(node, ast.Dict) else node.elts
     )
     items = []
     for element in elements:
-        items.append(
-            (yield element)
-            if element
-            else walker.operations.refuse("syntax", "a formula cannot use `**` to unpack", span)
-        )
-    built = build(_BUILT.get(type(node), LIST), items, span)
+        if element:
+            items.append((yield element))
+        else:
+            items.append(walker.operations.refuse("syntax", "a formula cannot use `**` to unpack", span))
+    built = walker.operations.built(build(_BUILT.get(type(node), LIST), items, span), items, span)
     if any(item.written for item in items) and all(item.literal is not NOT_LITERAL for item in items):
         built.written = TRUE
     return built
 
 
 def taken_from(table: Fragment, defaults: Sequence[Fragment], item: Fragment) -> Fragment:
-    """A float out of a table of literals is still a literal: `total * {"gold": 0.1}.get(tier, 0)`."""
+    """The item, marked as a literal if it comes from a table of them: `total * {"gold": 0.1}.get(tier, 0)`."""
     if table.written and table.type is not OBJECT and all(each.literal is not NOT_LITERAL for each in defaults):
         item.written = TRUE if item.type is OBJECT else None
     return item
@@ -78,11 +81,11 @@ def _loops(
     walker: Walker, node: _Comprehension, code: air.Builder, body: Callable[[], Generator[ast.expr, Fragment, None]]
 ) -> Generator[ast.expr, Fragment, air.Label | None]:
     """Append the `for` and `if` clauses around what `body` appends. Gives where they jump to give None, if they may."""
-    operations, outer_scope, outer_known = walker.operations, walker.scope, walker.not_none
+    operations = walker.operations
     operations.require("comprehensions", walker.span(node))
     loops: list[tuple[air.Label, air.Label, Span]] = []
     absent = None
-    walker.scope = dict(outer_scope)
+    hidden: _Hidden = {}
     for clause in node.generators:
         span = walker.span(clause.iter)
         if clause.is_async:
@@ -96,13 +99,13 @@ def _loops(
             _leave_if(code, is_none(iterable), True, absent)
         elif iterable.nullable:
             iterable = required(iterable, span)
-        operations.metered = True
+        operations.always_pays = True
         iterator = kept(call(ITERATE, [converted(iterable, OBJECT)], span), code)
         again, done = air.Label(), air.Label()
         code.place(again)
         item = kept(call(NEXT, [iterator], span), code)
         _leave_if(code, call(IS_DONE, [item], span), True, done)
-        _bind(walker, clause.target, item, code)
+        _bind(walker, clause.target, item, code, hidden)
         for condition in clause.ifs:
             _leave_if(code, operations.truth((yield condition), span), False, again, span)
         loops.append((again, done, span))
@@ -110,7 +113,11 @@ def _loops(
     for again, done, span in reversed(loops):
         code.jump(again, span)
         code.place(done)
-    walker.scope, walker.not_none = outer_scope, outer_known
+    for name, outer in hidden.items():
+        if outer:
+            walker.scope[name] = outer
+        else:
+            del walker.scope[name]
     return absent
 
 
@@ -121,6 +128,7 @@ def _leave_if(code: air.Builder, test: Fragment, outcome: bool, target: air.Labe
 
 
 def _or_none(fragment: Fragment, absent: air.Label | None) -> Fragment:
+    """The value, or None if the code jumps to `absent`."""
     if absent is None:
         return fragment
     type, done = optional(fragment.type), air.Label()
@@ -132,15 +140,18 @@ def _or_none(fragment: Fragment, absent: air.Label | None) -> Fragment:
     return Fragment(type, code.code)
 
 
-def _bind(walker: Walker, target: ast.expr, item: Fragment, code: air.Builder) -> None:
+def _bind(walker: Walker, target: ast.expr, item: Fragment, code: air.Builder, hidden: _Hidden) -> None:
+    """Bind the names in the target of a `for` clause to the item or its parts."""
+    check_deadline()
     span = walker.span(target)
     if isinstance(target, ast.Name):
+        hidden.setdefault(target.id, walker.scope.get(target.id))
         walker.scope[target.id] = Fragment(item.type, item.code, name=target.id)
     elif isinstance(target, ast.Tuple | ast.List) and len(walker.scope) < 100:
         parts = kept(call(UNPACK, [item], span, {"count": len(target.elts)}), code)
         for index, element in enumerate(target.elts):
             part = walker.operations.resolve("[]", [parts, constant(W64, index)], span)
-            _bind(walker, element, kept(part, code), code)
+            _bind(walker, element, kept(part, code), code, hidden)
     else:
         walker.operations.refuse("syntax", "a comprehension can bind only a few plain names", span)
 
@@ -148,17 +159,20 @@ def _bind(walker: Walker, target: ast.expr, item: Fragment, code: air.Builder) -
 def comprehension(walker: Walker, node: _Comprehension) -> Steps:
     span, code = walker.span(node), air.Builder()
     items = kept(call(NEW_LIST, [], span), code)
+    elements: list[Fragment] = []
 
     def body() -> Generator[ast.expr, Fragment, None]:
         for element in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
-            code.splice(call(APPEND, [items, converted((yield element), OBJECT)], span).code)
+            elements.append((yield element))
+            code.splice(call(APPEND, [items, converted(elements[-1], OBJECT)], span).code)
 
     absent = yield from _loops(walker, node, code, body)
-    return _or_none(after(code, call(CLOSE[_BUILT.get(type(node), LIST)], [items], span)), absent)
+    closed = call(CLOSE[_BUILT.get(type(node), LIST)], [items], span)
+    return _or_none(after(code, walker.operations.built(closed, elements, span)), absent)
 
 
 def search(walker: Walker, node: ast.GeneratorExp, decisive: bool) -> Steps:
-    """`any` or `all`, which stop at the first item that settles the answer."""
+    """A call of `any` or `all` on a generator, which stops at the first item that settles the answer."""
     span, code, found, done = walker.span(node), air.Builder(), air.Label(), air.Label()
 
     def body() -> Generator[ast.expr, Fragment, None]:
@@ -187,7 +201,7 @@ class _Reader:
     def __call__(self, execution: Execution, value: Any) -> Any:
         if type(value) is dict:
             if self.key in value or self.absent_is_none:
-                return admit(value.get(self.key))
+                return admit(value.get(self.key), execution)
             return containers.lookup(execution, value, self.key)
         if self.attribute is None:
             raise self.error(_no_field(type(value).__name__, self.key))
@@ -202,6 +216,7 @@ def _no_field(type_name: str, key: str) -> str:
 
 
 def _field(walker: Walker, holder: Fragment, key: str, is_attribute: bool, span: Span) -> Fragment:
+    """A key of a dict, or an attribute of a value that has one of that name."""
     operations, lenient = walker.operations, walker.options.missing == "none"
     vocabulary, spelling, error = operations.vocabulary, f"@{key}", AttributeError if is_attribute else TypeError
     has_attribute = is_attribute and spelling in vocabulary.spellings
@@ -220,7 +235,7 @@ def _field(walker: Walker, holder: Fragment, key: str, is_attribute: bool, span:
         if lenient
         else operations.without_none([holder], span, read)
     )
-    return Fragment(fragment.type, fragment.code, name=span.text if len(span.text) < 100 else key)
+    return Fragment(fragment.type, fragment.code, name=span.text if span.end - span.start < 100 else key)
 
 
 def attribute(walker: Walker, node: ast.Attribute) -> Steps:

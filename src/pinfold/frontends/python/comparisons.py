@@ -14,7 +14,6 @@ from pinfold.frontends.python.fragments import (
     TRUE,
     Fragment,
     after,
-    as_decimal,
     call,
     converted,
     either,
@@ -27,9 +26,10 @@ from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.packs.bools import BOOL, NOT
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.comparisons import MEMBER
-from pinfold.packs.optionals import NONE, Optional
+from pinfold.packs.optionals import NONE, Optional, payload_of
 from pinfold.packs.values import text
 from pinfold.packs.values.containers import AMONG
+from pinfold.packs.values.decimals import as_written
 from pinfold.packs.values.types import DATE, DATETIME, OBJECT, SET, STR, TUPLE
 from pinfold.packs.words import W64
 
@@ -38,6 +38,7 @@ _MOST_UNROLLED = 16
 
 
 def compare(walker: Walker, node: ast.Compare) -> Steps:
+    """The handler of a comparison. A chain is its links joined by `and`, with each operand computed once."""
     operations, span = walker.operations, walker.span(node)
     operations.require("comparison", span)
     left = yield node.left
@@ -67,6 +68,7 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
 
 
 def _link(operations: Operations, operator: ast.cmpop, left: Fragment, right: Fragment, span: Span) -> Fragment:
+    """One comparison of a chain. For `not in`, it is the test before its negation."""
     if isinstance(operator, ast.Is | ast.IsNot):
         return _identity(operations, isinstance(operator, ast.Is), left, right, span)
     if isinstance(operator, ast.Eq | ast.NotEq):
@@ -76,14 +78,15 @@ def _link(operations: Operations, operator: ast.cmpop, left: Fragment, right: Fr
 
     def contains(values: list[Fragment]) -> Fragment:
         if values[1].type is STR and is_short_text(left):
-            return call(operations.paying(text.CONTAINS_LITERAL), values[::-1], span)
+            return call(text.CONTAINS_LITERAL, values[::-1], span)
         return operations.resolve("in", values, span)
 
-    in_text = (right.type.payload if isinstance(right.type, Optional) else right.type) is STR
+    in_text = payload_of(right.type) is STR
     return operations.without_none([left, right], span, contains, [not in_text, False])
 
 
 def _identity(operations: Operations, same: bool, left: Fragment, right: Fragment, span: Span) -> Fragment:
+    """The test `is None` or `is not None`."""
     if left.literal is None:
         left, right = right, left
     if right.literal is not None:
@@ -120,6 +123,6 @@ def _among(walker: Walker, value: Fragment, members: list[Fragment], hashed: boo
         return call(text.FEW if len(values) <= text.MOST_COMPARED else text.MANY, [value], span, {"values": values})
     if value.type in (DATE, DATETIME) and any(isinstance(each, str) for each in literals):
         return operations.equal(value, next(each for each in members if each.type is STR), span)
-    decimals = frozenset(as_decimal(member).literal for member in members)
+    decimals = frozenset(as_written(member.literal) if member.written else member.literal for member in members)
     table = frozenset(literals)
     return call(AMONG, [converted(value, OBJECT)], span, {"values": table, "decimals": decimals, "hashed": hashed})

@@ -1,25 +1,27 @@
-"""One formula, or a set of rules in dependency order, as one AIR function."""
+"""The compiler of one formula, or of a set of rules in dependency order, to one AIR function."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from pinfold import air
-from pinfold.diagnostics import Span, suggestion
+from pinfold.diagnostics import Span
 from pinfold.errors import CompileError
 from pinfold.frontends.python.expressions import handle
-from pinfold.frontends.python.fragments import NEVER, Fragment, constant, kept, loaded, run
+from pinfold.frontends.python.fragments import NEVER, Fragment, constant, flattened, kept, loaded, run
 from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.parse import Parsed
 from pinfold.frontends.python.walker import Walker
 from pinfold.options import Options
 from pinfold.packs.numbers.functions import CONSTANTS
-from pinfold.packs.optionals import NONE, payload_of
+from pinfold.packs.optionals import NONE
 from pinfold.packs.values.decimals import ROUNDINGS
-from pinfold.packs.values.types import OBJECT, STR
+from pinfold.packs.values.types import OBJECT
 from pinfold.packs.vocabulary import STANDARD, Vocabulary
 from pinfold.semantics import Module, Type
+from pinfold.support.deadline import check_deadline
 
 FUNCTION = "formula"
 _CONSTANTS = CONSTANTS | ROUNDINGS
@@ -54,14 +56,16 @@ def compile_rules(
     inputs: dict[str, air.Local] = {}
     first_read: dict[str, tuple[int, int]] = {}
     shadowable: dict[str, bool] = {}
+    nesting: dict[str, int] = {}
 
     def read(name: str, span: Span, quoted: bool) -> Fragment:
         if name in values:
+            operations.nesting = max(operations.nesting, nesting[name])
             return values[name]
         if types is not None and name not in types:
             if name in _CONSTANTS and not quoted:
                 return constant(STANDARD.classes[type(_CONSTANTS[name])], _CONSTANTS[name])
-            hint = suggestion(name, [*types, *values, *_CONSTANTS, "True", "False", "None"])
+            hint = operations.suggest("name", name, chain(types, values, _CONSTANTS, ["True", "False", "None"]))
             return operations.refuse("name", f"there is no name `{name}`{hint}", span)
         if name not in inputs:
             inputs[name] = air.Local(OBJECT if types is None else types[name], name)
@@ -72,12 +76,12 @@ def compile_rules(
     code = air.Builder()
     for name, parsed in rules.items():
         fragment = Walker(parsed, operations, read).walk(handle)
+        nesting[name], operations.nesting = operations.nesting, 0
         parsed.forget_tree()
         value = fragment if len(rules) == 1 else kept(fragment, code)
-        if value is not fragment and payload_of(fragment.type) in (STR, OBJECT):
-            operations.metered |= any(isinstance(each, air.Call) and each.callee.providers for each in fragment.code)
         values[name] = Fragment(value.type, value.code, name=name)
     if operations.problems:
+        check_deadline()
         problems = dict.fromkeys(operations.problems)
         raise CompileError(
             sorted(problems, key=lambda each: (each.span.source.name, each.span.start) if each.span else ())
@@ -85,4 +89,6 @@ def compile_rules(
     run(code, *[values[name] for name in outputs]).return_(len(outputs))
     order = sorted(inputs, key=first_read.__getitem__) if types is None else [name for name in types if name in inputs]
     results = tuple(NONE if values[name].type is NEVER else values[name].type for name in outputs)
-    return Compiled({name: inputs[name] for name in order}, results, code.code, tuple(filter(shadowable.get, order)))
+    return Compiled(
+        {name: inputs[name] for name in order}, results, flattened(code.code), tuple(filter(shadowable.get, order))
+    )

@@ -89,25 +89,26 @@ def _binary(walker: Walker, node: ast.BinOp) -> Steps:
 
 
 def _boolean(walker: Walker, node: ast.BoolOp) -> Steps:
-    span, is_and, known = walker.span(node), isinstance(node.op, ast.And), walker.not_none
+    span, is_and = walker.span(node), isinstance(node.op, ast.And)
     walker.operations.require("conditionals", span)
-    operands = []
+    operands, assumed = [], set[str]()
     for value in node.values:
         operands.append((yield value))
-        walker.not_none |= operands[-1].if_true if is_and else operands[-1].if_false
-    walker.not_none = known
+        assumed |= walker.assume_present(operands[-1].if_true if is_and else operands[-1].if_false)
+    walker.not_none -= assumed
     return walker.operations.all_of(is_and, operands, span)
 
 
 def _if_else(walker: Walker, node: ast.IfExp) -> Steps:
-    span, known = walker.span(node), walker.not_none
+    span = walker.span(node)
     walker.operations.require("conditionals", span)
     test = yield node.test
-    walker.not_none = known | test.if_true
+    assumed = walker.assume_present(test.if_true)
     then = yield node.body
-    walker.not_none = known | test.if_false
+    walker.not_none -= assumed
+    assumed = walker.assume_present(test.if_false)
     otherwise = yield node.orelse
-    walker.not_none = known
+    walker.not_none -= assumed
     return either(walker.operations.truth(test, span), then, otherwise)
 
 

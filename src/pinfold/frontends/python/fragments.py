@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pinfold import air
 from pinfold.diagnostics import Span
@@ -19,6 +19,8 @@ from pinfold.packs.vocabulary import promotion
 from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Type, TypeTrait
 from pinfold.semantics.descriptors import NO_ATTRIBUTES
+from pinfold.support.deadline import check_deadline
+from pinfold.support.trashcan import frees_flatly
 
 NEVER = Type("never")
 """The type of a fragment that always traps, or that has been refused. Whatever is built on it is never reached."""
@@ -26,10 +28,45 @@ NEVER = Type("never")
 NOT_LITERAL: Any = object()
 _NUMBERS = (BOOL, W64, F64)
 _PRESENT = Fault(None, "a value that was tested for None is None")
+MOST_COPIED = 49
+"""Longer code is included by reference, so that nesting does not copy it again at each level."""
+
+
+@frees_flatly("code")
+@dataclass(slots=True, eq=False)
+class _Included:
+    """A placeholder among instructions for a long run of others, which makes code a rope until it is `flattened`."""
+
+    code: list[air.Instruction]
+
+
+def _included(code: list[air.Instruction]) -> list[air.Instruction]:
+    return code if len(code) <= MOST_COPIED else [cast(air.Instruction, _Included(code))]
+
+
+def is_brief(fragment: Fragment) -> bool:
+    """Whether it is so few instructions that none is included by reference."""
+    return len(fragment.code) <= MOST_COPIED and _Included not in map(type, fragment.code)
+
+
+def flattened(code: list[air.Instruction]) -> list[air.Instruction]:
+    """The instructions themselves, with every placeholder replaced."""
+    flat: list[air.Instruction] = []
+    pending = [iter(code)]
+    while pending:
+        check_deadline()
+        for instruction in pending[-1]:
+            if isinstance(instruction, _Included):
+                pending.append(iter(instruction.code))
+                break
+            flat.append(instruction)
+        else:
+            pending.pop()
+    return flat
 
 
 class View(NamedTuple):
-    """Marks the result of a method that may be a dict's `keys`, `items` or `values`."""
+    """A mark on the result of a method that may be a dict's `keys`, `items` or `values`."""
 
     set_like: bool
     receiver: Fragment | None
@@ -55,6 +92,8 @@ class Fragment:
     if_false: frozenset[str] = frozenset()
     """Inputs that cannot be None, once its truth is known."""
     view: View | None = None
+    is_small: bool = False
+    """Whether it is a decimal that is known to be too short to pay for."""
 
     @property
     def nullable(self) -> bool:
@@ -62,14 +101,19 @@ class Fragment:
 
     def moved(self, type: Type, code: list[air.Instruction]) -> Fragment:
         """The same value, from code that has run this fragment's."""
-        return Fragment(type, code, name=self.name, written=self.written, decimal=self.decimal)
+        return Fragment(type, code, name=self.name, written=self.written, decimal=self.decimal, is_small=self.is_small)
 
 
 def run(builder: air.Builder, *fragments: Fragment) -> air.Builder:
     """Append the fragments, which leaves their values on the builder's stack."""
     for fragment in fragments:
-        builder.splice(fragment.code, fragment.type)
+        builder.splice(_included(fragment.code), fragment.type)
     return builder
+
+
+def never_after(fragments: Sequence[Fragment]) -> Fragment:
+    """The fragments in turn, of which one always traps."""
+    return Fragment(NEVER, _running(*fragments).code)
 
 
 def _running(*fragments: Fragment) -> air.Builder:
@@ -101,6 +145,7 @@ def _instead(discarded: Fragment, fragment: Fragment) -> Fragment:
 
 
 def failing(before: Sequence[Fragment], fault: Fault, span: Span | None) -> Fragment:
+    """A trap, after the fragments have been computed."""
     builder = _running(*before)
     builder.call(FAIL, 0, span, {"fault": fault})
     return _never(builder, span)
@@ -109,9 +154,10 @@ def failing(before: Sequence[Fragment], fault: Fault, span: Span | None) -> Frag
 def call(
     callee: Descriptor, operands: Sequence[Fragment], span: Span | None, attributes: Mapping[str, Any] = NO_ATTRIBUTES
 ) -> Fragment:
+    """A call on the operands. It is never reached if one of them always traps."""
     builder = air.Builder()
     for operand in operands:
-        builder.splice(operand.code, operand.type)
+        builder.splice(_included(operand.code), operand.type)
         if operand.type is NEVER:
             return Fragment(NEVER, builder.code)
     return Fragment(builder.call(callee, len(operands), span, attributes) or NONE, builder.code)
@@ -119,8 +165,9 @@ def call(
 
 def kept(fragment: Fragment, setup: air.Builder) -> Fragment:
     """Run the fragment in `setup`, and give one that can be used any number of times after that."""
+    check_deadline()
     if fragment.type is NEVER:
-        setup.splice(fragment.code)
+        setup.splice(_included(fragment.code))
         return _never(air.Builder())
     if len(fragment.code) == 1 and isinstance(fragment.code[0], air.Push | air.Load):
         return fragment
@@ -128,7 +175,8 @@ def kept(fragment: Fragment, setup: air.Builder) -> Fragment:
 
 
 def after(setup: air.Builder, fragment: Fragment) -> Fragment:
-    return fragment.moved(fragment.type, setup.code + fragment.code) if setup.code else fragment
+    """The fragment, with the code of `setup` before it."""
+    return fragment.moved(fragment.type, setup.code + _included(fragment.code)) if setup.code else fragment
 
 
 def is_none(fragment: Fragment) -> Fragment:
@@ -164,7 +212,8 @@ def common_type(first: Type, second: Type) -> Type:
 
 
 def converted(fragment: Fragment, type: Type) -> Fragment:
-    """To a type that `common_type` or `promotion` allows."""
+    """The value as a type that `common_type` or `promotion` allows."""
+    check_deadline()
     if fragment.type is type or fragment.type is NEVER:
         return fragment
     if fragment.literal is not NOT_LITERAL and (type is OBJECT or type is F64) and fragment.type in (*_NUMBERS, NONE):
@@ -191,7 +240,9 @@ def as_decimal(fragment: Fragment) -> Fragment:
         return call(OBJECT_AS_WRITTEN, [fragment, fragment.written], None)
     if fragment.literal is NOT_LITERAL:
         return call(AS_WRITTEN, [fragment], None)
-    return constant(DECIMAL, as_written(fragment.literal))
+    decimal = constant(DECIMAL, as_written(fragment.literal))
+    decimal.is_small = True
+    return decimal
 
 
 def is_written(fragment: Fragment) -> bool:
@@ -218,7 +269,7 @@ def _noting(value: Fragment, note: Fragment, local: air.Local) -> Fragment:
 
 
 def either(test: Fragment, then: Fragment, otherwise: Fragment) -> Fragment:
-    """`then if test else otherwise`, where `test` is a bool."""
+    """The choice `then if test else otherwise`, where `test` is a bool."""
     if DECIMAL in (payload_of(then.type), payload_of(otherwise.type)):
         then, otherwise = as_decimal(then), as_decimal(otherwise)
     type = common_type(then.type, otherwise.type)

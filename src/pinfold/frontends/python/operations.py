@@ -1,16 +1,17 @@
-"""Applies operators and functions to fragments: overloads, None, and values whose type only the data knows."""
+"""Operators and functions on fragments: overloads, None, and values whose type only the data knows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
 from pinfold import air
-from pinfold.diagnostics import Diagnostic, Span
+from pinfold.diagnostics import Diagnostic, Span, suggestion
 from pinfold.errors import Fault
 from pinfold.frontends.python.fragments import (
     FALSE,
     NEVER,
+    NOT_LITERAL,
     NOTHING,
     TRUE,
     Fragment,
@@ -20,9 +21,11 @@ from pinfold.frontends.python.fragments import (
     converted,
     either,
     failing,
+    is_brief,
     is_none,
     is_written,
     kept,
+    never_after,
     present,
 )
 from pinfold.options import Options
@@ -30,14 +33,23 @@ from pinfold.packs.bools import AND, BOOL, NOT, OR
 from pinfold.packs.builtins import Trait
 from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.optionals import NONE, PAYLOAD, Optional, payload_of
-from pinfold.packs.values.containers import AS_OPERAND, AS_SET, EQUALS_TEXT, IS_DECIMAL, VALUES_AS_OPERAND
+from pinfold.packs.values.containers import AS_OPERAND, AS_SET, EQUALS_TEXT, IS_DECIMAL, VALUES_AS_OPERAND, WITHIN_DEPTH
+from pinfold.packs.values.shortcuts import ALWAYS_PAYING, SMALL_RESULTS, UNCHECKED
 from pinfold.packs.values.text import MOST_LITERAL
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, METERED, OBJECT, STR
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, OBJECT, STR
 from pinfold.packs.vocabulary import DYNAMIC, TRUTH, Vocabulary, describe_mismatch
 from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Type, TypeTrait
+from pinfold.support.deadline import check_deadline
 
-_MOST_DECIMAL_CODE = 50
+_MOST_SUGGESTIONS = 20
+"""In one compile. Later problems are still reported, without a near name."""
+
+_MOST_UNCHECKED = 200
+"""Levels of containers that may be built before their depth is measured."""
+
+_MOST_SHORTCUTS = 100
+"""Calls that may each allocate a few kilobytes unpaid."""
 
 
 class Operations:
@@ -51,13 +63,38 @@ class Operations:
         self.options = options
         self.declared = declared
         self.problems: list[Diagnostic] = []
-        self.metered = False
-        """Whether the code may by now be in a loop, or hold a long string of its own making to use again and again."""
+        self.always_pays = False
+        """Whether the code may by now be in a loop, or is so long, that small allocations would add up."""
+        self.nesting = 0
+        """A bound on how many levels this rule, with those that it has read, has put around any value so far."""
+        self._shortcuts = 0
+        self._suggestions: dict[tuple[str, str], str] = {}
 
     def paying(self, callee: Descriptor) -> Descriptor:
-        return METERED.get(callee, callee) if self.metered else callee
+        """The callable, or its stand-in that always pays if shortcuts would add up."""
+        return ALWAYS_PAYING[callee] if callee in ALWAYS_PAYING and not self._take_shortcut() else callee
+
+    def _take_shortcut(self) -> bool:
+        self._shortcuts += 1
+        return not self.always_pays and self._shortcuts <= _MOST_SHORTCUTS
+
+    def built(self, container: Fragment, items: Sequence[Fragment], span: Span) -> Fragment:
+        """A container that was just made of such items. Its depth is checked if it could be out of the ordinary."""
+        if container.type is NEVER or container.literal is not NOT_LITERAL:
+            return container
+        if not any(payload_of(item.type) in (OBJECT, *WITHIN_DEPTH) for item in items):
+            return container
+        self.nesting += 1
+        return call(WITHIN_DEPTH[container.type], [container], span) if self.nesting > _MOST_UNCHECKED else container
+
+    def suggest(self, kind: str, wanted: str, known: Iterable[str]) -> str:
+        """The end of a message about an unknown name of some kind. `known` is read only if it is needed."""
+        if (kind, wanted) not in self._suggestions and len(self._suggestions) < _MOST_SUGGESTIONS:
+            self._suggestions[kind, wanted] = suggestion(wanted, known)
+        return self._suggestions.get((kind, wanted), "")
 
     def refuse(self, code: str, message: str, span: Span) -> Fragment:
+        """Record a problem, and give a fragment that lets the walk go on."""
         self.problems.append(Diagnostic(f"formula.{code}", message, span))
         return failing([], Fault(None, message), span)
 
@@ -67,11 +104,12 @@ class Operations:
         return self.refuse("type", message, span) if self.declared else failing(operands, Fault(error, message), span)
 
     def require(self, feature: str, span: Span, function: str | None = None) -> None:
+        """Record a problem if the dialect excludes the feature or forbids the function."""
         if refusal := self.options.dialect.refuse(feature, span, function):
             self.problems.append(refusal)
 
     def apply(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
-        """An operand that is None fails, or under nulls="propagate" gives None, unless the callable takes None."""
+        """A call by spelling. None as an operand fails, or is propagated, unless an overload takes None."""
         if not any(each.nullable for each in operands):
             return self._with_decimals(spelling, list(operands), span)
         overloads, has_trait = self.vocabulary.overloads(spelling, len(operands)), self.vocabulary.has_trait
@@ -92,28 +130,32 @@ class Operations:
         use: Callable[[list[Fragment]], Fragment],
         spared: Sequence[bool] = (),
     ) -> Fragment:
+        """What `use` makes of the operands, once those that are not `spared` are known not to be None."""
         doubtful = [index for index, each in enumerate(operands) if each.nullable and not (spared and spared[index])]
         if not doubtful:
             return use(list(operands))
         setup = air.Builder()
         values = [kept(each, setup) for each in operands]
         if self.options.nulls == "propagate":
-            absent = reduce(lambda a, b: call(OR, [a, b], None), [is_none(values[index]) for index in doubtful])
-            values = [present(each) if index in doubtful else each for index, each in enumerate(values)]
+            absent = reduce(_any_of, (is_none(values[index]) for index in doubtful))
+            for index in doubtful:
+                check_deadline()
+                values[index] = present(values[index])
             return after(setup, either(absent, NOTHING, use(values)))
         for index in doubtful:
+            check_deadline()
             values[index] = required(values[index], span)
         return after(setup, use(values))
 
     def arithmetic(self, spelling: str, left: Fragment, right: Fragment, span: Span) -> Fragment:
-        """Float literals that are added, multiplied and so on can still be read as decimals: `price * (1 - 0.1)`."""
+        """One of `+ - * /`. On float literals it can still be read as a decimal, as in `price * (1 - 0.1)`."""
         if not (F64 in (left.type, right.type) and is_written(left) and is_written(right)):
             return self.apply(spelling, [left, right], span)
         setup = air.Builder()
         left, right = kept(left, setup), kept(right, setup)
         result = after(setup, self.resolve(spelling, [left, right], span))
         decimal = self.resolve(spelling, [as_decimal(left), as_decimal(right)], span)
-        result.decimal = decimal if len(decimal.code) < _MOST_DECIMAL_CODE else None
+        result.decimal = decimal if is_brief(decimal) else None
         return result
 
     def _with_decimals(self, spelling: str, operands: list[Fragment], span: Span) -> Fragment:
@@ -123,7 +165,7 @@ class Operations:
         return after(setup, self.resolve(spelling, operands, span))
 
     def meeting(self, left: Fragment, right: Fragment, setup: air.Builder) -> tuple[Fragment, Fragment]:
-        """A float literal that meets a Decimal is read as a decimal."""
+        """Two operands, of which a float literal that meets a Decimal is read as a decimal."""
         if left.type is DECIMAL or right.type is DECIMAL:
             return as_decimal(left), as_decimal(right)
         if not (_may_turn(left, right) or _may_turn(right, left)):
@@ -132,13 +174,14 @@ class Operations:
         return kept(_beside(left, right), setup), kept(_beside(right, left), setup)
 
     def resolve(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
+        """A call of the overload that the types choose, or that the values will."""
         vocabulary = self.vocabulary
         if any(each.type is F64 for each in operands) and vocabulary.has_trait(spelling, Trait.WIDENS):
             # A literal is better converted once, here.
             operands = [converted(each, F64) if W64.holds(each.literal) else each for each in operands]
         types = tuple([each.type for each in operands])
         if NEVER in types:
-            return Fragment(NEVER, [instruction for each in operands for instruction in each.code])
+            return never_after(operands)
         choice = vocabulary.choose(spelling, types)
         if OBJECT in types or (choice is None and any(isinstance(type, Optional) for type in types)):
             possible = [
@@ -158,7 +201,9 @@ class Operations:
                 for step in steps:
                     operand = call(step, [operand], span)
             arguments.append(operand)
-        return call(self.paying(choice.callee), arguments, span)
+        result = call(self.paying(_unchecked(choice.callee, operands)), arguments, span)
+        result.is_small = choice.callee in SMALL_RESULTS
+        return result
 
     def _may_fit(self, spelling: str, overload: Descriptor, types: tuple[Type, ...]) -> bool:
         assert overload.signature
@@ -171,10 +216,12 @@ class Operations:
         callee = DYNAMIC[min(len(operands), 8), all(each.repeatable for each in possible)]
         # A number stays an object, so that whether it widens in a branch depends only on types that are known.
         gives = results.pop() if len(results) == 1 and results <= {BOOL, STR} else OBJECT
-        attributes = {"table": self.vocabulary.dispatcher(spelling, self.metered), "gives": gives}
+        always_pays = any(each in ALWAYS_PAYING for each in possible) and not self._take_shortcut()
+        attributes = {"table": self.vocabulary.dispatcher(spelling, always_pays), "gives": gives}
         return call(callee, [converted(each, OBJECT) for each in operands], span, attributes)
 
     def truth(self, fragment: Fragment, span: Span) -> Fragment:
+        """The truth of a value, as a bool."""
         if fragment.truth or fragment.type is BOOL:
             return fragment.truth or fragment
         if fragment.type is NONE:
@@ -186,7 +233,7 @@ class Operations:
         return self.resolve(TRUTH, [fragment], span)
 
     def equal(self, left: Fragment, right: Fragment, span: Span, spelling: str = "==") -> Fragment:
-        """None equals only None, whatever `nulls` says."""
+        """The test `==` or `!=`. None equals only None, whatever `nulls` says."""
         types = {payload_of(left.type), payload_of(right.type)}
         if STR in types and types & {DATE, DATETIME} and not (left.nullable or right.nullable):
             return self.type_error("a date never equals a string; write date(year, month, day)", [left, right], span)
@@ -216,7 +263,7 @@ class Operations:
         return self.without_none([fragment], span, lambda found: call(AS_SET, [converted(found[0], OBJECT)], span))
 
     def all_of(self, is_and: bool, operands: list[Fragment], span: Span) -> Fragment:
-        """Joined in pairs from the right, so that a long chain is not copied again and again."""
+        """A chain of `and` or of `or`, joined in pairs from the right so that it does not nest deeply."""
         while len(operands) > 1:
             odd = len(operands) % 2
             pairs = zip(operands[odd::2], operands[odd + 1 :: 2], strict=True)
@@ -224,7 +271,7 @@ class Operations:
         return operands[0]
 
     def _lazily(self, is_and: bool, left: Fragment, right: Fragment, span: Span) -> Fragment:
-        """`and` or `or`, which give one of their operands."""
+        """One `and` or `or`, which gives one of its operands."""
         first, second = self.truth(left, span), self.truth(right, span)
         result = truth = either(first, second, FALSE) if is_and else either(first, TRUE, second)
         if not (left.type is BOOL and right.type is BOOL):
@@ -238,6 +285,19 @@ class Operations:
         else:
             result.if_false = left.if_false | right.if_false
         return result
+
+
+def _any_of(first: Fragment, second: Fragment) -> Fragment:
+    check_deadline()
+    return call(OR, [first, second], None)
+
+
+def _unchecked(callee: Descriptor, operands: Sequence[Fragment]) -> Descriptor:
+    """The callable without its test of size, if the operands are known to pass it."""
+    known = UNCHECKED.get(callee)
+    if known and known.quantifier(operands[at].is_small or is_short_text(operands[at]) for at in known.positions):
+        return known.callee
+    return callee
 
 
 def required(value: Fragment, span: Span) -> Fragment:
@@ -259,7 +319,7 @@ def _may_turn(number: Fragment, other: Fragment) -> bool:
 
 
 def _beside(number: Fragment, other: Fragment) -> Fragment:
-    """Both fragments must have been kept."""
+    """The number, as a decimal if it was written and the other is a Decimal. Both must have been kept."""
     if not _may_turn(number, other):
         return number
     as_it_is = Fragment(OBJECT, converted(number, OBJECT).code)

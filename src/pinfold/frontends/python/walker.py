@@ -1,4 +1,4 @@
-"""Walks a formula's tree and gives a fragment for each node.
+"""The walk over a formula's tree, which gives a fragment for each node.
 
 A handler is a generator that yields each child and is sent its fragment, so a deep formula needs no deep stack.
 """
@@ -26,7 +26,7 @@ from pinfold.frontends.python.fragments import (
     present,
 )
 from pinfold.frontends.python.operations import Operations
-from pinfold.frontends.python.parse import MOST_DEPTH, MOST_PARTS, TOO_DEEP, Parsed
+from pinfold.frontends.python.parse import MOST_DEPTH, MOST_PARTS, TOO_DEEP, TOO_LARGE, Parsed
 from pinfold.packs.control import FAIL
 from pinfold.packs.optionals import Optional
 from pinfold.packs.vocabulary import STANDARD
@@ -37,10 +37,14 @@ Steps = Generator[ast.expr, Fragment, Fragment]
 
 
 def _parts(node: ast.expr) -> int:
-    """Each link of a chain, and each argument of a call, may be an operation of its own."""
+    """What a node counts towards the size limit. Each link of a chain, and each argument, may be an operation."""
     if type(node) is ast.Constant:
         return 0
-    return len(node.ops) if type(node) is ast.Compare else 1 + len(node.args) // 2 if type(node) is ast.Call else 1
+    if type(node) is ast.Compare:
+        return len(node.ops)
+    if type(node) is ast.Call:
+        return 1 + len(node.args) // 2
+    return 1
 
 
 class Walker:
@@ -53,16 +57,22 @@ class Walker:
         self.read = read
         self.span = parsed.span
         self.scope: dict[str, Fragment] = {}
-        self.not_none: frozenset[str] = frozenset()
+        self.not_none: set[str] = set()
+
+    def assume_present(self, names: frozenset[str]) -> frozenset[str]:
+        """Add inputs to `not_none`. Gives those that are new, for the caller to take out where that stops holding."""
+        new = names - self.not_none
+        self.not_none |= new
+        return new
 
     def walk(self, handle: Callable[[Walker, ast.expr], Any]) -> Fragment:
+        """The fragment of the whole formula."""
         waiting: list[Steps] = []
         node, parts = self.parsed.tree, 0
         while True:
             parts += _parts(node)
             if parts > MOST_PARTS:
-                message = f"the formula passes the size limit of {MOST_PARTS:,} names and operations"
-                raise CompileError.single("limit.size", message, self.span(node))
+                raise CompileError.single("limit.size", TOO_LARGE, self.span(node))
             check_deadline()
             outcome = handle(self, node)
             if type(outcome) is GeneratorType:
@@ -71,6 +81,7 @@ class Walker:
                 waiting.append(outcome)
                 outcome = None
             while waiting:
+                check_deadline()
                 try:
                     node = waiting[-1].send(outcome)
                     break
@@ -81,6 +92,7 @@ class Walker:
                 return outcome  # type: ignore[no-any-return]
 
     def literal(self, value: Any, span: Span | None = None) -> Fragment:
+        """A constant. An integer beyond 64 bits traps where it is reached."""
         if type(value) is int and not W64.holds(value):
             overflow = air.Builder()
             overflow.call(FAIL, 0, span, {"fault": OVERFLOW})
@@ -91,16 +103,16 @@ class Walker:
         return fragment
 
     def field(self, name: str, span: Span, quoted: bool = True) -> Fragment:
+        """The value of an input or a rule, which is not optional where a test has shown it to be there."""
         fragment = self.read(name, span, quoted)
         if not isinstance(fragment.type, Optional):
             return fragment
-        return (
-            present(fragment)
-            if name in self.not_none
-            else Fragment(fragment.type, fragment.code, name=name, if_true=frozenset([name]))
-        )
+        if name in self.not_none:
+            return present(fragment)
+        return Fragment(fragment.type, fragment.code, name=name, if_true=frozenset([name]))
 
     def unless_absent(self, fragment: Fragment, use: Callable[[Fragment], Fragment]) -> Fragment:
+        """What `use` makes of the value, or None if the value is None."""
         if not fragment.nullable:
             return use(fragment)
         setup = air.Builder()

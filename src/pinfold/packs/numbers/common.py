@@ -24,6 +24,7 @@ RANGE = Fault(OverflowError, "math range error")
 def python(
     spelling: str, parameters: Sequence[Type], result: Type, evaluator: Any, native: object, effects: Effect = TRAPS
 ) -> Descriptor:
+    """Declare an overload of one of Python's numeric operators or functions."""
     id = ".".join(["py", spelling, *map(str, parameters)])
     row = BUILTINS[spelling]
     named = {"feature": row.feature, "spelling": row.name}
@@ -31,11 +32,12 @@ def python(
 
 
 def slow_path(name: str, parameters: Sequence[Type], result: Type, evaluator: Any) -> Descriptor:
+    """Declare a callable for which machine code calls Python, in the rare cases that it cannot do exactly."""
     return builtin(PACK, f"py.slow.{name}", parameters, result, evaluator, CALLBACK, TRAPS, feature="math")
 
 
 def choose(condition: Any, then: Any, otherwise: Any) -> Term:
-    """`select`, where either side may be a plain number."""
+    """A `select`, where either side may be a plain number."""
     constants = {int: W64, float: F64}
     return SELECT(
         condition, *(Constant(constants[type(x)], x) if type(x) in constants else x for x in (then, otherwise))
@@ -67,7 +69,7 @@ def is_finite(x: Any) -> Term:
 
 
 def checker(outcome: Term) -> Callable[[Any, Any, Fault], Term]:
-    """`guard`, for checks on an outcome. A quick path never fails, so an outcome is checked only off that path."""
+    """The `guard` for checks on an outcome. A quick path never fails, so an outcome is checked only off it."""
     if outcome.callee is not UNLESS:
         return guard
     return lambda bad, value, fault: guard(AND(outcome.arguments[0], bad), value, fault)
@@ -75,4 +77,4 @@ def checker(outcome: Term) -> Callable[[Any, Any, Fault], Term]:
 
 def beyond_floats(n: Any) -> Term:
     """Whether a float may not hold this integer exactly."""
-    return W.ugt(W.add(n, 2**53), 2**54)
+    return W.ugt(W.add(n, 2**53), 2**54)  # One unsigned test for both ends of -2**53 <= n <= 2**53.

@@ -20,10 +20,11 @@ _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def _int_with_float(compare: Descriptor, n: Operand, x: Operand) -> Term:
-    """Rounding keeps order, so only a tie after rounding needs the bits that were lost."""
+    """An exact comparison. Rounding keeps order, so only a tie after rounding needs the bits that were lost."""
     rounded = FROM_SIGNED(n)
     if any(side.constant is not None and abs(side.constant) < 2**53 for side in (n, x)):
         return compare(rounded, x)
+    # A float holds the high 53 bits exactly, and likewise the low 11.
     difference = F.add(F.sub(FROM_SIGNED(W.and_(n, -2048)), x), FROM_SIGNED(W.and_(n, 2047)))
     return SELECT(F.eq(rounded, x), compare(difference, 0.0), compare(rounded, x))
 

@@ -42,7 +42,7 @@ _PARTIAL = ("sin", "cos", "tan", "asin", "acos", "acosh", "atanh", "log", "log2"
 
 
 def with_errors(name: str, raw: Callable[[Operand], Term], a: Operand) -> Term:
-    """Python raises where a number gives NaN, or a finite number gives infinity."""
+    """A C function with Python's errors, raised where a number gives NaN, or a finite number gives infinity."""
     result = raw(a)
     if name in _TOTAL:
         return result
@@ -91,7 +91,7 @@ _EXACT_HYPOT = slow_path("hypot", _TWO, F64, math.hypot)
 
 
 def _hypot(a: Operand, b: Operand) -> Term:
-    """Python corrects the root in twice the precision. So does this, and it asks Python only close to a tie."""
+    """The expansion of `hypot`. Like Python it corrects the root in twice the precision; near a tie it asks Python."""
     first, second = F.mul(a, a), F.mul(b, b)
     total = F.add(first, second)
     second_part = F.sub(total, first)

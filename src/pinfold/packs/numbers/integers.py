@@ -82,19 +82,27 @@ DIVIDE = python("/", _TWO, F64, "a / b", _divide)
 def _evaluate_power(a: int, b: int) -> Any:
     if b < 0:
         raise NEGATIVE_EXPONENT.trap()
-    return overflow() if (b > 63 and not -1 <= a <= 1) or not W64.holds(power := a**b) else power
+    if b > 63 and abs(a) > 1:
+        overflow()
+    power = a**b
+    return power if W64.holds(power) else overflow()
 
 
 def _power(a: Operand, b: Operand) -> Any:
-    """Square and multiply from the top bit down, so that no step overflows unless the result does."""
+    """The expansion of `**`. It squares and multiplies from the top bit, so no step overflows unless the last does."""
     power: Any = Constant(W64, 1)
     if b.constant is not None and 0 <= b.constant < 64:
-        for index, bit in enumerate(f"{b.constant:b}"):
-            power = CHECKED_MUL(power, power) if index else power
-            power = (CHECKED_MUL(power, a) if index else a) if bit == "1" else power
+        if b.constant:
+            power = a
+        for bit in f"{b.constant:b}"[1:]:
+            power = CHECKED_MUL(power, power)
+            if bit == "1":
+                power = CHECKED_MUL(power, a)
         return power
     large = W.sgt(guard(W.slt(b, 0), b, NEGATIVE_EXPONENT), 63)
-    exponent = guard(AND(large, W.ugt(W.add(a, 1), 2)), choose(large, W.or_(W.and_(b, 1), 2), b), OVERFLOW)
+    # Only -1, 0 and 1 can take a large exponent, and for them 2 or 3, by its parity, gives the same.
+    grows, same_parity = W.ugt(W.add(a, 1), 2), W.or_(W.and_(b, 1), 2)
+    exponent = guard(AND(large, grows), choose(large, same_parity, b), OVERFLOW)
     for weight in (32, 16, 8, 4, 2, 1):
         power = CHECKED_MUL(CHECKED_MUL(power, power), choose(W.ne(W.and_(exponent, weight), 0), a, 1))
     return power
@@ -104,6 +112,7 @@ python("**", _TWO, W64, _evaluate_power, _power)
 
 
 def _count(b: Operand) -> Term:
+    """A shift count, checked and cut to what a machine takes."""
     count = guard(W.slt(b, 0), b, NEGATIVE_SHIFT)
     return choose(W.sgt(count, 63), 63, count)
 

@@ -87,9 +87,10 @@ python("//", _TWO, F64, "a // b", _floor_divide)
 
 
 def _has_tight_pow() -> bool:
-    """Since 2.28, glibc's `pow` errs by under 0.515 ULP for results between 2**-100 and 2**100."""
-    known = "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", ())
-    library, _, version = ((known and os.confstr("CS_GNU_LIBC_VERSION")) or "").partition(" ")
+    """Whether `pow` errs by under 0.515 ULP for results between 2**-100 and 2**100, as glibc's does since 2.28."""
+    if "CS_GNU_LIBC_VERSION" not in getattr(os, "confstr_names", ()):
+        return False
+    library, _, version = (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")
     return library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 28)
 
 
@@ -106,6 +107,8 @@ def library_power(a: Operand, b: Operand) -> Term:
 def power_with_errors(
     raw: Callable[[Operand, Operand], Term], zero_to_negative: Fault, complex: Fault
 ) -> Callable[[Operand, Operand], Term]:
+    """The expansion of a power that raises where Python does, around the C function `raw`."""
+
     def expand(a: Operand, b: Operand) -> Term:
         power = raw(a, b)
         check = checker(power)
@@ -134,7 +137,10 @@ _EXACT_ROUND = slow_path("round_float", [F64, W64], F64, round)
 
 
 def _round_to_digits(a: Operand, digits: Operand) -> Term:
-    """Scale, round and unscale, with the scaling's own error deciding ties. Powers of ten are exact to 10**22."""
+    """The expansion of `round` to digits.
+
+    It scales, rounds and unscales, with the scaling's own error deciding ties. Powers of ten are exact to 10**22.
+    """
     scale: Any = 1.0
     if digits.constant is not None:
         scale = float(10 ** min(max(digits.constant, 0), 22))

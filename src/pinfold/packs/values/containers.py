@@ -17,22 +17,23 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.floats import F64
 from pinfold.packs.values import decimals, text, times  # noqa: F401  (Their overloads must be tried first.)
+from pinfold.packs.values.shortcuts import ALWAYS_PAYING, ATTEMPTS, TOO_LARGE
 from pinfold.packs.values.types import (
     ATOMS,
     DICT,
     LIST,
-    METERED,
     OBJECT,
     PACK,
     READY,
     SET,
+    SHORT,
     STR,
     TUPLE,
     Done,
     admit,
     value_callable,
 )
-from pinfold.packs.values.walks import ORDERINGS, as_key, cleaned, equal, ordered, refuse
+from pinfold.packs.values.walks import LONG_DECIMALS, ORDERINGS, as_key, cleaned, equal, ordered, refuse, within_depth
 from pinfold.packs.words import SMALL, W64
 from pinfold.semantics import Descriptor, Effect, Inline, Refusal, Site, Type
 
@@ -40,6 +41,9 @@ _ITERABLE = (LIST, TUPLE, STR, DICT, SET)
 _ITERABLE_CLASSES = (list, tuple, str, dict, set, frozenset)
 _ITEM_BYTES = 128
 """An item's place in a container, and a small value of its own."""
+
+_MOST_SUGGESTING = 1_000_000
+"""The nanoseconds that the search for a near name takes at worst."""
 
 VALUES_AS_OPERAND = "no operator takes `values()`; sort them first"
 
@@ -79,7 +83,7 @@ EQUALS_TEXT = _plumbing(
     "equals_text", [OBJECT, STR], BOOL, Inline("b == c if type(b) is str else equal(a, b, c)", equal=equal), TRAPS,
     providers=(EXECUTION,),
 )  # fmt: skip
-"""For a short literal, which is quick to compare."""
+"""Equality with a short literal, which is quick to compare."""
 
 
 def _concatenate(execution: Execution, first: Any, second: Any) -> Any:
@@ -117,12 +121,17 @@ def _has_key(execution: Execution, key: Any, table: Any) -> bool:
 def _among_literals(
     execution: Execution, value: Any, values: frozenset[Any], decimals: frozenset[Any], hashed: bool
 ) -> bool:
-    """`decimals` are the same literals, with each float read as a decimal."""
+    """Whether the value is among literals. `decimals` are the same literals, with each float read as a decimal."""
     if type(value) in (date, datetime):  # No literal is a date, but a string must be refused.
         execution.charge(len(values) * 12)
         return any(equal(execution, value, each) for each in values)
+    if type(value) is Decimal:
+        execution.charge(value.__sizeof__() // 32)
+        return value in decimals
     if type(value) in ATOMS:
-        return value in (decimals if type(value) is Decimal else values)
+        if type(value) is str and len(value) >= SHORT:
+            execution.afford(len(value))
+        return value in values
     return hashed and as_key(execution, value, len(values)) in values
 
 
@@ -146,7 +155,8 @@ def _is_ready(expression: str) -> str:
     return f"type(t := {expression}) in ready or type(t) is int and {-SMALL} <= t <= {SMALL}"
 
 
-_ITEM = Inline(f"t if {_is_ready('a[b]')} else admit(t)", ready=READY, admit=admit)
+_ITEM = Inline(f"t if {_is_ready('b[c]')} else admit(t, a)", ready=READY, admit=admit)
+_READY_ITEM = Inline(f"t if {_is_ready('a[b]')} else too_large", ready=READY, too_large=TOO_LARGE)
 for _type in (LIST, TUPLE):
     _charged("+", [_type, _type], _type, _concatenate)
     _charged("*", [_type, W64], _type, _repeat)
@@ -154,7 +164,7 @@ for _type in (LIST, TUPLE):
     _charged("in", [OBJECT, _type], BOOL, _among)
     _charged(".index", [_type, OBJECT], W64, _position)
     _charged(".count", [_type, OBJECT], W64, lambda *operands: sum(1 for _ in _positions(*operands)))
-    value_callable("[]", [_type, W64], OBJECT, _ITEM)
+    ATTEMPTS[_charged("[]", [_type, W64], OBJECT, _ITEM)] = _READY_ITEM
     for _operator, _compare in ORDERINGS.items():
         _charged(_operator, [_type, _type], BOOL, partial(ordered, _compare))
 for _type in (LIST, TUPLE, STR):
@@ -167,16 +177,26 @@ value_callable("[]", [STR, W64], STR, "a[b]")
 
 
 def lookup(execution: Execution, table: dict[Any, Any], key: Any) -> Any:
+    """The value under a key that must be there."""
     key = as_key(execution, key, len(table))
     if key not in table:
-        shown = key[:100] if type(key) is str else key if type(key) in ATOMS else "..."
-        near = [each for each in table if type(each) is str] if type(key) is str and len(table) < 200 else []
-        raise KeyError(f"there is no key {shown!r}{suggestion(shown, near) if near else ''}")
-    return admit(table[key])
+        raise KeyError(_no_key(execution, table, key))
+    return admit(table[key], execution)
+
+
+def _no_key(execution: Execution, table: dict[Any, Any], key: Any) -> str:
+    """The message for an absent key. It is paid for, since under on_error="null" every row may need one."""
+    if type(key) is not str:
+        is_brief = type(key) in ATOMS and key.__sizeof__() < decimals.SMALL_BYTES
+        return f"there is no key {key if is_brief else '...'!r}"
+    shown = key[:100]
+    known = [each for each in table if type(each) is str] if len(table) < 200 else []
+    execution.afford(min(len(known) * len(shown) * 200, _MOST_SUGGESTING))
+    return f"there is no key {shown!r}{suggestion(shown, known) if known else ''}"
 
 
 def _get(execution: Execution, table: dict[Any, Any], key: Any, default: Any = None) -> Any:
-    return admit(table.get(as_key(execution, key, len(table)), default))
+    return admit(table.get(as_key(execution, key, len(table)), default), execution)
 
 
 def _view(name: str, execution: Execution, table: dict[Any, Any]) -> list[Any]:
@@ -206,11 +226,24 @@ def _items(execution: Execution, iterable: Any) -> tuple[list[Any], int]:
     classes = set(map(type, items))
     if classes <= {float, bool} or (classes == {int} and W64.low <= min(items) and max(items) <= W64.high):
         return items, len(items) * 50
+    # Comparing a long Decimal with a short one may read all of its digits, and any item may meet the longest.
     if classes == {Decimal}:
-        return items, sum(map(Decimal.__sizeof__, items))
+        return items, len(items) * max(map(Decimal.__sizeof__, items))
+    long_decimals = execution.provide(LONG_DECIMALS)
+    long_decimals.clear()
     items, weight = cleaned(execution, items)
-    # To compare a float with a Decimal, CPython writes out all of its digits.
-    return items, weight * (100 if Decimal in classes and float in classes else 1)
+    if Decimal in classes and float in classes:
+        weight *= 100  # To compare a float with a Decimal, CPython writes out all of its digits.
+    if long_decimals:
+        weight += _count_atoms(items) * max(long_decimals)
+    return items, weight
+
+
+def _count_atoms(value: Any) -> int:
+    """The number of leaves in a value that `cleaned` gave."""
+    if type(value) in ATOMS:
+        return 1
+    return sum(map(_count_atoms, value.items() if type(value) is dict else value))
 
 
 def _sum(execution: Execution, iterable: Any, start: Any = 0) -> Any:
@@ -221,7 +254,7 @@ def _sum(execution: Execution, iterable: Any, start: Any = 0) -> Any:
         execution.afford(size * len(items) * 5, size * 16)
     execution.afford(weight * 2)
     with decimal.localcontext(decimals.CONTEXT):
-        return admit(sum(items, start))
+        return admit(sum(items, start), execution)
 
 
 def _product(execution: Execution, iterable: Any, start: Any = 1) -> Any:
@@ -230,8 +263,8 @@ def _product(execution: Execution, iterable: Any, start: Any = 1) -> Any:
         for item in [1, *_items(execution, iterable)[0]]:
             if not {type(item), type(total)} <= {bool, int, float, Decimal}:
                 raise TypeError("prod() takes numbers")
-            execution.charge(8 + item.__sizeof__() // 8)
-            total = admit(total * item)
+            execution.charge(8 + (item.__sizeof__() + total.__sizeof__()) // 8)
+            total = admit(total * item, execution)
     return total
 
 
@@ -252,7 +285,7 @@ def _sorted(execution: Execution, iterable: Any, reverse: int = 0) -> list[Any]:
 def _truth_of_all(decisive: bool, execution: Execution, iterable: Any) -> Any:
     for item in iterable:
         execution.charge(12)
-        if _TRUTH(admit(item)) is decisive:
+        if _TRUTH(admit(item, execution)) is decisive:
             return decisive
     return not decisive
 
@@ -335,7 +368,7 @@ def _merged(execution: Execution, first: dict[Any, Any], second: dict[Any, Any])
 
 
 def _on_sets(operation: Callable[[Any, Any], Any], execution: Execution, first: Any, second: Any) -> Any:
-    """Their union is built first, which pays for any keys that collide between them."""
+    """An operator on two sets. Their union is built first, which pays for any keys that collide between them."""
     execution.afford((len(first) + len(second)) * 100, (len(first) + len(second)) * _ITEM_BYTES)
     _set(execution, [*first, *second])
     return operation(_set(execution, first), _set(execution, second))
@@ -369,8 +402,9 @@ NEXT = _plumbing(
     "next",
     [OBJECT],
     OBJECT,
-    Inline(f"t if {_is_ready('next(a, done)')} else admit(t)", done=Done(), ready=READY, admit=admit),
+    Inline(f"t if {_is_ready('next(b, done)')} else admit(t, a)", done=Done(), ready=READY, admit=admit),
     _STATE,
+    **_PAYING,
 )
 AS_SET = _plumbing("as_set", [OBJECT], SET, _view_as_set, TRAPS, **_PAYING)
 AS_OPERAND = _plumbing(
@@ -390,8 +424,12 @@ CLOSE = {
     DICT: _plumbing("close_dict", [LIST], DICT, _table, _STATE, **_PAYING),
     SET: _plumbing("close_set", [LIST], SET, _set, _STATE, **_PAYING),
 }
+WITHIN_DEPTH = {
+    type: _plumbing(f"within_depth.{type}", [type], type, within_depth, TRAPS, **_PAYING)
+    for type in (LIST, TUPLE, DICT, SET)
+}
 # The parts of an f-string are literals, or short, or have paid for their place in it.
 JOIN = _plumbing("join", None, None, lambda *texts: "".join(texts), TRAPS, hook=_objects_to(STR))
-METERED[JOIN] = _plumbing(
-    "join.metered", None, None, lambda x, *texts: text.join(x, "", texts), TRAPS, hook=_objects_to(STR), **_PAYING
+ALWAYS_PAYING[JOIN] = _plumbing(
+    "join.paying", None, None, lambda x, *texts: text.join(x, "", texts), TRAPS, hook=_objects_to(STR), **_PAYING
 )

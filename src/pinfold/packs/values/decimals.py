@@ -1,4 +1,4 @@
-"""`Decimal`, always in Python's default context and never in the thread's."""
+"""The callables on `Decimal`, which always work in Python's default context and never in the thread's."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from typing import Any
 from pinfold.errors import LimitExceeded
 from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
-from pinfold.packs.declare import builtin
+from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.floats import F64
+from pinfold.packs.values.shortcuts import SMALL_RESULTS, UNCHECKED, Unchecked, with_shortcut
 from pinfold.packs.values.types import DECIMAL, OBJECT, PACK, STR, value_callable
-from pinfold.packs.words import W64, checked, overflow
-from pinfold.semantics import Inline
+from pinfold.packs.words import W64, overflow
+from pinfold.semantics import Descriptor, Inline, Type
+from pinfold.semantics.inline import OPERANDS
 
 CONTEXT = decimal.Context(
     prec=28, rounding=decimal.ROUND_HALF_EVEN, Emin=-999_999, Emax=999_999, capitals=1, clamp=0,
@@ -26,28 +28,79 @@ ROUNDINGS = {name: name for name in dir(decimal) if name.startswith("ROUND_")}
 MOST_DIGITS = 1000
 """In a decimal that a formula makes from text. Arithmetic gives 28, so no operation on these takes long."""
 
+SMALL_BYTES = 200
+"""A decimal whose `__sizeof__` is less has about 200 digits at most, and is little work."""
+
 _MIXES = ([DECIMAL, DECIMAL], [DECIMAL, W64], [W64, DECIMAL])
 _ARITHMETIC = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "divide_int", "%": "remainder"}
 
 
 def _slow(operation: Callable[..., Decimal], execution: Execution, *operands: Any) -> Decimal:
-    """Powers and roots take time that grows with the cube of the digits."""
+    """A power, root or logarithm, whose time grows with the cube of the digits."""
     digits = max(operand.__sizeof__() for operand in operands) * 2
     execution.afford(100_000 + digits**3 // 500)
     return operation(*operands)
 
 
+Cost = Callable[[list[int]], tuple[int, int]]
+"""From the bytes of each decimal operand to bounds on nanoseconds and bytes."""
+
+
+def _scanning(sizes: list[int]) -> tuple[int, int]:
+    return sum(sizes), 0
+
+
+def _copying(sizes: list[int]) -> tuple[int, int]:
+    return 8 * sum(sizes), 2 * sum(sizes)
+
+
+def _spelling_out(sizes: list[int]) -> tuple[int, int]:
+    return 40 * sum(sizes), 8 * sum(sizes)
+
+
+def _multiplying(sizes: list[int]) -> tuple[int, int]:
+    """The cost of a product or quotient. Two long operands go through number-theoretic transforms."""
+    if len(sizes) == 1 or min(sizes) < SMALL_BYTES:
+        return 40 * sum(sizes), 4 * sum(sizes)
+    return 1500 * sum(sizes), 24 * sum(sizes)
+
+
+def _declare(
+    spelling: str, parameters: list[Type], result: Type, cost: Cost, operation: Callable[..., Any] | str, **names: Any
+) -> Descriptor:
+    """Declare an overload that pays for long operands. `operation` is a function, or an expression on `{0}`, `{1}`."""
+    count = len(parameters)
+    if isinstance(operation, str):
+        quick = operation
+    else:
+        quick, names = f"operation({', '.join(f'{{{index}}}' for index in range(count))})", {"operation": operation}
+    evaluator = Inline(quick.format(*OPERANDS), **names)
+    positions = tuple(index for index in range(count) if parameters[index] is DECIMAL)
+
+    def paying(execution: Execution, *operands: Any) -> Any:
+        execution.afford(*cost([operands[index].__sizeof__() for index in positions]))
+        return evaluator(*operands)
+
+    is_small = " and ".join(f"{{{index}}}.__sizeof__() < {SMALL_BYTES}" for index in positions)
+    descriptor = with_shortcut(spelling, parameters, result, quick, is_small, paying, names)
+    unchecked = builtin(PACK, f"{descriptor.id}.small", parameters, result, evaluator, None, TRAPS)
+    UNCHECKED[descriptor] = Unchecked(unchecked, positions, all)
+    SMALL_RESULTS.add(descriptor)  # The context rounds it to 28 digits.
+    return descriptor
+
+
 for _parameters in _MIXES:
     for _operator, _name in _ARITHMETIC.items():
-        value_callable(_operator, _parameters, DECIMAL, getattr(CONTEXT, _name))
+        _cost = _copying if _operator in ("+", "-") else _multiplying
+        _declare(_operator, _parameters, DECIMAL, _cost, getattr(CONTEXT, _name))
     value_callable("**", _parameters, DECIMAL, partial(_slow, CONTEXT.power), charged=True)
 for _operator in ("==", "!=", "<", "<=", ">", ">="):
     for _parameters in _MIXES:
-        value_callable(_operator, _parameters, BOOL, f"a {_operator} b")
-    value_callable(_operator, [DECIMAL, F64], BOOL, Inline(f"a {_operator} exact(b)", exact=Decimal.from_float))
-    value_callable(_operator, [F64, DECIMAL], BOOL, Inline(f"exact(a) {_operator} b", exact=Decimal.from_float))
+        _declare(_operator, _parameters, BOOL, _scanning, f"{{0}} {_operator} {{1}}")
+    _declare(_operator, [DECIMAL, F64], BOOL, _scanning, f"{{0}} {_operator} exact({{1}})", exact=Decimal.from_float)
+    _declare(_operator, [F64, DECIMAL], BOOL, _scanning, f"exact({{0}}) {_operator} {{1}}", exact=Decimal.from_float)
 for _spelling, _name in {"-x": "minus", "+x": "plus", "abs": "abs", ".normalize": "normalize"}.items():
-    value_callable(_spelling, [DECIMAL], DECIMAL, getattr(CONTEXT, _name))
+    _declare(_spelling, [DECIMAL], DECIMAL, _copying, getattr(CONTEXT, _name))
 for _name in ("sqrt", "ln", "log10", "exp"):
     value_callable(f".{_name}", [DECIMAL], DECIMAL, partial(_slow, getattr(CONTEXT, _name)), charged=True)
 for _name in ("is_nan", "is_finite", "is_zero"):
@@ -55,11 +108,13 @@ for _name in ("is_nan", "is_finite", "is_zero"):
 
 
 def _to_integer(rounding: Any, value: Decimal) -> Any:
-    return overflow() if value and value.adjusted() > 20 else rounding(value)
+    if value and value.adjusted() > 20:
+        overflow()
+    return whole if W64.low <= (whole := rounding(value)) <= W64.high else overflow()
 
 
 for _name, _rounding in {"int": int, "trunc": int, "round": round, "floor": math.floor, "ceil": math.ceil}.items():
-    value_callable(_name, [DECIMAL], W64, checked("whole(a)", whole=partial(_to_integer, _rounding)))
+    _declare(_name, [DECIMAL], W64, _copying, partial(_to_integer, _rounding))
 
 
 def _parse(text: str) -> Decimal:
@@ -76,6 +131,7 @@ def _round(value: Decimal, places: int) -> Decimal:
 
 
 def as_written(literal: float) -> Decimal:
+    """The decimal with the digits that were written for a float."""
     return Decimal(repr(literal))
 
 
@@ -84,12 +140,12 @@ OBJECT_AS_WRITTEN = builtin(
     PACK, "py.as_written.object", [OBJECT, BOOL], OBJECT,
     Inline("as_written(a) if b and type(a) is float else a", as_written=as_written),
 )  # fmt: skip
-TO_FLOAT = value_callable("float", [DECIMAL], F64, "float(a)")
+TO_FLOAT = _declare("float", [DECIMAL], F64, _spelling_out, "float({0})")
 value_callable("bool", [DECIMAL], BOOL, "bool(a)")
-value_callable("round", [DECIMAL, W64], DECIMAL, _round)
-value_callable(".quantize", [DECIMAL, DECIMAL], DECIMAL, CONTEXT.quantize)
-value_callable(".quantize", [DECIMAL, DECIMAL, STR], DECIMAL, lambda a, b, rounding: a.quantize(b, rounding, CONTEXT))
-value_callable("Decimal", [W64], DECIMAL, Inline("Decimal(a)", Decimal=Decimal))
+_declare("round", [DECIMAL, W64], DECIMAL, _copying, _round)
+_declare(".quantize", [DECIMAL, DECIMAL], DECIMAL, _copying, CONTEXT.quantize)
+_declare(".quantize", [DECIMAL, DECIMAL, STR], DECIMAL, _copying, "{0}.quantize({1}, {2}, context)", context=CONTEXT)
+SMALL_RESULTS.add(value_callable("Decimal", [W64], DECIMAL, Inline("Decimal(a)", Decimal=Decimal)))
 value_callable("Decimal", [DECIMAL], DECIMAL, "a")
 value_callable("Decimal", [F64], DECIMAL, Decimal.from_float)
 value_callable("Decimal", [STR], DECIMAL, _parse)

@@ -13,7 +13,8 @@ from typing import Any
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.decimals import CONTEXT
-from pinfold.packs.values.text import meter, width
+from pinfold.packs.values.shortcuts import pay_when_repeated
+from pinfold.packs.values.text import width
 from pinfold.packs.values.types import DATE, DATETIME, OBJECT, PACK, SHORT, STR, value_callable
 from pinfold.packs.values.walks import cleaned
 from pinfold.packs.words import overflow
@@ -60,7 +61,7 @@ def _format(execution: Execution, value: Any, specification: str) -> str:
 
 
 def _part(execution: Execution, value: Any, specification: str) -> str:
-    """A part of an f-string also pays for its place in the whole, which another part may make four bytes wide."""
+    """A part of an f-string. It also pays for its place in the whole, which another may make four bytes wide."""
     text = _format(execution, value, specification)
     execution.afford(len(text) * 4, len(text) * 4)
     return text
@@ -72,12 +73,16 @@ def is_modest(specification: object) -> bool:
 
 
 def _interpolate(execution: Execution, template: str, operands: Any) -> Any:
+    """The operator `%` on a string."""
     operands, size = cleaned(execution, operands)
-    each = operands if type(operands) is tuple else operands.values() if type(operands) is dict else [operands]
+    each: Any = operands if type(operands) is tuple else [operands]
+    if type(operands) is dict:
+        each = operands.values()
     if any(type(value) is Decimal and value.adjusted() > _FLOAT_DIGITS for value in each):
         overflow()
     fields = template.count("%")
-    size *= fields if type(operands) is dict else 1  # Only a named operand can be used twice.
+    if type(operands) is dict:  # Only a named operand can be used twice.
+        size *= fields
     size += _FLOAT_DIGITS * fields + len(template) + _widths(execution, template)
     if "*" in template:
         size += sum(abs(value) for value in each if type(value) is int)
@@ -97,7 +102,7 @@ MODEST_FORMAT = builtin(
     PACK, "py.format.modest", [OBJECT, STR], STR, Inline(_MODEST, numbers=frozenset({bool, int, float}), part=_part),
     None, TRAPS, providers=(EXECUTION,),
 )  # fmt: skip
-meter(MODEST_FORMAT, _format)
+pay_when_repeated(MODEST_FORMAT, _format)
 value_callable("%", [STR, OBJECT], STR, _interpolate, charged=True)
 for _type in (DATE, DATETIME):
     value_callable(".strftime", [_type, STR], STR, lambda x, day, form: form and _format(x, day, form), charged=True)

@@ -1,4 +1,4 @@
-"""`str`: its operators, its harmless methods, and regular expressions in linear time."""
+"""The callables on `str`: its operators, its harmless methods, and regular expressions in linear time."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from typing import Any
 
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.bools import BOOL, NOT
-from pinfold.packs.declare import TRAPS, builtin
+from pinfold.packs.declare import builtin
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.common import some
 from pinfold.packs.numbers.comparisons import member_of
 from pinfold.packs.optionals import NONE
-from pinfold.packs.values.types import LIST, METERED, OBJECT, PACK, SHORT, STR, TUPLE, admit, value_callable
+from pinfold.packs.values.shortcuts import UNCHECKED, Unchecked, pay_when_repeated, with_shortcut
+from pinfold.packs.values.types import LIST, OBJECT, PACK, SHORT, STR, TUPLE, admit, value_callable
 from pinfold.packs.values.walks import refuse
 from pinfold.packs.words import W64, overflow
 from pinfold.semantics import Constant, Descriptor, Effect, Inline, Type
@@ -33,7 +34,7 @@ def width(*texts: str) -> int:
 
 
 def _search(text: str, part: Any, backward: bool = False) -> int:
-    """Nanoseconds. CPython searches forward in linear time once the part is long, but never backward."""
+    """A bound on a search's nanoseconds. CPython searches for a long part in linear time, but only forward."""
     size = len(part) if type(part) is str else 1
     return len(text) * (2 + (size if backward else min(size, 100)) // 2)
 
@@ -43,36 +44,44 @@ def _contains(execution: Execution, part: str, text: str) -> bool:
     return part in text
 
 
-# These are not charged, so that machine code can run them on columns. Each takes one pass over its operands.
-EQUAL = value_callable("==", [STR, STR], BOOL, "a == b", "text.equal", effects=_PURE)
-UNEQUAL = value_callable("!=", [STR, STR], BOOL, "a != b", lambda a, b: NOT(EQUAL(a, b)), effects=_PURE)
-value_callable("bool", [STR], BOOL, 'a != ""', "text.nonempty", effects=_PURE)
-STARTS_WITH = value_callable(".startswith", [STR, STR], BOOL, "a.startswith(b)", "text.starts_with", effects=_PURE)
-ENDS_WITH = value_callable(".endswith", [STR, STR], BOOL, "a.endswith(b)", "text.ends_with", effects=_PURE)
-value_callable("len", [STR], W64, "len(a)", effects=_PURE)
-value_callable("in", [STR, STR], BOOL, _contains, charged=True)
-# The search for a short literal is linear, so it needs no execution, and machine code can do it.
-CONTAINS_LITERAL = builtin(PACK, "text.contains", [STR, STR], BOOL, "b in a", "text.contains")
 MOST_LITERAL = 64
+"""A literal of up to this many characters is quick to compare, and is searched for in linear time."""
+
+_QUICK_SCAN = 1024
+"""A string of fewer characters is compared or searched unpaid. That allocates nothing, so even a loop may do it."""
 
 
-def meter(free: Descriptor, evaluator: Callable[..., Any]) -> None:
-    """Declare what stands in for `free`, with an evaluator that takes the execution first and always pays."""
-    assert free.signature
-    parameters, (result,) = free.signature
-    METERED[free] = builtin(
-        PACK, f"{free.id}.metered", parameters, result, evaluator, None, TRAPS, providers=(EXECUTION,)
-    )
+def _comparison(spelling: str, id: str, expression: str, native: object) -> Descriptor:
+    """Declare a test that reads no more than the shorter of two strings, and give its form that does not pay.
+
+    Machine code runs that form, and pays for long strings in its own way.
+    """
+    evaluator = Inline(expression.format("a", "b"))
+    unchecked = builtin(PACK, id, [STR, STR], BOOL, evaluator, native)
+
+    def paying(execution: Execution, first: str, second: str) -> Any:
+        execution.afford(min(len(first), len(second)) * width(first, second))
+        return evaluator(first, second)
+
+    is_small = f"len({{1}}) < {_QUICK_SCAN}"
+    checked = with_shortcut(spelling, [STR, STR], BOOL, expression, is_small, paying, native=unchecked, effects=_PURE)
+    UNCHECKED[checked] = Unchecked(unchecked, (0, 1), any)
+    return unchecked
 
 
-for _free, _test in {
-    EQUAL: "b == c",
-    UNEQUAL: "b != c",
-    STARTS_WITH: "b.startswith(c)",
-    ENDS_WITH: "b.endswith(c)",
-}.items():
-    meter(_free, Inline(f"len(c) >= {SHORT} and a.afford(len(c) >> 1) or {_test}"))
-meter(CONTAINS_LITERAL, Inline("contains(a, c, b)", contains=_contains))
+EQUAL = _comparison("==", "text.equal", "{0} == {1}", "text.equal")
+_comparison("!=", "text.unequal", "{0} != {1}", lambda a, b: NOT(EQUAL(a, b)))
+_comparison(".startswith", "text.starts_with", "{0}.startswith({1})", "text.starts_with")
+_comparison(".endswith", "text.ends_with", "{0}.endswith({1})", "text.ends_with")
+value_callable("bool", [STR], BOOL, 'a != ""', "text.nonempty", effects=_PURE)
+value_callable("len", [STR], W64, "len(a)", effects=_PURE)
+with_shortcut("in", [STR, STR], BOOL, "{0} in {1}", f"len({{1}}) < {SHORT}", _contains)
+CONTAINS_LITERAL = builtin(
+    PACK, "py.contains_literal", [STR, STR], BOOL,
+    Inline(f"c in b if len(b) < {_QUICK_SCAN} else contains(a, c, b)", contains=_contains),
+    builtin(PACK, "text.contains", [STR, STR], BOOL, "b in a", "text.contains"), providers=(EXECUTION,),
+)  # fmt: skip
+"""Whether a string holds a short literal. That search is linear, so machine code can do it."""
 
 
 def _any_of(text: Any, values: frozenset[str]) -> Any:
@@ -114,15 +123,16 @@ Cost = Callable[..., tuple[int, int]]
 
 
 def _quick_when_short(name: str, shape: list[Type], result: Type, paying: Callable[..., Any]) -> None:
-    """For a method whose work and result are small if its strings are."""
-    letters = "bcde"[: len(shape) + 1]
-    lengths = " + ".join(f"len({letter})" for letter, type in zip(letters, [STR, *shape], strict=True) if type is STR)
-    either = f"b.{name}({', '.join(letters[1:])}) if {lengths} < {SHORT} else paying(a, {', '.join(letters)})"
-    meter(value_callable(f".{name}", [STR, *shape], result, Inline(either, paying=paying), charged=True), paying)
+    """Declare a method whose work and result are small if its strings are."""
+    parameters = [STR, *shape]
+    operands = [f"{{{index}}}" for index in range(len(parameters))]
+    lengths = " + ".join(f"len({each})" for each, type in zip(operands, parameters, strict=True) if type is STR)
+    quick = f"{operands[0]}.{name}({', '.join(operands[1:])})"
+    pay_when_repeated(with_shortcut(f".{name}", parameters, result, quick, f"{lengths} < {SHORT}", paying), paying)
 
 
 def _method(name: str, result: Type, cost: Cost, *shapes: list[Type]) -> None:
-    """`cost` gives bounds on nanoseconds and bytes."""
+    """Declare a method of `str`, with each shape of arguments. `cost` gives bounds on nanoseconds and bytes."""
     method = getattr(str, name)
 
     def call(execution: Execution, *operands: Any) -> Any:
@@ -145,7 +155,7 @@ def _stripped(text: str, characters: str | None = None) -> tuple[int, int]:
 
 
 def _split(name: str, execution: Execution, text: str, *more: Any) -> Any:
-    """Memory for the most pieces that there can be must be free, and what is not used is given back."""
+    """A method that splits. Memory for the most pieces possible must be free, and what is unused is given back."""
     separator, most = more[0] if more else None, more[1] if len(more) > 1 else -1
     searching = _search(text, separator, backward=name[0] == "r") + len(text) * 10
     execution.afford(searching)
@@ -204,10 +214,11 @@ value_callable(".replace", [STR, STR, STR, W64], STR, _replace, charged=True)
 
 
 def texts_in(execution: Execution, items: Any) -> list[str]:
+    """The items of an iterable, which must all be strings."""
     if type(items) not in (list, tuple, str, dict, set, frozenset):
         refuse(items)
     execution.afford(len(items) * 150, len(items) * (_OBJECT_BYTES + 24 if type(items) is str else 8))
-    texts = [item if type(item) is str else admit(item) for item in items]
+    texts = [item if type(item) is str else admit(item, execution) for item in items]
     for text in texts:
         if type(text) is not str:
             raise TypeError(f"expected a str, found {type(text).__name__}")
@@ -234,7 +245,8 @@ for _name in ("startswith", "endswith"):
 
 def _parse_int(execution: Execution, text: str, base: int = 10) -> Any:
     digits = min(len(text), sys.get_int_max_str_digits() or len(text))
-    execution.afford(len(text) * 30 + digits**2 // 50)
+    quoted = 0 if len(text) < SHORT else len(text) * 10 * width(text)  # The error quotes all of it, and then cuts it.
+    execution.afford(len(text) * 30 + digits**2 // 50, quoted)
     return number if W64.holds(number := int(text, base)) else overflow()
 
 

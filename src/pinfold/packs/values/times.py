@@ -28,7 +28,7 @@ def _outside(value: Any, low: int, high: int) -> Term:
 
 
 def _made(type: Type, value: Any) -> Term:
-    """Python has the last word on anything past the range that machine code handles."""
+    """A time from its integer. Machine code gives up on one past its range, and Python has the last word."""
     return WRAP(guard(_outside(value, *TIME_RANGES[type]), value, GIVE_UP), type=type)
 
 
@@ -39,6 +39,8 @@ def _raw(*operands: Operand) -> list[Any]:
 def _timed(
     spelling: str, parameters: list[Type], result: Type, evaluator: Any, raw: Callable[..., Any] | None = None
 ) -> None:
+    """Declare an overload. `raw` expands it on the integers that stand for times in machine code."""
+
     def expand(*operands: Operand) -> Any:
         assert raw
         value = raw(*_raw(*operands))
@@ -56,6 +58,7 @@ def _within_day(microseconds: Any) -> Term:
 
 
 def _scaled(span: Any, factor: Any) -> Term:
+    """A duration times an integer. It gives up unless the product surely fits in a word."""
     return W.mul(guard(OR(_outside(span, -(2**46), 2**46), _outside(factor, -(2**16), 2**16)), span, GIVE_UP), factor)
 
 
@@ -95,7 +98,10 @@ _timed(".total_seconds", [_SPAN], F64, "a.total_seconds()", lambda a: DIVIDE(a, 
 
 
 def _calendar(part: str, days: Any) -> Term:
-    """Count from a 1 March, so that a leap day ends its year: centuries, years, then months, by scaled division."""
+    """The year, month or day of a date.
+
+    It counts from a 1 March, so that a leap day ends its year: centuries, years, then months, by scaled division.
+    """
     quarters = W.add(W.mul(W.add(days, 719_468), 4), 3)
     century = W.sdiv(quarters, 146_097)
     in_century = W.or_(W.sub(quarters, W.mul(century, 146_097)), 3)
@@ -126,7 +132,7 @@ _OF_DAY: dict[str, Callable[[Any], Term]] = {
 }
 for _type in (DATE, DATETIME):
     for _spelling, _function in _OF_DAY.items():
-        _evaluator = f"a.{_spelling[1:]}{'()' * (_spelling[0] == '.')}"
+        _evaluator = f"a{_spelling}()" if _spelling[0] == "." else f"a.{_spelling[1:]}"
         _timed(_spelling, [_type], W64, _evaluator, partial(_of_day, _function, _type))
     _timed(".isoformat", [_type], STR, "a.isoformat()")
 for _name, _size in {

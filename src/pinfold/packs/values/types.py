@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import numbers
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from pinfold.execution import EXECUTION, Execution
+from pinfold.execution import EXECUTION, Budget, Execution
+from pinfold.options import Limits
 from pinfold.packs.declare import TRAPS, builtin
+from pinfold.packs.values.copies import COPIED, copied, in_microseconds
 from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Effect, Pack, Type, TypeTrait
 
@@ -56,53 +58,42 @@ PACK = Pack(
     },
 )  # fmt: skip
 
-METERED: dict[Descriptor, Descriptor] = {}
-"""Some callables let a little work go unpaid. These stand in where a formula could repeat them without end."""
 SHORT = 128
 """A string of fewer characters is little work."""
 
 
 class Done:
-    """What an iterator gives at its end."""
+    """The marker that an iterator gives at its end."""
 
 
 READY = frozenset({*ATOMS, *PACK.classes, Done}) - {int}
 """The classes whose instances `admit` leaves as they are."""
 
 
+_NO_LIMITS = Budget(Limits(seconds=None, memory=None))
+
+
 def admit(value: Any, execution: Execution | None = None) -> Any:
-    """The value as one of the listed classes, if it stands for one. Any other object stays opaque."""
+    """The value as one of the listed classes, if it stands for one. Any other object stays opaque.
+
+    `execution` pays for any copy.
+    """
     cls = type(value)
     if cls in READY:
         return value
     if cls is not int:
-        value = _copied(value) if needs_copy(value) else as_scalar(value)
+        value = copied(value, execution or Execution(_NO_LIMITS)) if needs_copy(value) else as_scalar(value)
     if type(value) is int and not W64.low <= value <= W64.high:
         raise OverflowError("the integer does not fit in 64 bits")
     return value
 
 
-_COPIED: dict[Any, Any] = {str: str.__str__, Decimal: Decimal, Mapping: dict, list: list, tuple: tuple}
-
-
 def needs_copy(value: Any) -> bool:
     """Whether it stands for a listed value that takes longer to make the larger it is."""
     numpy, cls = sys.modules.get("numpy"), type(value)  # `isinstance` would read the object's `__class__`.
-    if numpy and issubclass(cls, numpy.generic | numpy.ndarray):
+    if numpy and issubclass(cls, (numpy.generic, numpy.ndarray)):
         return bool(value.ndim or value.dtype.kind not in "biufcmM")
-    return cls not in READY and issubclass(cls, tuple(_COPIED))
-
-
-def _copied(value: Any) -> Any:
-    cls, numpy = type(value), sys.modules.get("numpy")
-    if numpy and issubclass(cls, numpy.generic | numpy.ndarray):
-        return _in_microseconds(numpy, value).tolist()
-    return next(copy(value) for base, copy in _COPIED.items() if issubclass(cls, base))
-
-
-def _in_microseconds(numpy: Any, value: Any) -> Any:
-    is_finer = value.dtype.kind in "mM" and numpy.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as")
-    return value.astype(f"{value.dtype.kind}8[us]") if is_finer else value
+    return cls not in READY and issubclass(cls, COPIED)
 
 
 def as_scalar(value: Any) -> Any:
@@ -115,7 +106,7 @@ def as_scalar(value: Any) -> Any:
     if numpy and issubclass(cls, numpy.generic | numpy.ndarray):
         if value is numpy.ma.masked:
             return None
-        return float(value) if issubclass(cls, numpy.floating) else _in_microseconds(numpy, value).tolist()
+        return float(value) if issubclass(cls, numpy.floating) else in_microseconds(numpy, value).tolist()
     if issubclass(cls, numbers.Integral):
         return int(value)
     if issubclass(cls, datetime):
@@ -137,7 +128,7 @@ def value_callable(
     effects: Effect = TRAPS,
     **more: Any,
 ) -> Descriptor:
-    """An overload of a formula's operator, function, `.method` or `@attribute`.
+    """Declare an overload of a formula's operator, function, `.method` or `@attribute`.
 
     The evaluator of a `charged` one takes the call's execution first.
     """

@@ -13,12 +13,20 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from pinfold.errors import LimitExceeded
-from pinfold.execution import Execution
+from pinfold.execution import Execution, Provider
+from pinfold.packs.values.decimals import SMALL_BYTES
 from pinfold.packs.values.types import ATOMS, admit
 
 MOST_DEPTH = 64
+MOST_BUILT_DEPTH = 500
+"""Of a value that a formula builds. Python 3.13 frees one by recursing in C, which can overrun a small stack."""
+
 _STEP = 400
 _SEQUENCES = (list, tuple)
+_CONTAINERS = (list, tuple, dict, set, frozenset)
+
+LONG_DECIMALS = Provider("long decimals", lambda execution: set())
+"""The sizes in bytes of the long decimals that `cleaned` has met."""
 
 
 def refuse(value: object) -> NoReturn:
@@ -33,13 +41,16 @@ def _deeper(depth: int) -> int:
 
 def cleaned(execution: Execution, value: Any, depth: int = 0) -> tuple[Any, int]:
     """A copy that holds only listed classes, and a bound on the length of its text."""
-    value = admit(value)
+    value = admit(value, execution)
     cls = type(value)
     if cls in ATOMS:
         weight = len(value) * (4 if value.isascii() else 40) if cls is str else value.__sizeof__() * 3
-        execution.afford(_STEP + (weight >> 4))
+        if cls is Decimal and weight >= SMALL_BYTES * 3:
+            execution.provide(LONG_DECIMALS).add(value.__sizeof__())
+            execution.afford(weight)
+        execution.afford(_STEP + weight // 16)
         return value, weight + 8
-    if cls not in (list, tuple, dict, set, frozenset):
+    if cls not in _CONTAINERS:
         refuse(value)
     execution.afford(_STEP, 64 + 32 * len(value))
     depth, items, total = _deeper(depth), [], 16
@@ -54,22 +65,49 @@ def cleaned(execution: Execution, value: Any, depth: int = 0) -> tuple[Any, int]
     return cls(items), total
 
 
+_DEPTHS = Provider("depths", lambda execution: {})
+"""The depth of each container that has been measured, and the container, by `id`."""
+
+
+def within_depth(execution: Execution, value: Any) -> Any:
+    """The value, if it is nested no deeper than `MOST_BUILT_DEPTH`. Each container is measured once in a call."""
+    depths, pending = execution.provide(_DEPTHS), [(value, 1)]
+    while pending:
+        container, level = pending[-1]
+        if id(container) in depths:
+            pending.pop()
+            continue
+        execution.afford(_STEP + len(container) * 100, 128 + len(container) * 8)
+        items = [*container, *container.values()] if type(container) is dict else container
+        inner = [item for item in items if type(item) in _CONTAINERS]
+        unknown = [(item, level + 1) for item in inner if id(item) not in depths]
+        depth = 1 + max((depths[id(item)][0] for item in inner if id(item) in depths), default=0)
+        if level + depth - 1 > MOST_BUILT_DEPTH:
+            raise LimitExceeded(f"a value passes the nesting limit of {MOST_BUILT_DEPTH}")
+        if not unknown:
+            depths[id(container)] = depth, container
+        pending += unknown
+    return value
+
+
 def as_key(execution: Execution, value: Any, entries: int) -> Any:
     """A value that is safe to look up among `entries` others."""
     if type(value) is int or (type(value) is str and len(value) < 1000):
         return value
     value, weight = cleaned(execution, value)
-    execution.charge((weight + entries) >> 5)
+    execution.charge((weight + entries) // 32)
     return value
 
 
 def equal(execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
-    """By value: a NaN in a list is not equal to itself."""
-    left, right = admit(left), admit(right)
+    """Whether two values are equal. It goes by value alone, so a NaN in a list is not equal to itself."""
+    left, right = admit(left, execution), admit(right, execution)
     cls, other = type(left), type(right)
     if cls in ATOMS and other in ATOMS:
         if cls is str and other is str:
-            execution.charge(len(left) >> 8)
+            execution.charge(len(left) // 256)
+        elif cls is Decimal or other is Decimal:
+            execution.charge((left.__sizeof__() + right.__sizeof__()) // 256)
         elif not depth and str in (cls, other) and (cls in (date, datetime) or other in (date, datetime)):
             raise TypeError("a date never equals a string; write date(year, month, day)")
         return left == right  # type: ignore[no-any-return]
@@ -92,7 +130,8 @@ def equal(execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
 
 
 def ordered(compare: Callable[[Any, Any], Any], execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
-    left, right = admit(left), admit(right)
+    """An ordering of two values. Sequences are ordered by their first items that differ."""
+    left, right = admit(left, execution), admit(right, execution)
     if type(left) in _SEQUENCES and type(left) is type(right):
         depth = _deeper(depth)
         for first, second in zip(left, right, strict=False):
