@@ -22,7 +22,7 @@ LIMITS = pinfold.Limits(seconds=0.05, memory=16 << 20)
 EVERY_COMBINATION = bool(os.environ.get("PINFOLD_THOROUGH"))
 SYNTAX = {
     "[]": "a[b]", "[:]": "a[b:c:d]", "in": "a in b", "!r": "f'{a!r}'", "!a": "f'{a!a}'", "!format": "f'{a:{b}}'",
-    "-x": "-a", "+x": "+a", "~x": "~a",
+    "-x": "-a", "+x": "+a", "~x": "~a", "!bool": "not a",
 }  # fmt: skip
 
 

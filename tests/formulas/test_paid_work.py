@@ -252,6 +252,17 @@ def test_nesting_does_not_copy_code_again_and_again(monkeypatch):
     assert sum(copied) < 30 * len(code)
 
 
+def test_a_long_display_keeps_the_stack_low_across_branches():
+    height = 0
+    for instruction in compiled("[" + "x, 1, " * 100 + "x if y else z]").code:
+        if isinstance(instruction, air.Branch):
+            break
+        if isinstance(instruction, air.Call):
+            height -= instruction.count
+        height += -1 if isinstance(instruction, air.Store) else 1
+    assert height == 1
+
+
 @pytest.mark.parametrize(
     "text",
     [

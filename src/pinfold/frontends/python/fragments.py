@@ -28,7 +28,10 @@ NEVER = Type("never")
 NOT_LITERAL: Any = object()
 _NUMBERS = (BOOL, W64, F64)
 _PRESENT = Fault(None, "a value that was tested for None is None")
-MOST_COPIED = 49
+_MOST_STACKED = 32
+"""More operands wait in locals. On the stack, each would be carried through every branch of those after it."""
+
+_MOST_COPIED = 49
 """Longer code is included by reference, so that nesting does not copy it again at each level."""
 
 
@@ -41,12 +44,12 @@ class _Included:
 
 
 def _included(code: list[air.Instruction]) -> list[air.Instruction]:
-    return code if len(code) <= MOST_COPIED else [cast(air.Instruction, _Included(code))]
+    return code if len(code) <= _MOST_COPIED else [cast(air.Instruction, _Included(code))]
 
 
 def is_brief(fragment: Fragment) -> bool:
     """Whether it is so few instructions that none is included by reference."""
-    return len(fragment.code) <= MOST_COPIED and _Included not in map(type, fragment.code)
+    return len(fragment.code) <= _MOST_COPIED and _Included not in map(type, fragment.code)
 
 
 def flattened(code: list[air.Instruction]) -> list[air.Instruction]:
@@ -156,6 +159,8 @@ def call(
 ) -> Fragment:
     """A call on the operands. It is never reached if one of them always traps."""
     builder = air.Builder()
+    if len(operands) > _MOST_STACKED and not any(operand.type is NEVER for operand in operands):
+        operands = [kept(operand, builder) if operand.literal is NOT_LITERAL else operand for operand in operands]
     for operand in operands:
         builder.splice(_included(operand.code), operand.type)
         if operand.type is NEVER:

@@ -135,8 +135,9 @@ def _among_literals(
     return hashed and as_key(execution, value, len(values)) in values
 
 
+_AMONG = f"b in values if type(b) is str and len(b) < {SHORT} else among(a, b, values, decimals, hashed)"
 AMONG = _plumbing(
-    "among", [OBJECT], BOOL, _among_literals, TRAPS,
+    "among", [OBJECT], BOOL, Inline(_AMONG, among=_among_literals), TRAPS,
     required={"values": frozenset, "decimals": frozenset, "hashed": bool}, providers=(EXECUTION,),
 )  # fmt: skip
 

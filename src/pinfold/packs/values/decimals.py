@@ -62,7 +62,7 @@ def _multiplying(sizes: list[int]) -> tuple[int, int]:
     """The cost of a product or quotient. Two long operands go through number-theoretic transforms."""
     if len(sizes) == 1 or min(sizes) < SMALL_BYTES:
         return 40 * sum(sizes), 4 * sum(sizes)
-    return 1500 * sum(sizes), 24 * sum(sizes)
+    return 400 * sum(sizes), 24 * sum(sizes)
 
 
 def _declare(
