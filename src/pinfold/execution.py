@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 from time import monotonic_ns
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pinfold.errors import LimitExceeded
 from pinfold.options import Limits
+
+_T = TypeVar("_T")
 
 PORTION = 10_000
 """Steps between two looks at the clock, where Python runs the code."""
@@ -135,6 +137,14 @@ class Execution:
         """Hand over to a host function: give the value for `ALLOWANCE`, and forget copies of what it may change."""
         self.copies = None
         return self.deadline, self.reserve + self.portion, self.memory, self
+
+    def lend(self, function: Callable[..., _T], /, *arguments: Any) -> _T:
+        """Call a function, inside which a call into pinfold gets no more than is left to this one."""
+        token = ALLOWANCE.set(self.allowance())
+        try:
+            return function(*arguments)
+        finally:
+            ALLOWANCE.reset(token)
 
 
 EXECUTION = Provider("execution", lambda execution: execution)

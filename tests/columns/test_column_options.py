@@ -10,7 +10,6 @@ import pytest
 from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of
 
 import pinfold
-from pinfold.embed.columns import threads
 
 each_backend = pytest.mark.parametrize("backend", EVERY_BACKEND)
 
@@ -89,8 +88,7 @@ def test_native_refuses_a_column_that_it_cannot_read():
 
 
 @pytest.mark.parametrize("count", [1, 2, 8])
-def test_the_first_bad_row_at_any_thread_count(count, monkeypatch):
-    monkeypatch.setattr(threads, "processors", lambda: 8)
+def test_the_first_bad_row_at_any_thread_count(count):
     formula, rows = pinfold.formula("n // d", backend="native"), 1_500_000
     for bad in ([0], [rows - 1], [262_143, 262_144], [187_000, 190_000, 1_400_000]):
         table = {"n": np.arange(rows), "d": np.ones(rows, "i4")}

@@ -8,6 +8,7 @@ import pytest
 from support.outcomes import BACKENDS, codes, refusal, trapped
 
 import pinfold
+from pinfold.backends.native.pipeline import prepare
 
 on_every_backend = pytest.mark.parametrize("backend", BACKENDS)
 
@@ -347,7 +348,7 @@ def test_machine_code_calls_a_programs_function_with_no_python_between():
     program = pinfold.program(KERNELS, backend="native")
     formula = pinfold.formula("ratio(n, 2) + 1", {"n": int}, functions={"ratio": program.ratio}, backend="native")
     assert formula.columns({"n": np.arange(5)}).tolist() == [1, 1, 2, 2, 3]
-    assert [kernel.calls_python for kernel in formula._engine.whole.kernels.values()] == [False]
+    assert not prepare(formula._specializer.whole.tiers.route).calls_python
 
 
 @on_every_backend

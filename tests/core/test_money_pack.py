@@ -11,6 +11,7 @@ import pytest
 from support.outcomes import BACKENDS, codes, outcome, trapped
 
 import pinfold
+from pinfold.backends.native.pipeline import prepare
 
 PATH = Path(__file__).parents[2] / "examples" / "money.py"
 EXAMPLE = runpy.run_path(str(PATH))
@@ -66,8 +67,8 @@ def test_it_is_folded_and_simplified_only_when_trusted():
 def test_machine_code_needs_no_python():
     compiled = formula('percent(a, n) + money("0.05")', backend="native")
     assert compiled.columns({"a": [Money(100)], "n": [10]}).tolist() == [Money(15)]
-    kernels = [kernel for variant in compiled._engine.variants.values() for kernel in variant.kernels.values()]
-    assert [kernel.calls_python for kernel in kernels] == [False]
+    routes = [each.tiers.route for each in compiled._specializer.specializations.values()]
+    assert [prepare(route).calls_python for route in routes] == [False]
 
 
 def test_mistakes():

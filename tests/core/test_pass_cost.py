@@ -18,7 +18,7 @@ import pinfold
 from pinfold import LimitExceeded, Limits, air, execution
 from pinfold.backends import interpreter
 from pinfold.backends.python import CAPABILITIES, PythonModule, namespace
-from pinfold.embed.translation import translate
+from pinfold.embed.translate import translate
 from pinfold.execution import Budget
 from pinfold.lowering import joins
 from pinfold.lowering.routes import Route
@@ -209,7 +209,7 @@ def test_lifting_keeps_the_meaning_whenever_its_search_gives_up(monkeypatch, bud
 def folded_bytes(memory):
     text = "[" + each(100, "'a' * (60000 + <i>)", ",") + "][x]"
     formula = pinfold.formula(text, {"x": int}, backend="python", limits=Limits(memory=memory))
-    (function,) = formula._engine.whole.route.optimized.functions.values()
+    (function,) = formula._specializer.whole.tiers.route.optimized.functions.values()
     return sum(len(const.value) for const in function.constants().values() if isinstance(const.value, str))
 
 

@@ -178,12 +178,3 @@ def test_off_is_refused_where_there_is_no_air_to_run():
 def test_no_policy_runs_what_the_verifier_refuses(backend, policy):
     text = "fn $f(w64 %0) { load %0; call mkptr 1; ret; }"
     assert codes(pinfold.program, text, "air", backend=backend, ssa=policy) == ["verify.capability.unsafe"]
-
-
-def test_variables_times_blocks_count_towards_the_size_limit():
-    count = range(100)
-    stores = "".join(f"local w64 %v{n}; load %a; store %v{n}; load %a; store %v{n};" for n in count)
-    labels, loads = "".join(f"@l{n} " for n in count), "".join(f"load %v{n}; drop;" for n in count)
-    text = f"fn $f(w64 %a) {{ {stores} {labels} {loads} ret; }}"
-    assert pinfold.program(text, "air", ssa="off", limits=pinfold.Limits(instructions=5000)).f(1) is None
-    assert codes(pinfold.program, text, "air", limits=pinfold.Limits(instructions=5000)) == ["limit.instructions"]

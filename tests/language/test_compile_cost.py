@@ -17,7 +17,7 @@ from support.outcomes import codes, refusal
 import pinfold
 from pinfold import diagnostics
 from pinfold.diagnostics import Source, Span, suggestion
-from pinfold.embed.translation import translate
+from pinfold.embed.translate import translate
 from pinfold.frontends import tokens
 from pinfold.frontends.rad import images, module
 from pinfold.frontends.rad.scanner import tokens_of

@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 
 from pinfold.air.flow import Block
 from pinfold.air.ir import Local
-from pinfold.semantics.pacing import paced
+from pinfold.support.pacing import paced
 
 _FEW_STORES = 8
 

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from pinfold.air.ir import Branch, Call, Ending, Instruction, Jump, Label, Load, Push, Return, Step, Switch, Unreachable
 from pinfold.semantics import Refusal
-from pinfold.semantics.pacing import paced
 from pinfold.support.graph import reverse_postorder
+from pinfold.support.pacing import paced
+from pinfold.support.trashcan import frees_flatly
 
 _ENDINGS = frozenset({Jump, Branch, Switch, Return, Unreachable})
 
 
+@frees_flatly("successors")
 @dataclass(slots=True, eq=False)
 class Block:
     """A basic block. `ending` is None where the code runs off the end of the function."""

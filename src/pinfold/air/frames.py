@@ -12,7 +12,7 @@ from pinfold.air.flow import blocks_of
 from pinfold.air.function import Function
 from pinfold.air.ir import Call, Load, Local, Push, Store
 from pinfold.semantics import Descriptor, Type
-from pinfold.semantics.pacing import paced
+from pinfold.support.pacing import paced
 
 _LEAST_FRAME_BYTES = 128
 SLOT_BYTES = 8

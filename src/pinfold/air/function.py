@@ -9,7 +9,7 @@ from pinfold.air.flow import blocks_of
 from pinfold.air.ir import Call, Instruction, Label, Load, Local, Store
 from pinfold.diagnostics import Span
 from pinfold.semantics import Signature, Type
-from pinfold.semantics.pacing import paced
+from pinfold.support.pacing import paced
 
 
 @dataclass(slots=True, eq=False)

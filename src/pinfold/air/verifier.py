@@ -16,7 +16,7 @@ from pinfold.diagnostics import Diagnostic, Span
 from pinfold.semantics import Module, Refusal, Semantics, Type
 from pinfold.semantics.control import check_constant, check_predicate, check_results, check_switch
 from pinfold.semantics.descriptors import check_arguments
-from pinfold.semantics.pacing import paced
+from pinfold.support.pacing import paced
 
 MOST_CARRIED = 2048
 """Values left on the stack across a jump. Each is checked at every edge, so this keeps verification linear."""

@@ -16,7 +16,7 @@ from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import ARENA, CALL_INDIRECT, functions_that_free
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Primitive, Target
-from pinfold.semantics.pacing import paced
+from pinfold.support.pacing import paced
 
 _SLOTS_PER_STEP = 128
 """Locals that are made and freed in about the time of one instruction."""

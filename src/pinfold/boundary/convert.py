@@ -47,7 +47,7 @@ def _as_class(form: Scalar, value: Any, execution: Execution | None) -> Any:
     if type(given) in form.classes or (given is None and form.optional):
         return given
     if wanted is float and form.widens and type(given) in (bool, int):
-        return float(given)
+        return float(given if given is value else admit(given))
     if wanted is int and hasattr(type(given), "__index__") and not getattr(given, "ndim", 0):
         return int(given.__index__())
     expected = wanted.__name__ if wanted in (bool, int, float) else form.text

@@ -10,7 +10,7 @@ from pinfold.boundary.entries import Entry
 from pinfold.diagnostics import suggestion
 from pinfold.embed.specialize import Specialization, Specializer
 from pinfold.errors import InputError
-from pinfold.execution import ALLOWANCE, Execution
+from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.packs.optionals import NONE
 
@@ -82,14 +82,11 @@ class Caller:
             function = specialization.tiers.row_function(FUNCTION)
             execution.resume(paused)
             return self._labelled(function(execution, *values.values()))
+        arguments = [values] if use == ROW else values.values()
         if not with_copies:
-            return entry(values) if use == ROW else entry(*values.values())
+            return entry(*arguments)
         execution.resume(paused)
-        token = ALLOWANCE.set(execution.allowance())
-        try:
-            return entry(values) if use == ROW else entry(*values.values())
-        finally:
-            ALLOWANCE.reset(token)
+        return execution.lend(entry, *arguments)
 
     def _labelled(self, outcome: Any) -> Any:
         labels = self.specializer.labels

@@ -11,7 +11,7 @@ from pinfold.boundary.forms import Scalar
 from pinfold.embed.exports import Exported
 from pinfold.embed.tiers import PROGRAM
 from pinfold.errors import CompileError, Fault, InputError, Trap
-from pinfold.execution import ALLOWANCE, EXECUTION, Execution
+from pinfold.execution import EXECUTION, Execution
 from pinfold.options import Limits
 from pinfold.packs import floats, words
 from pinfold.packs.bools import BOOL, OR
@@ -52,13 +52,10 @@ def link(name: str, function: Any, pack: Pack, limits: Limits) -> bool:
     signature = Signature(tuple(map(_seen_by_formulas, parameters)), tuple(map(_seen_by_formulas, results)) or (NONE,))
 
     def call(execution: Execution, *arguments: Any) -> Any:
-        token = ALLOWANCE.set(execution.allowance())
         try:
-            result = function(*arguments)
+            result = execution.lend(function, *arguments)
         except InputError as error:
             raise Trap.of(error.python_class, str(error)) from None
-        finally:
-            ALLOWANCE.reset(token)
         execution.look_at_clock()
         return words.overflow() if type(result) is int and result > W64.high else result
 

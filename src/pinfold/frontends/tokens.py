@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple, TypeVar
 
 from pinfold.diagnostics import Diagnostic, Source, Span
@@ -13,14 +13,14 @@ from pinfold.support.deadline import check_deadline
 MOST_PROBLEMS = 200
 MOST_PARAMETERS = 255
 """LLVM's time for one call grows with the square of its arguments."""
+_STRIDE = 64
+"""Tokens between two looks at the clock."""
 MOST_TOKEN = 20_000
 """Characters in a name or a number. Strings and comments may have any length."""
 END = "the end of the file"
 
 _LOOKAHEAD = 8
 """No pattern looks further than this past the end of what it matches."""
-_STRIDE = 64
-"""Tokens, or other cheap steps, between two looks at the clock."""
 _MOST_MESSAGE = 2000
 _STRING_PIECE = re.compile(r"""(?:[^"\\\n]{1,1024}|\\x[0-9a-fA-F]{2}|\\.){1,256}+""")
 """A part of a string's inside that is quick to match, and that cuts no escape."""
@@ -52,14 +52,6 @@ class _LongToken(Token):
 
 class Abandon(Exception):
     """The signal that a parser gives up on the construct that it was in. The problem is already reported."""
-
-
-def paced(items: Iterable[_T]) -> Iterator[_T]:
-    """The items, with the compile's deadline checked every so often. It is for loops whose rounds are cheap."""
-    for count, item in enumerate(items):
-        if not count % _STRIDE:
-            check_deadline()
-        yield item
 
 
 def scan(source: Source, pattern: re.Pattern[str], keywords: Container[str] = ()) -> list[Token]:

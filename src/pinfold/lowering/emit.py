@@ -7,7 +7,7 @@ from collections import Counter
 from pinfold import air, ssa
 from pinfold.diagnostics import Span
 from pinfold.semantics import Module
-from pinfold.semantics.pacing import paced
+from pinfold.support.pacing import paced
 
 
 def emit(module: Module[ssa.Function]) -> Module[air.Function]:

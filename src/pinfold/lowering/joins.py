@@ -11,9 +11,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from pinfold.air import Block
-from pinfold.semantics.pacing import paced
 from pinfold.support.deadline import check_deadline
 from pinfold.support.graph import Dominators
+from pinfold.support.pacing import paced
 
 _SEARCH_PER_INSTRUCTION = 32
 

@@ -11,8 +11,8 @@ from pinfold.errors import CompileError
 from pinfold.lowering.planner import CODE, Planner
 from pinfold.semantics import Constant, Descriptor, Expansion, Intrinsic, Module, Operand, Refusal, Term, Type
 from pinfold.semantics.control import check_constant
-from pinfold.semantics.pacing import paced
 from pinfold.semantics.terms import instantiate
+from pinfold.support.pacing import paced
 
 MOST_NESTED_EXPANSIONS = 16
 _SHAPE = f"{CODE}.expansion.shape"

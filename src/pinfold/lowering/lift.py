@@ -16,9 +16,9 @@ from pinfold.air.flow import StackUse, stack_use
 from pinfold.lowering.joins import Definitions, JoinFinder
 from pinfold.passes.arguments import remove_trivial_parameters
 from pinfold.semantics import Module, Type
-from pinfold.semantics.pacing import paced
 from pinfold.support.deadline import check_deadline
 from pinfold.support.locks import cached_property
+from pinfold.support.pacing import paced
 
 
 def lift(module: Module[air.Function], most_arguments: int) -> Module[ssa.Function] | None:

@@ -16,9 +16,9 @@ from pinfold.options import Options
 from pinfold.passes import pipeline
 from pinfold.passes.fold import folding
 from pinfold.semantics import Module, Semantics
-from pinfold.semantics.pacing import paced, without_collector
 from pinfold.support import deadline
 from pinfold.support.locks import cached_property
+from pinfold.support.pacing import paced, without_collector
 
 
 def _is_overrun(error: Exception) -> bool:

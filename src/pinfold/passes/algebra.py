@@ -11,9 +11,9 @@ from __future__ import annotations
 
 from pinfold.passes.fold import Folder
 from pinfold.semantics import Constant, Trait
-from pinfold.semantics.pacing import paced
 from pinfold.ssa import Call, Const, Function, Instruction, Value
 from pinfold.ssa.ir import resolve
+from pinfold.support.pacing import paced
 
 
 def simplify_algebra(function: Function) -> int:

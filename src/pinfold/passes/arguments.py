@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container
 
-from pinfold.semantics.pacing import paced
 from pinfold.ssa import Function, Value
 from pinfold.ssa.ir import resolve
 from pinfold.support.deadline import check_deadline
+from pinfold.support.pacing import paced
 
 
 def remove_trivial_parameters(function: Function) -> int:

@@ -10,8 +10,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from pinfold.semantics.pacing import paced
 from pinfold.ssa import Block, Edge, Function, Jump, Value
+from pinfold.support.pacing import paced
 
 _MOST_COPIED = 32
 """Arguments of a jump that may be skipped. Each edge that skips it gets a copy of them."""

@@ -8,9 +8,9 @@ ret %0                         ret %0
 from __future__ import annotations
 
 from pinfold.passes.arguments import drop_parameters, parameter_sources
-from pinfold.semantics.pacing import paced
 from pinfold.ssa import Call, Function, Instruction, Value
 from pinfold.support.deadline import check_deadline
+from pinfold.support.pacing import paced
 
 
 def remove_dead_code(function: Function) -> int:

@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from pinfold.semantics import Trait
-from pinfold.semantics.pacing import paced
 from pinfold.ssa import Block, Call, Const, Function, Instruction, Value
+from pinfold.support.pacing import paced
 
 
 def number_values(function: Function) -> int:

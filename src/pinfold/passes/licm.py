@@ -14,9 +14,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pinfold.semantics.pacing import paced
 from pinfold.ssa import Block, Branch, Call, Const, Edge, Function, Instruction, Jump, Value
 from pinfold.ssa.loops import Loop, find_loops
+from pinfold.support.pacing import paced
 
 
 def hoist_invariants(function: Function) -> int:

@@ -11,9 +11,9 @@ from collections import defaultdict
 from pinfold.passes.arguments import drop_parameters
 from pinfold.passes.fold import Folder
 from pinfold.semantics import Constant
-from pinfold.semantics.pacing import paced
 from pinfold.ssa import Block, Branch, Call, Const, Edge, Function, Instruction, Jump, Switch, Terminator, Value
 from pinfold.ssa.facts import Fact, Unknown, meet
+from pinfold.support.pacing import paced
 
 _VARIES = Unknown.VARIES
 

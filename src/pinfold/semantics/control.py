@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pinfold.semantics.descriptors import Refusal
-from pinfold.semantics.pacing import paced
 from pinfold.semantics.types import Type, TypeTrait
+from pinfold.support.pacing import paced
 
 
 def check_constant(type: Type, value: Any) -> None:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from pinfold.diagnostics import Span
 from pinfold.semantics import Constant, Descriptor, Signature, Type
-from pinfold.semantics.pacing import paced
 from pinfold.support.graph import Dominators, reverse_postorder
+from pinfold.support.pacing import paced
 from pinfold.support.trashcan import frees_flatly
 
 _T = TypeVar("_T")

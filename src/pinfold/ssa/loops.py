@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pinfold.semantics.pacing import paced
 from pinfold.ssa.ir import Block, Edge, Function, Jump, Value, resolve
 from pinfold.support.deadline import check_deadline
+from pinfold.support.pacing import paced
+from pinfold.support.trashcan import frees_flatly
 
 Incoming = dict[Block, list[tuple[Block, Edge]]]
 
 
+@frees_flatly("inner")
 @dataclass(slots=True, eq=False)
 class Loop:
     """A natural loop. `entries` reach its header from outside, and `latches` from inside."""

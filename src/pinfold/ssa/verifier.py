@@ -16,8 +16,8 @@ from pinfold.diagnostics import Diagnostic, Span
 from pinfold.semantics import Module, Refusal, Semantics
 from pinfold.semantics.control import check_constant, check_predicate, check_results, check_switch
 from pinfold.semantics.descriptors import check_arguments
-from pinfold.semantics.pacing import paced
 from pinfold.ssa.ir import Block, Branch, Call, Const, Function, Jump, Return, Switch, Terminator, Unreachable, Value
+from pinfold.support.pacing import paced
 
 
 def verify(module: Module[Function], semantics: Semantics) -> list[Diagnostic]:

@@ -16,7 +16,10 @@ _thread = threading.local()
 
 
 def frees_flatly(*links: str) -> Callable[[_Class], _Class]:
-    """A class decorator. An instance that is dying gives up the attributes `links`, which lead on along the chain."""
+    """A class decorator. An instance that is dying gives up the attributes `links`, which lead on along the chain.
+
+    It does not suit an interned object, which another thread may fetch while it dies.
+    """
 
     def release(instance: object, state: Any = _thread) -> None:
         waiting = getattr(state, "waiting", None)

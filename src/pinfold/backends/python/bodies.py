@@ -27,7 +27,7 @@ from pinfold.execution import EXECUTION
 from pinfold.packs.declare import fail
 from pinfold.semantics import Inline, Managed, Opcode
 from pinfold.semantics.inline import OPERANDS
-from pinfold.semantics.pacing import paced, without_collector
+from pinfold.support.pacing import paced, without_collector
 
 _MOST_NESTING = 16
 _MOST_STORES = 8

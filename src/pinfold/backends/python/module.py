@@ -19,7 +19,7 @@ from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import ARENA, CALL_INDIRECT, RESERVE, functions_that_free
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Target
-from pinfold.semantics.pacing import without_collector
+from pinfold.support.pacing import without_collector
 
 _RETURNS_BETWEEN_LOOKS = 64
 _MOVES_PER_STEP = 8

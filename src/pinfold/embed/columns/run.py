@@ -19,7 +19,7 @@ from pinfold.embed.columns.sizes import ResultMeter
 from pinfold.embed.salvage import Salvage
 from pinfold.embed.tiers import Tiers
 from pinfold.errors import LimitExceeded, Trap
-from pinfold.execution import ALLOWANCE, Execution
+from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.support.locks import cached_property
 
@@ -138,11 +138,7 @@ class Run:
             if row < end and count >= _MOST_STOPS and self.tiers.managed:
                 self._managed(row, end, execution)
                 return
-            token = ALLOWANCE.set(execution.allowance())
-            try:
-                stop = sweep(row, end) if row < end else None
-            finally:
-                ALLOWANCE.reset(token)
+            stop = execution.lend(sweep, row, end) if row < end else None
 
     def _fail(self, row: int, trap: Trap, execution: Execution) -> None:
         """Raise a row's trap, unless the row is to give null. Failing takes time, so the clock is then read."""

@@ -116,6 +116,8 @@ class Table:
                 return _NOT_AN_OPERAND
             return as_stream([found]) if as_stream and name in streamed else found
 
+        if isinstance(source, Mapping):
+            return in_mapping
         get = getattr(type(source), _GETTERS.get(str(self.family), "__getitem__"))
         is_pandas = self.family == "pandas"
 
@@ -127,7 +129,7 @@ class Table:
                 return as_stream([found])
             return found.values if is_pandas else found
 
-        return in_mapping if isinstance(source, Mapping) else in_frame
+        return in_frame
 
     def _measure(self, name: str, shape: tuple[int, ...]) -> None:
         if self.shape is None:

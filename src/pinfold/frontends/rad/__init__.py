@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import gc
-
 from pinfold.boundary.exports import Bind, Translation
 from pinfold.diagnostics import Source
 from pinfold.errors import CompileError
@@ -12,22 +10,21 @@ from pinfold.frontends.rad.lowering import lower
 from pinfold.frontends.rad.parser import parse
 from pinfold.frontends.rad.resolver import resolve
 from pinfold.options import Options
+from pinfold.support.pacing import without_collector
 
-_LARGE_TEXT = 100_000
+_CHARACTERS_PER_INSTRUCTION = 20
 
 
 def compile_rad(source: Source, options: Options, bind: Bind) -> Translation:
     """Translate a program's text to AIR, or raise `CompileError`."""
-    # Trees grow here and almost nothing dies, so on a large text the cycle collector only doubles the time.
-    if paused := len(source.text) > _LARGE_TEXT and gc.isenabled():
-        gc.disable()
-    try:
+
+    def translate() -> Translation:
         items, problems = parse(source)
         program = resolve(items, options, problems)
         return lower(program, infer_lifetimes(program), options, bind)
+
+    try:
+        return without_collector(len(source.text) // _CHARACTERS_PER_INSTRUCTION, translate)
     except RecursionError:
         # The nesting limits keep well inside Python's usual limit, but the host may be deep in its own stack.
         raise CompileError.single("limit.nesting", "the program's nesting passes Python's recursion limit") from None
-    finally:
-        if paused:
-            gc.enable()

@@ -11,12 +11,13 @@ from pinfold.frontends.rad import core, exports, types
 from pinfold.frontends.rad.lifetimes import Lifetimes
 from pinfold.frontends.rad.module import ModuleBuilder
 from pinfold.frontends.rad.values import Values
-from pinfold.frontends.tokens import Problems, paced
+from pinfold.frontends.tokens import Problems
 from pinfold.options import Options
 from pinfold.packs.control import FAIL
 from pinfold.packs.memory import callables as memory
 from pinfold.semantics import Refusal
 from pinfold.support.deadline import check_deadline
+from pinfold.support.pacing import paced
 
 
 def lower(program: core.Program, lifetimes: Lifetimes, options: Options, bind: Bind) -> Translation:

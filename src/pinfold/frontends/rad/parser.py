@@ -8,7 +8,8 @@ from pinfold.frontends.rad.expression_parser import ExpressionParser
 from pinfold.frontends.rad.scanner import KEYWORDS, tokens_of
 from pinfold.frontends.rad.syntax import Block, Declared, Name, Node
 from pinfold.frontends.rad.types import SCALARS
-from pinfold.frontends.tokens import END, Abandon, Problems, paced
+from pinfold.frontends.tokens import END, Abandon, Problems
+from pinfold.support.pacing import paced
 
 MOST_DEPTH = 100
 _ITEMS = ("fn", "pub", "extern", "record", "union", "const", "static")

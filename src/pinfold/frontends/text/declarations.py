@@ -12,7 +12,7 @@ from pinfold.boundary.forms import Form, program_form
 from pinfold.diagnostics import Source, Span, suggestion
 from pinfold.errors import CompileError, Fault
 from pinfold.frontends.text.forms import FAULT_CLASSES
-from pinfold.frontends.tokens import END, MOST_PARAMETERS, Abandon, Cursor, Token, paced, scan
+from pinfold.frontends.tokens import END, MOST_PARAMETERS, Abandon, Cursor, Token, scan
 from pinfold.packs.floats import F32, Float, narrow
 from pinfold.packs.memory.layouts import Layout, Named, Slot, SlotBudget, Target, compose, plain
 from pinfold.packs.memory.regions import CODES, Data
@@ -21,6 +21,7 @@ from pinfold.packs.optionals import optional, payload_of
 from pinfold.packs.words import Word
 from pinfold.semantics import Descriptor, Module, Refusal, Semantics, Signature, Type, TypeTrait
 from pinfold.support.deadline import check_deadline
+from pinfold.support.pacing import paced
 
 _TOKEN = re.compile(
     r"""\s*+(?:

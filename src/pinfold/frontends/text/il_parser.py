@@ -18,7 +18,7 @@ from pinfold.boundary.exports import Bind, Translation
 from pinfold.diagnostics import Source, suggestion
 from pinfold.frontends.text.declarations import BRACES, Header, TextParser
 from pinfold.frontends.text.forms import BY_HEAD
-from pinfold.frontends.tokens import Token, paced
+from pinfold.frontends.tokens import Token
 from pinfold.packs import control, words
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
@@ -30,6 +30,7 @@ from pinfold.packs.words import SIGN_EXTEND, TRUNCATE, W64, ZERO_EXTEND, Word
 from pinfold.semantics import Constant, Descriptor, Refusal, Semantics, Trait, Type
 from pinfold.support.deadline import check_deadline
 from pinfold.support.graph import reverse_postorder
+from pinfold.support.pacing import paced
 
 _DEFAULT_TYPES = {int: W64, float: F64, bool: BOOL, type(None): NONE}
 _NUMBERED = re.compile(r"%(0|[1-9][0-9]{0,15})")

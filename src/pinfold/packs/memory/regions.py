@@ -20,7 +20,7 @@ from pinfold.packs.memory.layouts import Layout, Slot, Target, repeated, same, s
 from pinfold.packs.memory.types import SIZES, Slice
 from pinfold.packs.words import W8, W16, W32, W64
 from pinfold.semantics import Refusal, Type
-from pinfold.support.locks import cached_property
+from pinfold.support.locks import cached_property, importing
 
 OUT_OF_BOUNDS = Fault(IndexError, "index out of bounds: index {0}, length {1}")
 BAD_RANGE = Fault(IndexError, "range out of bounds: {0}..{1}, length {2}")
@@ -150,7 +150,8 @@ def _zeroed(size: int) -> bytearray | memoryview:
     """Writable zeros. Large ones come from calloc, whose pages take no memory until they are used."""
     if size < _STRIP:
         return bytearray(size)
-    import numpy
+    with importing():
+        import numpy
 
     return numpy.zeros(size, numpy.uint8).data
 
@@ -276,7 +277,8 @@ def contents(reference: Pointer | SliceValue, size: int) -> bytes:
 
 
 def address(base: Pointer) -> int:
-    import numpy
+    with importing():
+        import numpy
 
     region, at = base
     region.check(0, 0, False)

@@ -19,6 +19,7 @@ from pinfold.packs.values.types import LIST, OBJECT, PACK, SHORT, STR, TUPLE, ad
 from pinfold.packs.values.walks import refuse
 from pinfold.packs.words import W64, overflow
 from pinfold.semantics import Constant, Descriptor, Effect, Inline, Type
+from pinfold.support.locks import importing
 
 MOST_PATTERN = 2000
 MOST_COMPARED = 64
@@ -262,7 +263,8 @@ value_callable("float", [STR], F64, _parse_float, charged=True)
 
 @lru_cache(maxsize=256)
 def _pattern(pattern: str) -> Any:
-    import re2
+    with importing():
+        import re2
 
     options = re2.Options()
     options.max_mem, options.log_errors, options.never_capture = 1 << 19, False, True

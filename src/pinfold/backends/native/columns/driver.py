@@ -123,7 +123,7 @@ def _write_work(kernel: KernelWriter) -> None:
     body.place("stopped")
     job.place(_STOP_COUNT).atomic("add", 1)
     context.hold_gil()
-    explain = unit.object(body, partial(failures.stop_of, unit.sites, kernel.budget.limits))
+    explain = unit.object(body, partial(failures.stop_of, unit.sites, kernel.budget))
     add_stop(unit, body, context.address, explain, job.pointer(_STOPS))
     body.place("done")
     scratch.free()

@@ -18,7 +18,7 @@ from pinfold.boundary.buffers import copied_out
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.forms import Buffer, Form
 from pinfold.errors import Exit
-from pinfold.execution import ALLOWANCE, Budget
+from pinfold.execution import Budget, Execution
 
 
 def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget) -> None:
@@ -89,20 +89,17 @@ def _box(unit: Unit, body: Body, form: Form, parts: Parts) -> Val:
 
 def _failed(sites: list[Site], budget: Budget, give_up: Callable[..., Any] | None, *reported: Any) -> Any:
     """Raise the trap, or give the status of an exit, or the function that finishes a call that was given up."""
-    stop = failures.stop_of(sites, budget.limits, *reported)
+    stop = failures.stop_of(sites, budget, *reported)
     if stop.error is None:
         assert give_up
-        return partial(_resume, give_up, (stop.deadline, stop.fuel, budget.memory))
+        return partial(_resume, give_up, budget, stop)
     if isinstance(stop.error, Exit):
         return stop.error.status
     raise stop.error
 
 
-def _resume(give_up: Callable[..., Any], left: tuple[int, int, int], /, *arguments: Any) -> Any:
+def _resume(give_up: Callable[..., Any], budget: Budget, stop: failures.Stop, /, *arguments: Any) -> Any:
     """Run a call again as bytecode, on the same clock and fuel."""
-    deadline, fuel, memory = map(min, left, ALLOWANCE.get(left))
-    token = ALLOWANCE.set((deadline, fuel, memory))
-    try:
-        return give_up(*arguments)
-    finally:
-        ALLOWANCE.reset(token)
+    execution = Execution(budget)
+    execution.lower(stop.deadline, stop.fuel)
+    return execution.lend(give_up, *arguments)

@@ -9,7 +9,7 @@ from pinfold.backends.native.llvm.builder import Body, Val
 from pinfold.backends.native.runtime.context import NO_MEMORY, Context, Field, Status
 from pinfold.backends.native.runtime.unit import Site, Unit, routine
 from pinfold.errors import Exit, LimitExceeded, as_trap
-from pinfold.options import Limits
+from pinfold.execution import ALLOWANCE, Budget, Execution
 
 
 class Stop(NamedTuple):
@@ -39,7 +39,7 @@ def report(unit: Unit, body: Body, address: Val, failed: Val) -> None:
     body.ret(result)
 
 
-def stop_of(sites: Sequence[Site], limits: Limits, error: BaseException | None, *words: int) -> Stop:
+def stop_of(sites: Sequence[Site], budget: Budget, error: BaseException | None, *words: int) -> Stop:
     """Make sense of what `report` passed."""
     status, site, *values, row, deadline, fuel = words
     span, fault, shown = sites[site]
@@ -50,7 +50,9 @@ def stop_of(sites: Sequence[Site], limits: Limits, error: BaseException | None, 
     elif status == Status.NO_MEMORY:
         error = LimitExceeded(NO_MEMORY)
     elif error is None and status != Status.GAVE_UP:
-        error = limits.exceeded(Status(status).name.lower())
+        outer = ALLOWANCE.get(None)
+        is_own_clock = status == Status.SECONDS and outer is not None and deadline < outer[0]
+        error = (budget.limits if is_own_clock else Execution(budget)).exceeded(Status(status).name.lower())
     if isinstance(error, Exception) and status != Status.SIGNAL:
         error = as_trap(error, span)
     return Stop(error, row, deadline, fuel)

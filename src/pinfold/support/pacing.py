@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import gc
-import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from operator import length_hint
 from typing import TypeVar
 
 from pinfold.support.deadline import check_deadline
+from pinfold.support.locks import after_fork_in_child
 
 _T = TypeVar("_T")
 _FEW_ITEMS = 32
@@ -18,10 +19,10 @@ _pauses: set[object] = set()
 """A token for each call that has turned the cycle collector off and has yet to turn it on."""
 
 
-def paced(items: Collection[_T]) -> Iterable[_T]:
-    """The items, with a check of the deadline before each, or just one check if they are few."""
+def paced(items: Iterable[_T]) -> Iterable[_T]:
+    """The items, with a check of the deadline before each, or just one check if they are known to be few."""
     check_deadline()
-    return items if len(items) <= _FEW_ITEMS else _checking_each(items)
+    return items if length_hint(items, _FEW_ITEMS + 1) <= _FEW_ITEMS else _checking_each(items)
 
 
 def _checking_each(items: Iterable[_T]) -> Iterator[_T]:
@@ -54,5 +55,4 @@ def _resume_in_child() -> None:
         gc.enable()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_resume_in_child)
+after_fork_in_child(_resume_in_child)
