@@ -13,6 +13,7 @@ SECTIONS = [
     "calls",
     "starting",
     "columns",
+    "small_tables",
     "transcendentals",
     "frames",
     "records",

@@ -1,9 +1,19 @@
 """Times rivals side by side: in turns, several rounds each, keeping each one's best round."""
 
 import math
+import time
 import timeit
 
 import numpy as np
+
+
+def warm_up(timer, seconds=0.3):
+    """Runs a rival for long enough that any compile which it makes once it is hot, in the background or not, is over."""
+    until, count = time.perf_counter() + seconds, 1
+    while time.perf_counter() < until:
+        if timer.timeit(count) < 0.005:
+            count *= 2
+        time.sleep(0.001)
 
 
 def race(rivals, names=None, rounds=7, seconds=0.02):
@@ -11,9 +21,7 @@ def race(rivals, names=None, rounds=7, seconds=0.02):
     timers = {name: timeit.Timer(rival, globals=names) for name, rival in rivals.items()}
     counts = {}
     for name, timer in timers.items():
-        for _ in range(20):  # Past any compile that a rival makes once it is hot.
-            if timer.timeit(1) > 0.25:
-                break
+        warm_up(timer)
         count = 1
         while (taken := timer.timeit(count)) < seconds / 4:
             count *= 4
