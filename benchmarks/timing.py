@@ -8,7 +8,7 @@ import numpy as np
 
 
 def warm_up(timer, seconds=0.3):
-    """Runs a rival for long enough that any compile which it makes once it is hot, in the background or not, is over."""
+    """Runs a rival until any compile which it makes once it is hot, in the background or not, is over."""
     until, count = time.perf_counter() + seconds, 1
     while time.perf_counter() < until:
         if timer.timeit(count) < 0.005:

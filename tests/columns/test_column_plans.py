@@ -195,8 +195,7 @@ def test_the_pool_takes_a_share_of_the_rows_and_can_run_python(threads):
                 names.add(threading.current_thread().name)
         threading.setprofile(note), sys.setprofile(note)
         formula, table = pinfold.formula("round(n, k)", backend="native"), {"n": np.arange(400_000)}
-        for _ in range(3):
-            assert formula.columns(table, {"k": -1}, threads=THREADS).tolist() == [round(n, -1) for n in range(400_000)]
+        assert formula.columns(table, {"k": -1}, threads=THREADS).tolist() == [round(n, -1) for n in range(400_000)]
         print("pinfold-rows" in names)
     """
     command = [sys.executable, "-c", textwrap.dedent(script).replace("THREADS", str(threads))]

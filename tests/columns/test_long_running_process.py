@@ -3,9 +3,7 @@
 import copy
 import gc
 import pickle
-import subprocess
 import sys
-import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -15,16 +13,11 @@ from types import MappingProxyType
 import numpy as np
 import pytest
 from support.outcomes import trapped
+from support.processes import output_of
 from support.tables import EVERY_BACKEND
 
 import pinfold
 from pinfold.backends.native.runtime import loader
-
-
-def output_of(script):
-    done = subprocess.run([sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
 
 
 @pytest.mark.parametrize("backend", ["auto", "native", "python"])
@@ -176,6 +169,17 @@ def test_a_pickle_of_the_first_format_still_opens():
     assert "pow" in formula._specializer.options.dialect.text
     assert rules.row({"net": 100.0}) == {"total": 119.0, "tax": 19.0}
     assert (program.triple(2), function(3)) == (6, 9)
+
+
+def test_options_and_errors_in_a_pickle_of_the_first_format_still_open():
+    stored = Path(__file__).with_name("format_1_options.pickle").read_bytes()
+    limits, dialect, trap, refused, row, columns = pickle.loads(stored)
+    assert limits == pinfold.Limits(seconds=2, fuel=5000) and limits.compile_seconds == pinfold.Limits().compile_seconds
+    with pytest.raises(pinfold.CompileError, match="pow"):
+        pinfold.formula("pow(x, 2)", dialect=dialect, limits=limits)
+    assert isinstance(trap, ZeroDivisionError) and isinstance(trap, pinfold.Trap) and trap.row == 1
+    assert isinstance(refused, pinfold.CompileError) and refused.diagnostics[0].message in str(refused)
+    assert row({"x": 1}) == 2 and columns({"x": np.arange(2)}).tolist() == [1, 2]
 
 
 def test_a_pickle_of_a_later_format_is_refused():

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 from support.example_programs import CASES, FOLDER, LARGE_CASES, blurred
 from support.outcomes import BACKENDS
+from support.processes import emulator
 
 import pinfold
+from pinfold.aot.targets import TARGETS
 from pinfold.cli.main import main
 
 EXAMPLES = sorted(path.stem for path in FOLDER.glob("*.rad"))
 # For each target: its linker, and the command that runs its executables.
-TARGETS = {"host": ("cc", []), "riscv64-linux-gnu": ("riscv64-linux-gnu-gcc", ["qemu-riscv64"])}
 
 
 @cache
@@ -42,14 +43,13 @@ def test_native_code_gives_the_known_answer_at_size(case):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_an_executable_prints_what_the_jit_gives(example, target, tmp_path):
-    linker, emulator = TARGETS[target]
-    if missing := [tool for tool in [linker, *emulator] if not shutil.which(tool)]:
+    if missing := [tool for tool in [TARGETS[target].linker, *emulator(target)] if not shutil.which(tool)]:
         pytest.skip(f"{' and '.join(missing)} not installed")
     executable = tmp_path / example
     assert main(["build", str(FOLDER / f"{example}.rad"), "-o", str(executable), "--target", target]) == 0
     for case in CASES + LARGE_CASES:
         if case.example == example:
-            done = subprocess.run([*emulator, executable, str(case.argument)], capture_output=True, text=True)
+            done = subprocess.run([*emulator(target), executable, str(case.argument)], capture_output=True, text=True)
             assert (done.returncode, done.stdout, done.stderr) == (0, f"{loaded(example).main(case.argument)}\n", "")
 
 

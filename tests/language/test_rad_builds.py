@@ -1,4 +1,4 @@
-"""`pinfold build`, for the host and for RV64 under qemu."""
+"""`pinfold build`, for the host, and for AArch64 and RV64 under qemu."""
 
 import re
 import shutil
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from support.processes import emulator
 
 import pinfold
 from pinfold.aot.targets import TARGETS
@@ -28,14 +29,14 @@ class Target(NamedTuple):
         subprocess.run(command, cwd=self.folder, check=True)
 
     def run(self, *arguments):
-        command = [*["qemu-riscv64"] * (self.name != "host"), str(self.folder / "program"), *arguments]
+        command = [*emulator(self.name), str(self.folder / "program"), *arguments]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=60)
         return done.returncode, done.stdout, done.stderr
 
 
 @pytest.fixture(params=TARGETS)
 def target(request, tmp_path):
-    for tool in [TARGETS[request.param].linker, *["qemu-riscv64"] * (request.param != "host")]:
+    for tool in [TARGETS[request.param].linker, *emulator(request.param)]:
         if not shutil.which(tool):
             pytest.skip(f"{tool} is not installed")
     return Target(request.param, tmp_path)
@@ -140,6 +141,32 @@ def test_an_object_file_is_called_from_c(target):
     target.compile("-O2", "-Wall", "-Wextra", "-Werror", "caller.c", "library.o")
     status, output, complaint = target.run()
     assert (status, output) == (3, "main\n") and "index 2, length 2" in complaint
+
+
+def test_the_upper_bits_of_a_narrow_argument_are_ignored(target):
+    """On AArch64 a caller may leave anything there. The other two ABIs have the caller clear them."""
+    if "aarch64" not in target.name:
+        pytest.skip("its callers must extend their arguments")
+    text = (
+        "static T = [7 as u8; 256]; pub fn at(b: u8, flag: bool) -> i64 { T[1] = 9; return T[b] as i64 + flag as i64; }"
+    )
+    assert target.build(text, "library.o", "--emit", "obj") == 0
+    caller = "long at(long, long); int main(void) { return at(0x7fff00007fffff01, 0x7fffff00); }"
+    (target.folder / "caller.c").write_text(caller)
+    target.compile("caller.c", "library.o")
+    assert target.run() == (9, "", "")
+
+
+@pytest.mark.parametrize("emit", ["obj", "asm"])
+def test_large_data_is_built_whole(target, emit):
+    text = """const SAME = [3 as u8; 3000000]; static ROWS = [[1 as i16, 2, 3]; 400000];
+    pub fn main(i: i64) -> i64 { ROWS[i][0] += 4; return SAME[7 * i] as i64 + (ROWS[i][0] * ROWS[i - 1][2]) as i64; }"""
+    output = {"obj": "data.o", "asm": "data.s"}[emit]
+    assert target.build(text, output, "--emit", emit) == 0
+    if emit == "obj":
+        (target.folder / "caller.c").write_text('#include "data.h"\nint main(void) { return pinfold_main(399999); }')
+    target.compile(output, *["caller.c"] * (emit == "obj"))
+    assert target.run("399999")[:2] == ((18, "") if emit == "obj" else (0, "18\n"))
 
 
 def test_assembly_assembles(target):

@@ -49,7 +49,7 @@ def build(
             )
             raise CompileError.single("build.extern", message)
         exports = [export for export in exports if export.can_cross and len(export.results) < 2]
-        code = Standalone(pipeline.write(route, hosted=False), budget)
+        code = Standalone(pipeline.write(pipeline.prepare(route, hosted=False)), budget)
         if emit == "exe" or (emit == "asm" and any(export.name == entry for export in exports)):
             code.main(_entry_among(exports, entry))
         if emit != "exe":

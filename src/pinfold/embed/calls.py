@@ -8,11 +8,12 @@ from typing import Any
 
 from pinfold.boundary.entries import Entry
 from pinfold.diagnostics import suggestion
-from pinfold.embed.specialize import Specialization, Specializer
+from pinfold.embed.specialize import Key, Specialization, Specializer
 from pinfold.errors import InputError
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.packs.optionals import NONE
+from pinfold.support.deadline import compiling
 
 CALL, ROW = "call", "row"
 
@@ -69,7 +70,8 @@ class Caller:
         with_copies = execution.memory < specializer.budget.memory
         paused = execution.pause()
         if declared is None:
-            specialization = specializer.specialization(specializer.key_of(values))
+            key = specializer.key_of(values)
+            specialization = specializer.specializations.get(key) or self._compile(use, key)
         elif any(value is None and not declared[name].holds(None) for name, value in values.items()):
             use, values = ROW, {name: values[name] for name in specializer.names}
             specialization = specializer.specialization(
@@ -87,6 +89,14 @@ class Caller:
             return entry(*arguments)
         execution.resume(paused)
         return execution.lend(entry, *arguments)
+
+    def _compile(self, use: str, key: Key) -> Specialization:
+        """A new specialization with its first entry, as one compile."""
+        with compiling(self.specializer.options.limits.compile_seconds):
+            specialization = self.specializer.specialization(key)
+            if self._entry(use, specialization) is None:
+                specialization.tiers.row_function(FUNCTION)
+        return specialization
 
     def _labelled(self, outcome: Any) -> Any:
         labels = self.specializer.labels

@@ -42,6 +42,13 @@ class Rules(Evaluable):
         require_choice("on_error", on_error, get_args(OnError))
         return self._salvage.run(record, Execution(self._specializer.budget))
 
+    def explain(self) -> str:
+        """What runs the rules, and why."""
+        one_by_one = (
+            '\nunder on_error="null", each record runs rule by rule as bytecode' if self._salvage.singles else ""
+        )
+        return super().explain() + one_by_one
+
     def __repr__(self) -> str:
         return f"<pinfold.Rules {', '.join(self._specializer.outputs):.100}>"
 

@@ -30,7 +30,7 @@ class Salvage:
 
     def __init__(self, whole: Specializer) -> None:
         self.whole = whole
-        self._singles: dict[str, Specializer] = {}
+        self.singles: dict[str, Specializer] = {}
 
     def run(self, record: Any, execution: Execution) -> dict[str, Any]:
         """Each rule's value. One that fails gives None, as do the rules that read it."""
@@ -43,10 +43,10 @@ class Salvage:
             except InputError:
                 failed.add(name)
         for name, parsed in whole.rules.items():
-            single = self._singles.get(name)
+            single = self.singles.get(name)
             if single is None:
                 with self._off_the_clock(execution):
-                    single = self._singles[name] = Specializer({name: parsed}, None, None, whole.options)
+                    single = self.singles[name] = Specializer({name: parsed}, None, None, whole.options)
             try:
                 if failed.isdisjoint(single.names):
                     arguments = single.read(values, execution)

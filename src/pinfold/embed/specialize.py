@@ -21,7 +21,7 @@ from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.lowering.routes import Route
 from pinfold.options import Options
 from pinfold.packs.values.types import OBJECT, READY
-from pinfold.semantics import Effect, Type
+from pinfold.semantics import Type
 from pinfold.support.caches import remember
 from pinfold.support.deadline import compiling
 from pinfold.support.locks import cached_property
@@ -40,11 +40,6 @@ class Specialization:
         self.types = types
         self.tiers = tiers
         self.results: tuple[Type, ...] = tiers.route.source.functions[FUNCTION].results
-
-    @cached_property
-    def has_effects(self) -> bool:
-        calls = self.tiers.route.source.functions[FUNCTION].calls()
-        return any(call.callee.effects & (Effect.EXTERNAL | Effect.UNKNOWN) for call in calls)
 
 
 class Specializer:
@@ -91,7 +86,7 @@ class Specializer:
         with compiling(self.options.limits.compile_seconds):
             tiers = Tiers(self._route(types, compiled), self.budget, partial(self._route, types))
             if tiers.managed is None:
-                tiers.require_native()
+                tiers.prepare_formula()
             return Specialization(types, tiers)
 
     def specialization(self, key: Key) -> Specialization:

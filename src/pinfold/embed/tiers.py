@@ -37,6 +37,7 @@ from pinfold.support.caches import remember
 from pinfold.support.locks import cached_property, importing
 
 if TYPE_CHECKING:
+    from pinfold.backends.native.lower.prepared import Prepared
     from pinfold.backends.native.pipeline import Kernel
 
 HOT_CALLS = 20_000
@@ -51,8 +52,9 @@ _SECONDS_PER_ROW, _SECONDS_PER_INSTRUCTION = 2e-7, 6e-8
 _MOST_GIVE_UPS = 50
 """An entry goes back to bytecode, until it is hot again, after this many calls that it could not finish."""
 _MOST_KERNELS = 16
-_GRACE = 0.4
-"""The share of the limit on compiling that is added for bytecode, where waiting for machine code has used it up."""
+_SECONDS_TO_IMPORT = 0.04
+_GRACE = 0.25
+"""The share of the limit on compiling that bytecode has at least, however long its caller waited for machine code."""
 _MANAGED = {"python": python.CAPABILITIES, "interpreter": interpreter.CAPABILITIES}
 
 _T = TypeVar("_T")
@@ -64,6 +66,17 @@ def _native() -> ModuleType:
     with importing():
         from pinfold.backends.native import pipeline
     return pipeline
+
+
+@cache
+def _import_native_aside() -> None:
+    """Import it on another thread, and stand back briefly: behind a busy thread, each file would wait for the GIL."""
+
+    def work() -> None:
+        with suppress(Exception):  # The compile meets it again, and keeps it as its reason.
+            _native()
+
+    Job(work).start(patience=_SECONDS_TO_IMPORT)
 
 
 class RowFunction(NamedTuple):
@@ -130,18 +143,28 @@ class Tiers:
     def after_waiting(self, since: float) -> AbstractContextManager[None]:
         """The time for a managed back end to compile in, for a caller who has waited for machine code since then."""
         limit = self.options.limits.compile_seconds
-        return deadline.compiling(limit, min(monotonic(), since + _GRACE * (limit or 0)))
+        return deadline.compiling(limit, max(since, monotonic() - (1 - _GRACE) * (limit or 0)))
 
     # Whether there can be machine code
 
-    def require_native(self) -> None:
+    def _prepare(self) -> Prepared:
+        prepared: Prepared = _native().prepare(self.route)
+        if self.managed:
+            _native().require_exact(prepared)
+        return prepared
+
+    def prepare_formula(self) -> Prepared:
+        """A formula's module, ready for LLVM. Raises `CompileError` if it cannot be native, or had better not be."""
         with self.compiling():
-            _native().prepare(self.route)
+            prepared = self._prepare()
+            if self.managed == "python":
+                _native().require_gain(prepared)
+        return prepared
 
     def native_refusal(self) -> Diagnostic | None:
         """Why the module cannot be machine code in this process, if it cannot. LLVM is not needed to say."""
         try:
-            self.require_native()
+            self.prepare_formula()
         except CompileError as error:
             return error.diagnostics[0]
         return None
@@ -209,7 +232,10 @@ class Tiers:
         """Native entries for a program's functions, or None if they are to go through `runner`."""
         compiled: list[Callable[..., Any]] | None = None
         if self.may_be_native:
-            build = partial(_native().compile_entries, self.route, self.budget, entries)
+
+            def build() -> Any:
+                return _native().compile_entries(self._prepare(), self.budget, entries)
+
             compiled = self._try_native(PROGRAM, build, CompileError) if self.managed else build()
         self.in_use[PROGRAM] = "native" if compiled is not None else str(self.managed)
         return compiled
@@ -222,8 +248,8 @@ class Tiers:
 
     def open_entry(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
         """Put a use's first callable in `entries`, unless the interpreter has it. `changed` hears of later ones."""
-        promote = partial(self._promote, use, entry, changed)
         entry = entry._replace(give_up=partial(self._give_up, use, entry, changed))
+        promote = partial(self._promote, use, entry, changed)
         with self.compiling():
             if self.managed is None:
                 self._install(use, "native", self._native_entry(entry))
@@ -250,7 +276,7 @@ class Tiers:
         self.entries[use], self.in_use[use] = callable, tier
 
     def _native_entry(self, entry: Entry) -> Callable[..., Any]:
-        (compiled,) = _native().compile_entries(self.route, self.budget, [entry])
+        (compiled,) = _native().compile_entries(self.prepare_formula(), self.budget, [entry])
         return compiled  # type: ignore[no-any-return]
 
     def _promote(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
@@ -260,7 +286,7 @@ class Tiers:
             changed()
             return
         if self.may_be_native:
-            _native()  # Behind a busy thread, each file that an import opens would wait its turn for the GIL.
+            _import_native_aside()
         job = self._jobs.get(use) or self._jobs.setdefault(use, Job(partial(self._upgrade, use, entry, changed)))
         job.start()
 
@@ -270,8 +296,7 @@ class Tiers:
         if self.may_be_native and (refusal := self.entry_refusal([*entry.parameters, *entry.results])):
             self.refusals[use] = refusal
         elif self.may_be_native:
-            giving_up = entry._replace(give_up=partial(self._give_up, use, entry, changed))
-            compiled = self._try_native(use, partial(self._native_entry, giving_up))
+            compiled = self._try_native(use, partial(self._native_entry, entry))
         if compiled:
             self._compiled[use, "native"] = compiled
             self._install(use, "native", compiled)
@@ -290,21 +315,20 @@ class Tiers:
 
     # Tables
 
-    def kernel(self, function: str, schema: Schema | Diagnostic, rows: int) -> Kernel | None:
+    def kernel(self, function: str, schema: Schema | Diagnostic, rows: int, since: float) -> Kernel | None:
         """The kernel for a table, or None while, or where, a managed back end should run its rows.
 
-        A diagnostic stands for a schema that no kernel should be made for, and says why.
+        A diagnostic stands for a schema that gets no kernel, and says why. The caller has been compiling `since`.
         """
         self._rows_seen += rows + _ROWS_PER_TABLE
         kernel: Kernel | None = None
         if isinstance(schema, Diagnostic):
-            if self.managed is None:
-                raise CompileError([schema])
             if self.may_be_native:
                 self.refusals[COLUMNS] = schema
-        elif self.may_be_native:
-            kernel = self._kernels.get(schema) or self._new_kernel(function, schema, rows)
-        self.in_use[COLUMNS] = "native" if kernel else str(self.managed)
+        elif self.may_be_native and not (kernel := self._kernels.get(schema)):
+            with deadline.compiling(self.options.limits.compile_seconds, since):
+                kernel = self._new_kernel(function, schema, rows)
+        self.in_use[COLUMNS] = "native" if kernel else self.managed or "python"
         if kernel:
             self.refusals.pop(COLUMNS, None)
         return kernel
@@ -319,7 +343,7 @@ class Tiers:
         compile_kernel = _native().compile_kernel
 
         def build() -> Kernel:
-            kernel: Kernel = compile_kernel(self.route, self.budget, function, schema)
+            kernel: Kernel = compile_kernel(self.prepare_formula(), self.budget, function, schema)
             return remember(self._kernels, schema, kernel, _MOST_KERNELS)
 
         def work() -> None:
@@ -328,10 +352,8 @@ class Tiers:
                 self._jobs.pop(schema, None)  # Should the kernel be forgotten, it can be compiled again.
 
         if self.managed is None:
-            with self.compiling():
-                return build()
+            return build()
         job = self._jobs.get(schema) or remember(self._jobs, schema, Job(work), 4 * _MOST_KERNELS)
         as_bytecode = rows * self.haste * (_SECONDS_PER_ROW + _SECONDS_PER_INSTRUCTION * self.size)
-        limit = self.options.limits.compile_seconds
-        job.start(patience=as_bytecode if limit is None else min(as_bytecode, limit))
+        job.start(patience=max(min(as_bytecode, deadline.seconds_left()), 0))
         return self._kernels.get(schema)

@@ -15,7 +15,7 @@ from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.options import Options
 from pinfold.passes import pipeline
 from pinfold.passes.fold import folding
-from pinfold.semantics import Module, Semantics
+from pinfold.semantics import Effect, Module, Semantics
 from pinfold.support import deadline
 from pinfold.support.locks import cached_property
 from pinfold.support.pacing import paced, without_collector
@@ -46,6 +46,12 @@ class Route:
         verify = ssa.verify if self.from_ssa else air.verify
         if problems := without_collector(self.size, lambda: verify(source, semantics)):
             raise CompileError(problems)
+
+    @cached_property
+    def has_effects(self) -> bool:
+        """Whether a call may do something that the host would see twice, were it run again."""
+        calls = (call for function in self.source.functions.values() for call in function.calls())
+        return any(call.callee.effects & (Effect.EXTERNAL | Effect.UNKNOWN) for call in calls)
 
     @cached_property
     def _lifted(self) -> Module[ssa.Function] | None:

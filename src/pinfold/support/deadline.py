@@ -22,6 +22,8 @@ def compiling(seconds: float | None, start: float | None = None) -> Iterator[Non
     token = _CURRENT.set(min(_CURRENT.get(), ((monotonic() if start is None else start) + limit, limit)))
     try:
         yield
+    except MemoryError:
+        raise CompileError.single("limit.memory", "the process ran out of memory while compiling") from None
     finally:
         _CURRENT.reset(token)
 

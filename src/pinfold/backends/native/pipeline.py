@@ -35,7 +35,7 @@ from pinfold.packs.memory.callables import functions_that_free
 from pinfold.packs.memory.types import Slice
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.types import STR
-from pinfold.semantics import Descriptor, Effect, Managed, Opcode, Semantics, Target, Trust
+from pinfold.semantics import Descriptor, Managed, Opcode, Semantics, Target, Trust
 from pinfold.support.deadline import check_deadline
 
 _MOST_VALUES = 2048
@@ -43,7 +43,8 @@ _MOST_VALUES = 2048
 _MOST_OPTIMIZED = 60_000
 _MOST_OPTIMIZED_FUNCTION = 12_000
 """Past these weights LLVM's optimiser would take seconds, and its time grows faster than a function does."""
-_OUTSIDE = Effect.EXTERNAL | Effect.UNKNOWN
+_CALLBACK_COST = 16
+"""Handing a call's limits from machine code to Python takes about as long as this many operations of bytecode."""
 
 
 def _runs(callee: Descriptor, target: Target) -> bool:
@@ -99,14 +100,7 @@ def _survey(prepared: Prepared) -> None:
         or any(call.callee.capability == "output" for call in calls)
         or any(other.calls_python for other in prepared.linked.values())
     )
-    prepared.has_effects = any(callee.effects & _OUTSIDE for callee in callbacks)
     prepared.may_give_up = any(call.attributes.get("fault") is GIVE_UP for call in calls)
-
-
-def _check_effects(prepared: Prepared) -> None:
-    if prepared.has_effects and prepared.may_give_up:
-        message = "it has effects, which would happen twice where machine code gave up on a rare value"
-        raise CompileError.single("native.effects", message)
 
 
 def _meter(prepared: Prepared) -> None:
@@ -149,7 +143,6 @@ STAGES = [
     Stage("link", _link),  # After legalizing, which expands a program's function into the call that enters it.
     Stage("inline", _inline),  # Before metering: a call would keep its loop from running in strips.
     Stage("survey", _survey),  # After inlining, which removes calls, and before metering, which adds its own.
-    Stage("effects", _check_effects),
     Stage("meter", _meter),
     Stage("verify", _verify),  # After every change, so that it sees exactly what LLVM will.
     Stage("choose", _choose_optimized),
@@ -173,9 +166,27 @@ def prepare(route: Route, hosted: bool = True) -> Prepared:
     return _run_stages(route, hosted, is_linked=False)
 
 
-def write(route: Route, hosted: bool = True) -> ModuleWriter:
+def require_exact(prepared: Prepared) -> None:
+    """Raise `CompileError` for a module whose machine code would trap on a rare value that bytecode can handle."""
+    if prepared.route.has_effects and prepared.may_give_up:
+        message = "it has effects, which would happen twice where machine code gave up on a rare value"
+        raise CompileError.single("native.effects", message)
+
+
+def require_gain(prepared: Prepared) -> None:
+    """Raise `CompileError` for a formula that would spend longer in calling Python than it takes as bytecode."""
+    first = [each for function in prepared.module.functions.values() for each in function.blocks[0].instructions]
+    metered = [each for each in first if isinstance(each, ssa.Call) and each.callee.providers]
+    certain = [call for call in metered if prepared.operation(call) is None]
+    if not prepared.linked and _CALLBACK_COST * len(certain) > len(prepared.calls()):
+        name = certain[0].callee.spelling or certain[0].callee.id
+        message = f"`{name}` runs in Python, and calling it would cost more than the rest would save"
+        raise CompileError.single("native.unprofitable", message)
+
+
+def write(prepared: Prepared) -> ModuleWriter:
     """A new unit with the module's functions in it."""
-    return ModuleWriter(Unit(hosted), prepare(route, hosted), call_python)
+    return ModuleWriter(Unit(prepared.hosted), prepared, call_python)
 
 
 def level_of(prepared: Prepared, without_loops: int = 3) -> int:
@@ -185,15 +196,15 @@ def level_of(prepared: Prepared, without_loops: int = 3) -> int:
     return 3 if prepared.metered else without_loops
 
 
-def compile_entries(route: Route, budget: Budget, entries: Sequence[Entry]) -> list[Callable[..., Any]]:
-    writer = write(route)
+def compile_entries(prepared: Prepared, budget: Budget, entries: Sequence[Entry]) -> list[Callable[..., Any]]:
+    writer = write(prepared)
     symbols = {f"entry{index}": entry for index, entry in enumerate(entries)}
     for symbol, entry in symbols.items():
         check_deadline()
         write_entry(writer, symbol, entry, budget)
     arrays.recognise_arrays()
-    is_broad = any(writer.prepared.is_broad(entry.function) for entry in entries)
-    code = writer.unit.load(level_of(writer.prepared, 0 if is_broad else 1))
+    is_broad = any(prepared.is_broad(entry.function) for entry in entries)
+    code = writer.unit.load(level_of(prepared, 0 if is_broad else 1))
     return [
         builtins.builtin(writer.unit, code, symbol, entry.name, entry.doc, entry.owner)
         for symbol, entry in symbols.items()
@@ -206,22 +217,21 @@ class Kernel(NamedTuple):
     run: Callable[..., Any]
     is_quick: bool
     """Its rows take a short, known time and have no effects, so a run that stops may as well start again."""
-    has_effects: bool
 
 
-def compile_kernel(route: Route, budget: Budget, function: str, schema: Schema) -> Kernel:
+def compile_kernel(prepared: Prepared, budget: Budget, function: str, schema: Schema) -> Kernel:
     if not arrays.recognise_arrays():
         raise CompileError.single("native.platform", "this NumPy lays out its arrays in a way that is not known")
-    writer = write(route)
+    writer = write(prepared)
     kernel = KernelWriter(writer, budget, function, schema)
     write_driver(kernel, "kernel")
-    code = writer.unit.load(level_of(writer.prepared, 2))
-    return Kernel(builtins.builtin(writer.unit, code, "kernel", "kernel"), kernel.wide, writer.prepared.has_effects)
+    code = writer.unit.load(level_of(prepared, 2))
+    return Kernel(builtins.builtin(writer.unit, code, "kernel", "kernel"), kernel.wide)
 
 
 def listing(route: Route, as_assembly: bool) -> str:
     """The module's functions as LLVM IR or as assembly for this machine, under a key to their symbols."""
-    writer = write(route)
+    writer = write(prepare(route))
     code = writer.unit.text().replace("define internal fastcc", "define fastcc")  # LLVM drops what nothing calls.
     prefix = "# " if as_assembly else "; @"
     key = "".join(f"{prefix}{symbol} is ${name}\n" for name, symbol in writer.symbols.items())

@@ -143,7 +143,10 @@ class ArrowColumn(Column):
         return pa.chunked_array([self._rows(start, stop)])
 
     def values(self, start: int, stop: int, execution: Execution) -> list[Any]:
-        return python_values(self._rows(start, stop))
+        try:
+            return python_values(self._rows(start, stop))
+        except (pa.ArrowException, KeyError) as error:  # A time zone that is not known is a KeyError.
+            raise TypeError(f"a value of type {self.chunks[0].type} cannot be read: {error}") from None
 
     def size(self) -> int:
         return sum(chunk.nbytes for chunk in self.chunks)

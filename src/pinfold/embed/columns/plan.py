@@ -22,7 +22,7 @@ from pinfold.embed.columns.run import Run, raise_interruption
 from pinfold.embed.columns.tables import Lookup, Table
 from pinfold.embed.salvage import Salvage
 from pinfold.embed.specialize import Specializer
-from pinfold.errors import InputError
+from pinfold.errors import CompileError, InputError
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.options.choices import require_choice
@@ -56,7 +56,7 @@ class Plan:
         # Under on_error="null" a rule that fails does not stop the others, so a row that fails is run rule by rule.
         self.salvages = lenient and len(results) > 1
         # A host function must not be called twice, so with one every row is run that way from the start.
-        self.rule_by_rule = self.salvages and self.specialization.has_effects
+        self.rule_by_rule = self.salvages and self.specialization.tiers.route.has_effects
         self.is_plain = all(payload_of(type) in PLAIN for type in results)
         """Each result's buffers are its column."""
         self.schema = self._schema({name: each for name, each in found.items() if each}, absent)
@@ -66,11 +66,14 @@ class Plan:
         has_choice, inputs = self.specialization.tiers.managed is not None, []
         for name, column in columns.items():
             if column.storage is None:
-                return Diagnostic("native.column", f"the native back end cannot read the column `{name}`")
+                refusal = Diagnostic("native.column", f"the native back end cannot read the column `{name}`")
+                if has_choice:
+                    return refusal
+                raise CompileError([refusal])
             if column.in_python and has_choice:
                 return Diagnostic("native.unprofitable", f"the column `{name}` holds Python objects")
             inputs.append((name, column.storage))
-        if self.rule_by_rule and has_choice:
+        if self.rule_by_rule:
             return Diagnostic("native.effects", 'under on_error="null", rules with effects must run one by one')
         finished = self.family is NUMPY and self.is_plain and not any(self.nullable)
         labels = None if self.labels is None else tuple(self.labels)
@@ -143,7 +146,7 @@ class Planner:
             raise InputError.of(ValueError, f"`threads` must be None or a whole number from 1, not {threads!r}")
         if params is not None and not isinstance(params, Mapping):
             raise InputError.of(TypeError, f"`params` must be a dict, not a {type(params).__name__}")
-        specializer, table, absent, began = self.specializer, Table(source), list[str](), monotonic()
+        specializer, table, absent = self.specializer, Table(source), list[str]()
         execution = Execution(specializer.budget)
         found = {name: self._find(table, params or {}, name, absent, execution) for name in specializer.names}
         family, rows = NUMPY if into else FAMILIES[table.family], table.rows()
@@ -153,19 +156,21 @@ class Planner:
             *absent,
             *[each and (each.type, each.storage, each.in_python) for each in found.values()],
         )
+        began = monotonic()
         plan = self.plans.get(key) or remember(
             self.plans, key, Plan(specializer, found, absent, family, on_error == "null"), _MOST_PLANS
         )
         tiers, columns = plan.specialization.tiers, {name: each for name, each in found.items() if each}
-        kernel = tiers.kernel(FUNCTION, plan.schema, rows)
-        if kernel is None and rows and not tiers.has_row_function(FUNCTION):
+        kernel = tiers.kernel(FUNCTION, plan.schema, rows, began)
+        self.recent = _NO_RECENT  # So that the tier in use is always that of the last table.
+        if kernel is None and rows and not (plan.rule_by_rule or tiers.has_row_function(FUNCTION)):
             with tiers.after_waiting(began):
                 tiers.row_function(FUNCTION)
         outputs = plan.outputs(rows, kernel is not None)
         salvage = self.salvage if plan.salvages else None
         run = Run(tiers, columns, outputs, family, plan.lenient, salvage, plan.rule_by_rule)
-        run.all_rows(rows, None if plan.rule_by_rule else kernel, absent, threads)
-        is_repeatable = kernel and kernel.is_quick and plan.is_plain and not (run.was_stopped or plan.rule_by_rule)
+        run.all_rows(rows, kernel, absent, threads)
+        is_repeatable = kernel and kernel.is_quick and plan.is_plain and not run.was_stopped
         if kernel and is_repeatable and table.source is source and all(each.is_operand for each in columns.values()):
             self._remember(plan, table, kernel.run, on_error, into)
         extent = table.index if family is FAMILIES["pandas"] else table.shape

@@ -77,14 +77,24 @@ class Run:
         """Whether the kernel needed Python for some row."""
 
     def all_rows(self, rows: int, kernel: Kernel | None, absent: Collection[str], threads: int | None) -> None:
-        """Run each stretch of rows that lies within one chunk of every column."""
+        """Run each stretch of rows that lies within one chunk of every column. Parts of a batch share its limits."""
         edges = {0, rows}.union(*[column.edges for column in self.columns.values()])
+        is_quick = kernel and kernel.is_quick
         if kernel is None or any(column.in_python for column in self.columns.values()):
             edges.update(range(0, rows, BATCH_ROWS))
+        elif not is_quick:
+            inner = [edge for edge in edges if edge % BATCH_ROWS and edge < rows]
+            edges.update(*[(edge - edge % BATCH_ROWS, _batch_end(edge, rows)) for edge in inner])
         for start, end in pairwise(sorted(edges)):
-            row = self._natively(kernel, start, end, absent, threads) if kernel else start
+            if is_quick or start % BATCH_ROWS == 0:
+                execution = Execution(self.tiers.budget)
+            row = start
+            if kernel and not is_quick and start % BATCH_ROWS:
+                row = execution.lend(self._natively, kernel, start, end, absent, threads)
+            elif kernel:
+                row = self._natively(kernel, start, end, absent, threads)
             while row < end:
-                self._managed(row, _batch_end(row, end), Execution(self.tiers.budget))
+                self._managed(row, _batch_end(row, end), execution if row == start else Execution(self.tiers.budget))
                 row = _batch_end(row, end)
 
     def _natively(self, kernel: Kernel, offset: int, end: int, absent: Collection[str], threads: int | None) -> int:
@@ -138,7 +148,11 @@ class Run:
             if row < end and count >= _MOST_STOPS and self.tiers.managed:
                 self._managed(row, end, execution)
                 return
-            stop = execution.lend(sweep, row, end) if row < end else None
+            try:
+                stop = execution.lend(sweep, row, end) if row < end else None
+            except _Misfit:
+                self._managed(row, end, execution)
+                return
 
     def _fail(self, row: int, trap: Trap, execution: Execution) -> None:
         """Raise a row's trap, unless the row is to give null. Failing takes time, so the clock is then read."""

@@ -124,7 +124,12 @@ class Table:
         def in_frame(table: Any, name: str, absent: Any) -> Any:
             if name not in classes:
                 return _NOT_AN_OPERAND if name in _names_in(table) else absent
-            found = get(table, name)
+            try:
+                found = get(table, name)
+            except Exception:
+                if _names_in(table).count(name) == 1:
+                    raise
+                return _NOT_AN_OPERAND
             if as_stream:
                 return as_stream([found])
             return found.values if is_pandas else found

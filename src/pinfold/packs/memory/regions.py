@@ -7,6 +7,7 @@ and liveness again, although the verifier has proved them. A failure here is the
 from __future__ import annotations
 
 import ctypes
+import mmap
 import struct
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -147,13 +148,13 @@ class Arena:
 
 
 def _zeroed(size: int) -> bytearray | memoryview:
-    """Writable zeros. Large ones come from calloc, whose pages take no memory until they are used."""
+    """Writable zeros. Large ones are mapped, and their pages take no memory until they are used."""
     if size < _STRIP:
         return bytearray(size)
-    with importing():
-        import numpy
-
-    return numpy.zeros(size, numpy.uint8).data
+    try:
+        return memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+    except OSError:
+        raise MemoryError from None
 
 
 def reserve(arena: Arena, layout: Target, alignment: int) -> Pointer:

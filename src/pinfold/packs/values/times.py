@@ -37,14 +37,24 @@ def _raw(*operands: Operand) -> list[Any]:
 
 
 def _timed(
-    spelling: str, parameters: list[Type], result: Type, evaluator: Any, raw: Callable[..., Any] | None = None
+    spelling: str,
+    parameters: list[Type],
+    result: Type,
+    evaluator: Any,
+    raw: Callable[..., Any] | None = None,
+    in_range: bool = False,
 ) -> None:
-    """Declare an overload. `raw` expands it on the integers that stand for times in machine code."""
+    """Declare an overload. `raw` expands it on the integers that stand for times in machine code.
+
+    With `in_range`, no operands that machine code holds can give a time that it does not.
+    """
 
     def expand(*operands: Operand) -> Any:
         assert raw
         value = raw(*_raw(*operands))
-        return _made(result, value) if result.carrier else value
+        if not result.carrier:
+            return value
+        return WRAP(value, type=result) if in_range else _made(result, value)
 
     value_callable(spelling, parameters, result, evaluator, expand if raw else None)
 
@@ -69,8 +79,8 @@ for _type in (DATE, DATETIME, _SPAN):
 _timed("bool", [DATE], BOOL, "bool(a)", lambda a: W.eq(a, a))
 _timed("bool", [DATETIME], BOOL, "bool(a)", lambda a: W.eq(a, a))
 _timed("bool", [_SPAN], BOOL, "bool(a)", lambda a: W.ne(a, 0))
-_timed("-", [DATE, DATE], _SPAN, "a - b", lambda a, b: W.mul(W.sub(a, b), _DAY))
-_timed("-", [DATETIME, DATETIME], _SPAN, "a - b", W.sub)
+_timed("-", [DATE, DATE], _SPAN, "a - b", lambda a, b: W.mul(W.sub(a, b), _DAY), in_range=True)
+_timed("-", [DATETIME, DATETIME], _SPAN, "a - b", W.sub, in_range=True)
 _timed("+", [DATE, _SPAN], DATE, "a + b", lambda a, b: W.add(a, _days(b)))
 _timed("+", [_SPAN, DATE], DATE, "a + b", lambda a, b: W.add(b, _days(a)))
 _timed("-", [DATE, _SPAN], DATE, "a - b", lambda a, b: W.sub(a, _days(b)))
@@ -78,9 +88,9 @@ _timed("+", [_SPAN, DATETIME], DATETIME, "a + b", W.add)
 for _type in (DATETIME, _SPAN):
     _timed("+", [_type, _SPAN], _type, "a + b", W.add)
     _timed("-", [_type, _SPAN], _type, "a - b", W.sub)
-_timed("-x", [_SPAN], _SPAN, "-a", W.neg)
-_timed("+x", [_SPAN], _SPAN, "a", lambda a: a)
-_timed("abs", [_SPAN], _SPAN, "abs(a)", lambda a: choose(W.slt(a, 0), W.neg(a), a))
+_timed("-x", [_SPAN], _SPAN, "-a", W.neg, in_range=True)
+_timed("+x", [_SPAN], _SPAN, "a", lambda a: a, in_range=True)
+_timed("abs", [_SPAN], _SPAN, "abs(a)", lambda a: choose(W.slt(a, 0), W.neg(a), a), in_range=True)
 _timed("*", [_SPAN, W64], _SPAN, "a * b", _scaled)
 _timed("*", [W64, _SPAN], _SPAN, "a * b", lambda a, b: _scaled(b, a))
 _timed("*", [_SPAN, F64], _SPAN, "a * b")
@@ -89,8 +99,8 @@ _timed("/", [_SPAN, _SPAN], F64, "a / b", DIVIDE)
 _timed("/", [_SPAN, W64], _SPAN, "a / b")
 _timed("/", [_SPAN, F64], _SPAN, "a / b")
 _timed("//", [_SPAN, _SPAN], W64, checked("a // b"), FLOOR_DIVIDE)
-_timed("//", [_SPAN, W64], _SPAN, "a // b", FLOOR_DIVIDE)
-_timed("%", [_SPAN, _SPAN], _SPAN, "a % b", MODULO)
+_timed("//", [_SPAN, W64], _SPAN, "a // b", FLOOR_DIVIDE, in_range=True)
+_timed("%", [_SPAN, _SPAN], _SPAN, "a % b", MODULO, in_range=True)
 _timed("@days", [_SPAN], W64, "a.days", _days)
 _timed("@seconds", [_SPAN], W64, "a.seconds", lambda a: W.sdiv(_within_day(a), 10**6))
 _timed("@microseconds", [_SPAN], W64, "a.microseconds", lambda a: W.srem(_within_day(a), 10**6))

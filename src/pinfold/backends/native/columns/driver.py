@@ -28,8 +28,10 @@ from pinfold.boundary.forms import Scalar, value_form
 from pinfold.boundary.storage import ABSENT, BATCH_ROWS, Storage
 from pinfold.packs.words import W64
 
-_NEXT, _START, _STOP, _SHARE, _WORDS, _STOPS, _STOP_COUNT, _IS_LONG, _ALLOWANCE = range(9)
-"""The words of a job. Threads take SHARE rows at a time from NEXT, until one of them adds to the list STOPS."""
+_NEXT, _START, _STOP, _SHARE, _WORDS, _STOPS, _STOP_COUNT, _IS_LONG, _CANCEL, _ALLOWANCE = range(10)
+"""The words of a job. Threads take SHARE rows at a time from NEXT, until one of them adds to the list STOPS.
+
+CANCEL is set when a signal's handler raises, and ends even the rows that are under way."""
 _JOB_WORDS = _ALLOWANCE + 3
 
 _MICROSECOND = 1_000_000
@@ -90,7 +92,7 @@ def _write_work(kernel: KernelWriter) -> None:
     body = unit.function("work", "void", ["ptr", "i64"], "internal", "noinline")
     job, thread = Record(body.parameters[0]), body.parameters[1]
     context, has_room = calls.open_context(unit, body, kernel.budget, kernel.needs)
-    context[Field.THREAD], context[Field.ROW] = thread, job[_START]
+    context[Field.THREAD], context[Field.ROW], context[Field.CANCEL] = thread, job[_START], job.place(_CANCEL)
     staged = len(layout.unpacked) + len(layout.packed)
     scratch = _Scratch(body, 8 * layout.count + staged * bitmaps.STAGE_BYTES if staged else 0)
     words = scratch.address if staged else job.pointer(_WORDS)
@@ -122,6 +124,8 @@ def _write_work(kernel: KernelWriter) -> None:
     )
     body.place("stopped")
     job.place(_STOP_COUNT).atomic("add", 1)
+    with body.when(context[Field.STATUS].eq(Status.SIGNAL)):
+        job.place(_CANCEL).atomic("xchg", 1)
     context.hold_gil()
     explain = unit.object(body, partial(failures.stop_of, unit.sites, kernel.budget))
     add_stop(unit, body, context.address, explain, job.pointer(_STOPS))
@@ -189,9 +193,7 @@ class _Driver:
         body.jump("exit")
         for label in (UNHELD, FAILED, MISFIT):
             body.place(label)
-        with body.when(body.external("ptr", "PyErr_Occurred").ne(0)):  # Python will meet it again, and explain it.
-            body.leave_if(body.external("i32", "PyErr_ExceptionMatches", unit.object(body, Exception)).eq(0), "exit")
-            body.external("void", "PyErr_Clear")
+        body.leave_if(body.external("ptr", "PyErr_Occurred").ne(0), "exit")
         body.place("stops")
         self.result.set(body.external("ptr", "Py_NewRef", stops))
         body.place("exit")
@@ -218,7 +220,8 @@ class _Driver:
                 reader.read(find(name, is_shared=False), source, indexes, self.slots + columns * operands.SLOT_BYTES)
                 columns += 1
             elif name not in absent:
-                for index, part in zip(indexes, guards.guard(unit, find(name, is_shared=True), source), strict=True):
+                parts = guards.guard(unit, find(name, is_shared=True), source, longest=W64.high)
+                for index, part in zip(indexes, parts, strict=True):
                     self.words[index] = readers.as_word(part)
 
     def _find_buffers(self, given: Val, rows: Val) -> list[Val]:
@@ -251,7 +254,7 @@ class _Driver:
         share = share.max(_LEAST_SHARE // picoseconds) if kernel.wide else body.word(0)
         job[_SHARE] = (share | (BATCH_ROWS - 1)) + 1
         job[_NEXT], job[_START], job[_STOP] = start & -BATCH_ROWS, start, stop
-        job[_WORDS], job[_STOPS], job[_STOP_COUNT] = self.words.address, stops, 0
+        job[_WORDS], job[_STOPS], job[_STOP_COUNT], job[_CANCEL] = self.words.address, stops, 0, 0
         job[_IS_LONG] = (rows > (BATCH_ROWS if kernel.needs.meters else _UNINTERRUPTED // picoseconds)).cast(
             "zext", "i64"
         )
@@ -263,7 +266,8 @@ class _Driver:
             body.call("void", "work", job.address, 0)
         if not is_serial:
             with body.when(~keeps_gil):
-                pool.run_shared(unit, body, Val(body, "ptr", "@work"), job.address, threads.get() - 1)
+                work, cancel = Val(body, "ptr", "@work"), job.place(_CANCEL)
+                body.leave_if(~pool.run_shared(unit, body, work, job.address, cancel, threads.get() - 1), "exit")
         return job[_STOP_COUNT]
 
     def _outcome(self, buffers: list[Val], rows: Val) -> Val:

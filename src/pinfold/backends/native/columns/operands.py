@@ -41,7 +41,10 @@ def import_chunk(unit: Unit, body: Body, column: Val, slot: Val, format: Val, va
     """Move a column's chunk into `slot`, and say whether it is the only one, and of those formats."""
     method, fits = unit.object(body, "__arrow_c_stream__"), Variable(body.constant("i1", False))
     capsule = body.external("ptr", "PyObject_CallMethodObjArgs", column, method, body.constant("ptr", 0), fixed=2)
-    body.leave_if(capsule.eq(0), "done")
+    with body.when(capsule.eq(0), RARELY):
+        with body.when(body.external("i32", "PyErr_ExceptionMatches", unit.object(body, AttributeError)).ne(0)):
+            body.external("void", "PyErr_Clear")
+        body.jump("done")
     stream = Record(body.external("ptr", "PyCapsule_GetPointer", capsule, unit.string(body, "arrow_array_stream")))
     body.leave_if(stream.address.eq(0), "done")
     schema, extra = (Record(body.alloca(f"[{_STRUCT_WORDS} x i64]")) for _ in range(2))
@@ -138,6 +141,7 @@ class ColumnReader:
             for each in (storage, values)
         ]
         body.leave_if(~import_chunk(self.unit, body, operand, slot, *formats), MISFIT)
+        body.leave_if(chunk[_LENGTH].eq(0), MISFIT)  # It need have no buffers at all.
         self._measure(chunk[_LENGTH])
         body.leave_if(self.is_guess & ~_has_nulls(chunk) if storage.masked else _has_nulls(chunk), MISFIT)
         first = chunk[_OFFSET] - self.offset

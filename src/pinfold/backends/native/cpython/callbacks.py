@@ -13,7 +13,7 @@ from pinfold.backends.native.runtime import arena, meters
 from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.execution import EXECUTION, Execution
-from pinfold.semantics import Descriptor
+from pinfold.semantics import Descriptor, Inline
 
 
 @routine("ptr", "ptr", "ptr", "ptr", "i64")
@@ -62,6 +62,8 @@ def call_python(
     context.hold_gil()
     boxed = [box(unit, body, type, parts) for type, parts in zip(parameters, operands, strict=True)]
     arguments = body.external("ptr", "Py_BuildValue", unit.string(body, f"({'N' * len(boxed)})"), *boxed, fixed=1)
+    if isinstance(function, Inline):
+        function = function.function(len(callee.providers) + len(operands))
     if callee.providers:
         function = _with_providers(callee, function)
     fuel = writer.fuel.get() if callee.providers else -1

@@ -22,6 +22,9 @@ MISFIT, UNHELD, FAILED = "misfit", "unheld", "failed"
 """Where a guard leaves: the value needs converting; it fits, but machine code cannot hold it; an exception is set."""
 _MOST_UNROLLED = 8
 
+_MOST_ENCODED = 1 << 16
+"""Characters that an entry has CPython encode, which it cannot pay for, and whose bytes then stay with the string."""
+
 
 class References:
     """The references that a builtin owns, in zeroed words. They are released together at its one exit."""
@@ -74,8 +77,8 @@ def dict_item(table: Val, key: Val) -> Val:
     return found.load("ptr")
 
 
-def guard(unit: Unit, value: Val, form: Form) -> Parts:
-    """The parts of an argument, which must stay alive for as long as they are used."""
+def guard(unit: Unit, value: Val, form: Form, longest: int = _MOST_ENCODED) -> Parts:
+    """The parts of an argument, which must stay alive for as long as they are used. `longest` bounds a string."""
     if isinstance(form, Buffer):
         return _buffer(unit, value, form)
     body, absent = value.body, value.eq(unit.object(value.body, None))
@@ -83,15 +86,15 @@ def guard(unit: Unit, value: Val, form: Form) -> Parts:
         body.leave_if(~absent, MISFIT)
         return ()
     if not form.optional:
-        return _present(unit, value, form)
+        return _present(unit, value, form, longest)
     cells = [Variable(body.constant(part, 0)) for part in parts_of(form.payload)]
     with body.when(~absent):
-        for cell, part in zip(cells, _present(unit, value, form), strict=True):
+        for cell, part in zip(cells, _present(unit, value, form, longest), strict=True):
             cell.set(part)
     return absent, *(cell.get() for cell in cells)
 
 
-def _present(unit: Unit, value: Val, form: Scalar) -> Parts:
+def _present(unit: Unit, value: Val, form: Scalar, longest: int) -> Parts:
     body, type, cls = value.body, form.payload, form.classes[0]
     if cls is float:
         return (_real(unit, value, form),)
@@ -105,7 +108,7 @@ def _present(unit: Unit, value: Val, form: Scalar) -> Parts:
         return _carried(unit, value, type)
     if type is STR:
         size, head = body.alloca("i64"), body.alloca("i64")
-        data = utf8(unit, body, value, size, head)
+        data = utf8(unit, body, value, longest, size, head)
         body.leave_if(data.eq(0), UNHELD)
         return data, size.load("i64"), head.load("i64"), head.load("i64")
     if cls is bool:
@@ -113,14 +116,10 @@ def _present(unit: Unit, value: Val, form: Scalar) -> Parts:
     return (_integer(value, form).cast("trunc", *parts_of(type)),)
 
 
-_MOST_ENCODED = 1 << 16
-"""Characters that an entry has CPython encode, which it cannot pay for, and whose bytes then stay with the string."""
-
-
-@routine("ptr", "ptr", "ptr", "ptr")
-def utf8(unit: Unit, body: Body, text: Val, size: Val, head: Val) -> None:
-    """A string's bytes, with their number and the first eight. Null if it is very long, or has a lone surrogate."""
-    with body.when(body.external("i64", "PyUnicode_GetLength", text) > _MOST_ENCODED, RARELY):
+@routine("ptr", "ptr", "i64", "ptr", "ptr")
+def utf8(unit: Unit, body: Body, text: Val, longest: Val, size: Val, head: Val) -> None:
+    """A string's bytes, with their number and the first eight. Null if it is too long, or has a lone surrogate."""
+    with body.when(body.external("i64", "PyUnicode_GetLength", text) > longest, RARELY):
         body.ret(0)
     data = body.external("ptr", "PyUnicode_AsUTF8AndSize", text, size)
     with body.when(data.eq(0), RARELY):
@@ -160,7 +159,7 @@ def _real(unit: Unit, value: Val, form: Scalar) -> Val:
         number.set(body.external("double", "PyFloat_AsDouble", value))
     with body.when(~is_float, RARELY):
         if form.widens:
-            number.set(_present(unit, value, value_form(W64))[0].cast("sitofp", "double"))
+            number.set(_present(unit, value, value_form(W64), 0)[0].cast("sitofp", "double"))
         else:
             body.jump(MISFIT)
     if not form.is_single:

@@ -145,6 +145,8 @@ def _ask(text: str, level: int, machine: Machine, as_assembly: bool) -> Any:
             outcome, payload = worker.receive()
         except TimeoutError:
             worker.end()
+            if seconds_left() > 0:  # It comes from a signal's handler, not from the socket.
+                raise
             raise overrun() from None
         except ConnectionError:
             status = worker.end()

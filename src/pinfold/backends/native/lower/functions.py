@@ -223,7 +223,7 @@ class FunctionWriter:
         with self.body.when(test, RARELY):
             for field, value in zip((Field.FIRST, Field.SECOND, Field.THIRD), values, strict=False):
                 self.context[field] = value
-            if fault is GIVE_UP:
+            if fault is GIVE_UP and not self.prepared.route.has_effects:  # With effects it cannot run again.
                 self.context[Field.STATUS] = Status.GAVE_UP
             self.context[Field.SITE] = self.unit.site(self.span, fault, len(values))
             self.body.jump("trap")

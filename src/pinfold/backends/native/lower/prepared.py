@@ -49,7 +49,6 @@ class Prepared:
     calls_python: bool = False
     """Other than on a slow path, so that it must run on one thread and in order."""
     calls_host: bool = False
-    has_effects: bool = False
     may_give_up: bool = False
 
     def calls(self) -> list[ssa.Call]:

@@ -46,6 +46,7 @@ def open_context(unit: Unit, body: Body, budget: Budget, needs: Needs) -> tuple[
         context[field] = 0
     context[Field.DEADLINE], context[Field.RESERVE] = meters.NEVER, budget.fuel
     if needs.meters:
+        context[Field.CANCEL] = 0
         arena.clear(context)
     if needs.frame_bytes is None:
         return context, body.constant("i1", True)

@@ -52,9 +52,11 @@ class Field(enum.IntEnum):
     OUTPUT = 14
     FLOOR = 15
     """The lowest stack address that a frame may reach."""
-    HEAP = 16
+    CANCEL = 16
+    """Null, or the address of a word that another thread sets to end this call."""
+    HEAP = 17
     """The first of three words for each half of the arena, which `arena` describes."""
-    FRAMES = 19
+    FRAMES = 20
 
 
 CONTEXT_WORDS = Field.FRAMES + 3

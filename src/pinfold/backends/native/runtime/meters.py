@@ -86,6 +86,8 @@ def refill(unit: Unit, body: Body, address: Val, overdraft: Val) -> None:
         elapsed = now - context[Field.SIGNALS]
         with body.when(elapsed > SIGNAL_NANOSECONDS):
             context[Field.SIGNALS] = now
+            with body.when(context[Field.CANCEL].ne(0)):
+                context.fail_if(context.pointer(Field.CANCEL).load_atomic().ne(0), Status.GAVE_UP)
             context.fail_if(was_interrupted(context), Status.SIGNAL)
         with body.when(elapsed > _NANOSECONDS_WITH_GIL):
             context.release_gil()

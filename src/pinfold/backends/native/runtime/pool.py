@@ -21,6 +21,8 @@ _THREADS, _FUNCTION, _JOB, _TICKETS, _SEMAPHORE = range(5)
 """THREADS counts the caller too, and is 0 until the pool starts. TICKETS has the threads at work in its low half."""
 _TICKET = 1 << 32
 _MOST_YIELDS = 2000
+_SIGNAL_NAPS = 127
+"""A caller that waits for the others looks for Ctrl-C after this many naps."""
 _lock = fork_safe_lock()
 
 
@@ -76,11 +78,14 @@ def thread_count(unit: Unit, body: Body) -> None:
     body.ret(threads.load_atomic())
 
 
-@routine("void", "ptr", "ptr", "i64")
-def run_shared(unit: Unit, body: Body, function: Val, job: Val, helpers: Val) -> None:
-    """Release the GIL, and call `function(job, thread state)` here and on up to `helpers` more threads."""
+@routine("i1", "ptr", "ptr", "ptr", "i64")
+def run_shared(unit: Unit, body: Body, function: Val, job: Val, cancel: Val, helpers: Val) -> None:
+    """Release the GIL, and call `function(job, thread state)` here and on up to `helpers` more threads.
+
+    False means that a signal's handler raised while this thread waited for the others. It then set the word `cancel`.
+    """
     state, thread = Record(unit.shared(body, _STATE)), body.external("ptr", "PyEval_SaveThread")
-    has_pool = Variable(body.constant("i1", False))
+    has_pool, is_well = Variable(body.constant("i1", False)), Variable(body.constant("i1", True))
     with body.when(helpers > 0), body.when(state.place(_JOB).compare_exchange(0, job.cast("ptrtoint", "i64"))):
         has_pool.set(True)
         state[_FUNCTION] = function
@@ -95,7 +100,13 @@ def run_shared(unit: Unit, body: Body, function: Val, job: Val, helpers: Val) ->
         with body.when(state.place(_TICKETS).load_atomic().ne(0)):
             os.pause(body, waits.get() < _MOST_YIELDS)
             waits.set(waits.get() + 1)
+            with body.when(is_well.get() & (waits.get() > _MOST_YIELDS) & (waits.get() & _SIGNAL_NAPS).eq(0), RARELY):
+                body.external("void", "PyEval_RestoreThread", thread)
+                with body.when(body.external("i32", "PyErr_CheckSignals").ne(0)):
+                    is_well.set(False)
+                    cancel.atomic("xchg", 1)
+                body.external("ptr", "PyEval_SaveThread")
             body.jump("finishing")
         state.place(_JOB).atomic("xchg", 0)
     body.external("void", "PyEval_RestoreThread", thread)
-    body.ret()
+    body.ret(is_well.get())
