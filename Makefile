@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench fuzz
+.PHONY: demo test lint bench fuzz fuzz-cost
 
 demo: .venv/has-files
 	$(BIN)/pinfold eval "price * qty * (1 - discount)" examples/orders.csv
@@ -20,6 +20,9 @@ bench: .venv/has-bench
 
 fuzz: .venv/has-test
 	$(BIN)/python tests/fuzz.py --modules 100000
+
+fuzz-cost: .venv/has-test
+	$(BIN)/python tests/cost_fuzz.py --cases 2000
 
 .venv/has-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ from pinfold.semantics import Type
 PLAIN = {BOOL: "?", W64: "i8", F64: "f8", DATE: "M8[D]", DATETIME: "M8[us]", TIMEDELTA: "m8[us]"}
 """The types that have an array of their own in every family, with NumPy's dtype for each."""
 
-Wrapper = Callable[[Sequence[Any], int], Any]
-"""Makes a column of a result's buffers and its number of rows."""
+Wrapper = Callable[[Sequence[Any]], Any]
+"""Makes a column of a kernel's outcome, which is the buffers of all the results and then the number of rows."""
 Assembler = Callable[[list[Any], Any], Any]
 """Makes what the host gets of the columns and the table's extent."""
 
@@ -32,12 +33,16 @@ Assembler = Callable[[list[Any], Any], Any]
 class Family:
     """NumPy's family, whose table is a dict. The others override what they do differently."""
 
+    extent: Callable[[Any], Any] | None = None
+    """Gives what the result takes over from a table whose columns are plain vectors, if it takes anything."""
+
     def storage(self, type: Type, nullable: bool) -> ResultStorage | None:
         dtype = PLAIN.get(type) or machine_dtype(type)
         return ResultStorage(dtype, nullable, bits=False) if dtype else None
 
-    def wrapper(self, type: Type) -> Wrapper:
-        return lambda buffers, rows: buffers[0] if len(buffers) == 1 else np.ma.MaskedArray(buffers[1], buffers[0])
+    def wrapper(self, type: Type, nullable: bool, at: int) -> Wrapper:
+        """For the result whose buffers start at index `at`: its mask if it is nullable, and then its items."""
+        return (lambda outcome: np.ma.MaskedArray(outcome[at + 1], outcome[at])) if nullable else itemgetter(at)
 
     def from_objects(self, values: list[Any], type: Type) -> Any:
         return np.fromiter(values, object, len(values))
@@ -45,10 +50,6 @@ class Family:
     def copies(self, values: Sequence[Any]) -> bool:
         """Whether a column holds a copy of such objects for each row, and not a reference."""
         return False
-
-    def extent(self, source: Any) -> Any:
-        """What the result takes over from a table whose columns are plain vectors: a shape, an index, or None."""
-        return None
 
     def assembler(self, source_class: type, labels: Sequence[str] | None) -> Assembler:
         def assemble(columns: list[Any], shape: Any) -> Any:
@@ -60,16 +61,18 @@ class Family:
 
 
 class _Pandas(Family):
-    def wrapper(self, type: Type) -> Wrapper:
+    extent = attrgetter("index")
+
+    def wrapper(self, type: Type, nullable: bool, at: int) -> Wrapper:
         arrays = sys.modules["pandas"].arrays
         masked = {BOOL: arrays.BooleanArray, W64: arrays.IntegerArray, F64: arrays.FloatingArray}.get(type)
 
-        def wrap(buffers: Sequence[Any], rows: int) -> Any:
-            items = buffers[-1]
-            if len(buffers) > 1:
+        def wrap(outcome: Sequence[Any]) -> Any:
+            items = outcome[at + nullable]
+            if nullable:
                 if masked:
-                    return masked(items, buffers[0])
-                items[buffers[0]] = "NaT"
+                    return masked(items, outcome[at])
+                items[outcome[at]] = "NaT"
             return items.astype(object) if type is DATE else items  # pandas has no dtype of its own for a day.
 
         return wrap
@@ -80,9 +83,6 @@ class _Pandas(Family):
 
     def copies(self, values: Sequence[Any]) -> bool:
         return all(value is None or type(value) is str for value in values)
-
-    def extent(self, source: Any) -> Any:
-        return source.index
 
     def assembler(self, source_class: type, labels: Sequence[str] | None) -> Assembler:
         pandas = sys.modules["pandas"]
@@ -104,14 +104,13 @@ class _Arrow(Family):
             return super().storage(type, nullable)
         return ResultStorage("i4" if type is DATE else str(machine_dtype(type)), nullable, bits=True)
 
-    def wrapper(self, type: Type) -> Wrapper:
+    def wrapper(self, type: Type, nullable: bool, at: int) -> Wrapper:
         pa = arrow().pa
         kind, from_buffers, buffer = pa.from_numpy_dtype(np.dtype(PLAIN[type])), pa.Array.from_buffers, pa.py_buffer
 
-        def wrap(buffers: Sequence[Any], rows: int) -> Any:
-            return from_buffers(kind, rows, [buffer(buffers[0]) if len(buffers) > 1 else None, buffer(buffers[-1])])
-
-        return wrap
+        if nullable:
+            return lambda outcome: from_buffers(kind, outcome[-1], [buffer(outcome[at]), buffer(outcome[at + 1])])
+        return lambda outcome: from_buffers(kind, outcome[-1], [None, buffer(outcome[at])])
 
     def from_objects(self, values: list[Any], type: Type) -> Any:
         try:
@@ -144,8 +143,10 @@ class _Polars(_Arrow):
     def assembler(self, source_class: type, labels: Sequence[str] | None) -> Assembler:
         polars = sys.modules["polars"]
 
+        make, objects = polars.Series, polars.Object
+
         def series(name: str, column: Any) -> Any:
-            return polars.Series(name, column, polars.Object if type(column) is list else None)
+            return make(name, column, objects) if type(column) is list else make(name, column)
 
         if labels is None:
             return lambda columns, extent: series("", columns[0])

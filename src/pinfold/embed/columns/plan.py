@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -91,16 +91,15 @@ class Plan:
         """What makes the result of the buffers that a kernel gives for a whole table, unless it is that already."""
         if isinstance(self.schema, Schema) and self.schema.finished:
             return None
-        edges = accumulate((len(storage.buffers) for storage in self.storages if storage), initial=0)
-        wrappers = [self.family.wrapper(payload_of(type)) for type in self.types]
-        parts = [(wrap, slice(*span)) for wrap, span in zip(wrappers, pairwise(edges), strict=True)]
+        starts = accumulate((len(storage.buffers) for storage in self.storages if storage), initial=0)
+        wrappers = list(map(self.family.wrapper, map(payload_of, self.types), self.nullable, starts))
         assemble, extent = self.family.assembler(source_class, self.labels), self.family.extent
 
         def finish(outcome: tuple[Any, ...], source: Any) -> Any:
-            rows, columns = outcome[-1], []
-            for wrap, span in parts:
-                columns.append(wrap(outcome[span], rows))
-            return assemble(columns, extent(source))
+            columns = []
+            for wrap in wrappers:
+                columns.append(wrap(outcome))
+            return assemble(columns, extent and extent(source))
 
         return finish
 

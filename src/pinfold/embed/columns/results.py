@@ -60,7 +60,7 @@ class Output:
     def column(self, family: Family) -> Any:
         """The finished column, as its family holds one."""
         if self.storage and self.type in PLAIN:
-            return family.wrapper(self.type)(self.buffers, self.rows)
+            return family.wrapper(self.type, self.storage.masked, 0)([*self.buffers, self.rows])
         values = self._decoded() if self.storage else self.objects
         classes = set(map(type, values))
         present = classes - {type(None)}
