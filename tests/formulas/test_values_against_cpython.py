@@ -19,6 +19,10 @@ SEEDS = range(int(os.environ.get("PINFOLD_SEEDS", "12")))
 NOT_IN_ARROW = {"m", "n", "om", "stock", "lines"}
 
 
+def types_read(text):
+    return {name: TYPES[name] for name in pinfold.formula(text, TYPES).inputs} or {"i": int}
+
+
 def native(text, types):
     try:
         return pinfold.formula(text, types, backend="native")
@@ -37,6 +41,13 @@ def assert_column_agrees(formula, table, wanted):
         assert caught.value.row == bad, formula.source
 
 
+def test_a_fair_share_of_the_random_formulas_is_native():
+    """Otherwise the test below would say nothing of machine code."""
+    generator = random.Random(0)
+    texts = [random_values.generate(generator, generator.choice([1, 1, 2, 3])) for _ in range(100)]
+    assert sum(native(text, types_read(text)) is not None for text in texts) >= 20
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_formulas(seed):
     generator = random.Random(seed)
@@ -44,7 +55,7 @@ def test_random_formulas(seed):
         text = random_values.generate(generator, generator.choice([1, 1, 2, 3]))
         rows, expected = random_values.rows(generator, 8), reference(text)
         wanted = [outcome(expected, row) for row in rows]
-        types = {name: TYPES[name] for name in pinfold.formula(text, TYPES).inputs} or {"i": int}
+        types = types_read(text)
         backend = generator.choice(["interpreter", "python", "auto"])
         typed, untyped = pinfold.formula(text, types, backend=backend), pinfold.formula(text)
         nested = pinfold.formula(random_values.nested(text), backend=backend)

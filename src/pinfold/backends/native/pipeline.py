@@ -36,6 +36,7 @@ from pinfold.packs.memory.types import Slice
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.types import STR
 from pinfold.semantics import Descriptor, Managed, Opcode, Semantics, Target, Trust
+from pinfold.ssa.loops import find_loops
 from pinfold.support.deadline import check_deadline
 
 _MOST_VALUES = 2048
@@ -129,7 +130,8 @@ def _optimizer_work(prepared: Prepared, function: ssa.Function) -> int:
     check_deadline()
     calls_out = sum(not prepared.is_simple(call) and not prepared.enters(call) for call in function.calls())
     widths = [*map(len, function.signature), *(len(block.terminator.edges) for block in function.blocks)]
-    return meter.weight(function) + 10 * calls_out + sum(width * width for width in widths) // 100
+    squares = sum(width * width for width in widths) // 100 + 4 * len(find_loops(function)) ** 2
+    return meter.weight(function) + 10 * calls_out + squares
 
 
 class Stage(NamedTuple):
