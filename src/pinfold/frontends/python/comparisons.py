@@ -64,7 +64,11 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
         if isinstance(operator, ast.NotIn):
             test = operations.without_none([test], span, lambda found: call(NOT, found, span))
         links.append((setup, test))
-    return operations.all_of(True, [after(setup, test) for setup, test in links], span)
+    # A link reads the operand that the one before it computed, so it must lie inside that one's true branch.
+    *earlier, chain = [after(setup, test) for setup, test in links]
+    for link in reversed(earlier):
+        chain = operations.all_of(True, [link, chain], span)
+    return chain
 
 
 def _link(operations: Operations, operator: ast.cmpop, left: Fragment, right: Fragment, span: Span) -> Fragment:
