@@ -141,6 +141,16 @@ def test_no_match_runs_over_the_whole_text(text, language, monkeypatch):
     assert codes(translated, text, language, compile_seconds=5) == ["limit.compile_seconds"]
 
 
+@pytest.mark.parametrize("language", ["rad", "ril", "air"])
+def test_scanning_stops_at_the_limit_on_tokens(language, monkeypatch):
+    monkeypatch.setattr(tokens, "MOST_TOKENS", 1000)
+    assert "limit.tokens" not in codes(translated, ";" * 1000, language)
+    assert codes(translated, ";" * 1001, language) == ["limit.tokens"]
+    with counting_lines("tokens") as count:
+        assert codes(translated, ";" * 10**6, language) == ["limit.tokens"]
+    assert count[0] < 10**6
+
+
 def test_tokens_do_not_depend_on_where_a_window_ends(monkeypatch):
     generator = random.Random(0)
     words = ["abc", "1.5e+3", "1..2", "<<=", "'\\x41'", '"a\\"b"', '"' + "a\\\\" * 9 + '"', '"open' * 7, "\n", " " * 30]

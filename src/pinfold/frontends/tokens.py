@@ -17,6 +17,8 @@ _STRIDE = 64
 """Tokens between two looks at the clock."""
 MOST_TOKEN = 20_000
 """Characters in a name or a number. Strings and comments may have any length."""
+MOST_TOKENS = 2_000_000
+"""Tokens in a text. Each is an object, so this bounds the memory that compiling takes."""
 END = "the end of the file"
 
 _LOOKAHEAD = 8
@@ -85,6 +87,9 @@ def scan(source: Source, pattern: re.Pattern[str], keywords: Container[str] = ()
                 kind = word if kind == "symbol" or word in keywords else f"<{kind}>"
                 tokens.append(new(Token, (kind, word, position)))
             position = last_end = end
+        if len(tokens) > MOST_TOKENS:
+            extra, message = tokens[MOST_TOKENS], f"the program passes the size limit of {MOST_TOKENS:,} tokens"
+            raise CompileError.single("limit.tokens", message, Span(source, extra.start, extra.end))
     tokens.append(Token(END, "", last_end))
     return tokens
 
