@@ -161,6 +161,26 @@ def test_the_collector_rests_only_during_a_large_compile(monkeypatch):
     assert gc.isenabled()
 
 
+def wide_formula(count, **limits):
+    return pinfold.formula(each(count, "a<i>", " and "), backend="python", missing="none", limits=Limits(**limits))
+
+
+def test_the_collector_rests_while_a_wide_entry_is_parsed(monkeypatch):
+    seen, parse = [], namespace.parse_python
+    monkeypatch.setattr(namespace, "parse_python", lambda text: seen.append(gc.isenabled()) or parse(text))
+    for count in (2, 200):
+        wide_formula(count).row({})
+    assert seen == [True, False]
+
+
+def test_the_guards_of_an_entry_count_towards_its_time_to_compile(monkeypatch):
+    monkeypatch.setattr(deadline, "monotonic", lambda: 0.0)
+    types = {f"a{index}": int for index in range(1000)}
+    formula = pinfold.formula("a0", types, backend="python", limits=Limits(compile_seconds=0.01))
+    assert formula.row({"a0": 1}) == 1
+    assert codes(formula, *range(1000)) == ["limit.compile_seconds"]
+
+
 def test_variables_times_joins_count_towards_the_size_limit():
     """Each variable changes on one path into the first of many joins, and each of those has a path round it."""
     text = each(100, "local w64 %v<i>; load %n; store %v<i>;")
@@ -236,7 +256,9 @@ def recursion(before, after):
     return f"pub fn f(a: *mut [i64], n: i64) -> i64 {{ {before} let r = f(a, n + 1); {after} return r; }}", "rad"
 
 
-WIDE_FRAMES = {
+FRAMES = {
+    "empty": ("fn g() { g(); } pub fn f(a: *mut [i64], n: i64) { g(); }", "rad"),
+    "one number": ("fn g(n: i64) -> i64 { return g(n + 1) + 1; } pub fn f(a: *mut [i64], n: i64) { g(n); }", "rad"),
     "numbers": recursion(each(100, "let v<i> = a[<i>];"), each(100, "a[<i>] = v<i>;")),
     "slices": recursion(each(100, "let v<i> = &mut a[<i>..];"), each(100, "v<i>[0] = r;")),
     "arguments": (
@@ -256,10 +278,10 @@ WIDE_FRAMES = {
 
 
 @managed
-@pytest.mark.parametrize("name", WIDE_FRAMES)
+@pytest.mark.parametrize("name", FRAMES)
 def test_frames_stay_near_the_stack_limit(name, backend):
     limit, array = 256 << 10, np.full(10_000, 2**62)
-    function = pinfold.program(*WIDE_FRAMES[name], backend=backend, ssa="off", limits=Limits(stack=limit)).f
+    function = pinfold.program(*FRAMES[name], backend=backend, ssa="off", limits=Limits(stack=limit)).f
     outcome(function, array, 0)  # The first call imports modules.
     tracemalloc.start()
     try:
@@ -268,7 +290,7 @@ def test_frames_stay_near_the_stack_limit(name, backend):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 2 * limit
+    assert peak < 1.5 * limit
 
 
 @managed
@@ -278,7 +300,7 @@ def test_ordinary_recursion_goes_deep(backend):
         seen[at] = 1;
         return weights[at] + walk(next, weights, seen, next[at]);
     }"""
-    depth, walk = 25_000, pinfold.program(text, backend=backend).walk
+    depth, walk = 15_000, pinfold.program(text, backend=backend).walk
     assert walk(np.arange(1, depth + 1), np.ones(depth, "i8"), bytearray(depth), 0) == depth
 
 

@@ -14,10 +14,11 @@ from pinfold.air.ir import Call, Load, Local, Push, Store
 from pinfold.semantics import Descriptor, Type
 from pinfold.support.pacing import paced
 
-_LEAST_FRAME_BYTES = 128
+_EMPTY_FRAME_BYTES = 176
+"""A generator with CPython's frame in it, or the interpreter's frame with its two lists."""
 SLOT_BYTES = 8
-_SCALAR_BYTES = 32
-"""A boxed number."""
+_SCALAR_BYTES = 40
+"""A boxed number, and its slot."""
 _REFERENCE_BYTES = 128
 """A tuple of a region, a boxed offset and a boxed length."""
 
@@ -30,7 +31,7 @@ class FrameSize(NamedTuple):
 
     def holding(self, values: int, more_bytes: int = 0) -> int:
         """The bytes of a frame that holds, outside its locals, that many values of unknown type and `more_bytes`."""
-        return max(_LEAST_FRAME_BYTES, self.locals + values * self.largest + more_bytes)
+        return _EMPTY_FRAME_BYTES + self.locals + values * self.largest + more_bytes
 
 
 def frame_size(function: Function, transfers: Container[Descriptor]) -> FrameSize:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -17,15 +18,25 @@ from pinfold.boundary.storage import ABSENT
 from pinfold.packs.values.types import OBJECT, READY, as_scalar, needs_copy
 from pinfold.packs.words import SMALL, W64
 from pinfold.support.locks import parse_python
+from pinfold.support.pacing import without_collector
 
 _ON_DEMAND = parse_python("x or (x := Execution(budget))", "eval")
 """Most formulas need their execution only on a slow path."""
+_GUARD_NODES = 40
+"""What reading and guarding one argument adds to a tree's weight. Its text is parsed as well as compiled."""
 
 
 def compile_entry(
     module: PythonModule, entry: Entry, period: int = 0, when_hot: Callable[[], None] | None = None
 ) -> Callable[..., Any]:
     """The entry as a Python function, which calls `when_hot` once in each `period` of calls."""
+    size = len(module.module.functions[entry.function].code) + _GUARD_NODES * len(entry.parameters)
+    return without_collector(size, partial(_compile_entry, module, entry, period, when_hot))
+
+
+def _compile_entry(
+    module: PythonModule, entry: Entry, period: int, when_hot: Callable[[], None] | None
+) -> Callable[..., Any]:
     labels, named = entry.labels, module.named
 
     def finish(results: list[ast.expr]) -> list[ast.stmt]:
@@ -36,6 +47,7 @@ def compile_entry(
     statements = body.statements()
     variables = [f"v{index}" for index in range(len(entry.parameters))]
     misfits = [_misfit(module, variable, form) for variable, form in zip(variables, entry.parameters, strict=True)]
+    module.weight += _GUARD_NODES * len(variables)
     absent = named(ABSENT)
     if entry.fields is None:
         positional = "".join(f"{variable}={absent}, " for variable in variables) + ("/, " if variables else "")

@@ -24,7 +24,7 @@ from pinfold.support.pacing import without_collector
 _RETURNS_BETWEEN_LOOKS = 64
 _MOVES_PER_STEP = 8
 _USUAL_STACK_SLOTS = 16
-"""The slots of CPython's own stack that the least size of a frame covers."""
+"""The slots of CPython's own stack that the size of an empty frame covers."""
 
 
 def _runs(callee: Descriptor, target: Target) -> bool:
@@ -36,7 +36,7 @@ CAPABILITIES = Capabilities("python", _runs, lambda type: True)
 
 def _drive(execution: Execution, frame: Any, frame_bytes: Mapping[str, int]) -> Any:
     """Run a function that calls others. It is a generator that yields each call, so CPython's stack stays flat."""
-    waiting: list[tuple[Any, int]] = []
+    waiting: list[Any] = []
     room = execution.limits.python_stack - frame_bytes[frame.__name__]  # What would be left if `frame` waited too.
     outcome, returns = None, _RETURNS_BETWEEN_LOOKS
     while True:
@@ -46,7 +46,8 @@ def _drive(execution: Execution, frame: Any, frame_bytes: Mapping[str, int]) -> 
             if not waiting:
                 return stop.value
             outcome = stop.value
-            frame, room = waiting.pop()
+            room += frame_bytes[frame.__name__]
+            frame = waiting.pop()
             returns -= 1
             if not returns:
                 # Frames paid as they were entered, so nothing else reads the clock while a deep recursion returns.
@@ -59,7 +60,7 @@ def _drive(execution: Execution, frame: Any, frame_bytes: Mapping[str, int]) -> 
             if type(outcome) is GeneratorType:
                 if room < 0:
                     frame.throw(execution.limits.exceeded("stack"))
-                waiting.append((frame, room))
+                waiting.append(frame)
                 frame, outcome = outcome, None
                 room -= frame_bytes[frame.__name__]
 
