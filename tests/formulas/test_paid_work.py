@@ -4,6 +4,7 @@ import ast
 import importlib
 import itertools
 import random
+import tracemalloc
 from collections import OrderedDict
 from collections.abc import Mapping
 from decimal import Decimal
@@ -356,3 +357,37 @@ def test_a_mistake_in_a_chunk_is_reported_in_its_place(mistake, message):
         parse("[" + "1, 2,\n" * 4000 + f"'é', {mistake},\n" + "1, " * 4000 + "]")
     (problem,) = caught.value.diagnostics
     assert (problem.line, problem.span.text) == (4001, mistake.strip("ab "))
+
+
+@pytest.mark.parametrize("method", ["title", "capitalize", "swapcase"])
+def test_recasing_pays_for_its_wide_buffer(method):
+    formula = pinfold.formula(f"len(s.{method}())", limits=Limits(memory=1 << 20))
+    assert formula("a" * 200_000) == 200_000
+    with pytest.raises(LimitExceeded, match="memory limit"):
+        formula("a" * 400_000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "str(['\\0' * n])",
+        "str({'😀': ['\\0' * n]})",
+        "'%s' % ['\\0' * n, '😀']",
+        "'😀%r' % ('\\0' * n)",
+        "'😀%*d' % (n, 1)",
+        "'%*d%c' % (n, 1, 100_000)",
+    ],
+)
+def test_escapes_and_wide_characters_stay_near_the_memory_limit(text):
+    limit, peaks = 1 << 20, []
+    formula = pinfold.formula(text, backend="python", limits=Limits(memory=limit))
+    formula(1)
+    with pytest.raises(LimitExceeded, match="memory limit"):
+        for step in range(40):
+            tracemalloc.start()
+            try:
+                formula(int(10_000 * 1.2**step))
+            finally:
+                peaks.append(tracemalloc.get_traced_memory()[1])
+                tracemalloc.stop()
+    assert limit / 4 < max(peaks) < 1.5 * limit

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import decimal
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
@@ -15,13 +15,14 @@ from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.decimals import CONTEXT
 from pinfold.packs.values.shortcuts import pay_when_repeated
 from pinfold.packs.values.text import width
-from pinfold.packs.values.types import DATE, DATETIME, OBJECT, PACK, SHORT, STR, value_callable
+from pinfold.packs.values.types import ATOMS, DATE, DATETIME, OBJECT, PACK, SHORT, STR, value_callable
 from pinfold.packs.values.walks import cleaned
 from pinfold.packs.words import overflow
 from pinfold.semantics import Inline
 
 _NUMBER = re.compile(r"\d+")
 _LARGE = re.compile(r"\d{3}")
+_CHARACTER = re.compile(r"[%)\d.*#+ hlL-]c")
 _FLOAT_DIGITS = 450
 """In the longest float, with separators."""
 
@@ -32,10 +33,32 @@ def _widths(execution: Execution, specification: str) -> int:
     return sum(int(digits[:19]) if len(digits) < 19 else 2**62 for digits in _NUMBER.findall(specification))
 
 
+def _strings_in(value: Any) -> Iterator[str]:
+    """The strings at any depth of a value that `cleaned` has made, and so has paid for a walk over."""
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if type(value) is str:
+            yield value
+        elif type(value) not in ATOMS:
+            pending += value.items() if type(value) is dict else value
+
+
+def _joining(strings: list[str]) -> int:
+    """The bytes that joining the texts of those strings adds to the size of the texts.
+
+    An escape makes four characters of one, and a single wide character makes all the others wide.
+    """
+    narrow = [len(text) for text in strings if text.isascii()]
+    return 4 * sum(narrow) * (1 if len(narrow) == len(strings) else 4)
+
+
 def _convert(conversion: Callable[[Any], str], execution: Execution, value: Any) -> str:
     if type(value) is str and conversion is str:
         return value
     value, size = cleaned(execution, value)
+    if type(value) not in ATOMS:
+        execution.allocate(_joining(list(_strings_in(value))))
     execution.afford(size * 4, size)
     if type(value) in (bool, int, float):
         return conversion(value)
@@ -81,12 +104,14 @@ def _interpolate(execution: Execution, template: str, operands: Any) -> Any:
     if any(type(value) is Decimal and value.adjusted() > _FLOAT_DIGITS for value in each):
         overflow()
     fields = template.count("%")
-    if type(operands) is dict:  # Only a named operand can be used twice.
-        size *= fields
-    size += _FLOAT_DIGITS * fields + len(template) + _widths(execution, template)
+    uses = fields if type(operands) is dict else 1  # Only a named operand can be used twice.
+    padding = _FLOAT_DIGITS * fields + len(template) + _widths(execution, template)
     if "*" in template:
-        size += sum(abs(value) for value in each if type(value) is int)
-    execution.afford(size * 8, size * 2)
+        padding += sum(abs(value) for value in each if type(value) is int)
+    size = size * uses + padding
+    # The result is held in pieces and then whole. `%c` makes a wide character of a number.
+    is_wide = _CHARACTER.search(template) or not all(map(str.isascii, _strings_in([template, operands])))
+    execution.afford(size * 8, size * (5 if is_wide else 2))
     with decimal.localcontext(CONTEXT):
         return template % operands
 

@@ -147,8 +147,8 @@ def _method(name: str, result: Type, cost: Cost, *shapes: list[Type]) -> None:
             _quick_when_short(name, shape, result, call)
 
 
-def _recased(text: str) -> tuple[int, int]:
-    return (len(text) * 8, len(text)) if text.isascii() else (len(text) * 40, len(text) * 24)
+def _recased(ascii_bytes: int, text: str) -> tuple[int, int]:
+    return (len(text) * 8, len(text) * ascii_bytes) if text.isascii() else (len(text) * 40, len(text) * 24)
 
 
 def _stripped(text: str, characters: str | None = None) -> tuple[int, int]:
@@ -181,8 +181,10 @@ def _found(backward: bool, text: str, part: str, *bounds: int) -> tuple[int, int
     return _search(text, part, backward) + len(text) * 4, 0
 
 
-for _name in ("upper", "lower", "casefold", "title", "capitalize", "swapcase"):
-    _method(_name, STR, _recased)
+for _name in ("upper", "lower", "casefold"):
+    _method(_name, STR, partial(_recased, 1))
+for _name in ("title", "capitalize", "swapcase"):
+    _method(_name, STR, partial(_recased, 5))  # Even for ASCII, CPython works in a buffer of four bytes a character.
 for _name in ("alnum", "alpha", "ascii", "decimal", "digit", "lower", "numeric", "space", "title", "upper"):
     _method(f"is{_name}", BOOL, lambda text: (len(text) * 10, 0))
 for _name in ("strip", "lstrip", "rstrip"):
