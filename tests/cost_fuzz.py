@@ -84,7 +84,7 @@ def case_of(seed):
     chance = random.Random(seed)
     choice = chance.choice
     language = choice([*GRAMMARS, "formula", "formula", "rad"])
-    case = Case(language, generate(chance, language, choice([300, 2000, 6000, 6000, 25_000])), choice(BACKENDS))
+    case = Case(language, generate(chance, language, choice([100, 300, 2000, 6000, 6000, 25_000])), choice(BACKENDS))
     limits = dataclasses.replace(case.limits, memory=choice([4, 16]) * MIB, stack=choice([1, 8]) * MIB)
     case = dataclasses.replace(case, limits=limits, n=choice([40, 3000, 200_000, 3 * 10**6, 10**12]))
     options = {"optimize": False} if chance.random() < 0.15 else {}
@@ -182,9 +182,11 @@ def settle(subject):
         specialization.tiers.settle()
 
 
-def name_of(outcome):
+def name_of(case, outcome):
     if isinstance(outcome, pinfold.CompileError):
-        return "was too dear to compile" if outcome.diagnostics[0].code.startswith("limit.") else "was refused"
+        code = outcome.diagnostics[0].code
+        assert case.language in ("ril", "air") or not code.startswith("verify."), outcome
+        return "was too dear to compile" if code.startswith("limit.") else "was refused"
     if isinstance(outcome, pinfold.LimitExceeded):
         return "reached a limit"
     return "trapped" if isinstance(outcome, pinfold.Error) else "returned"
@@ -196,9 +198,7 @@ def costs_of(case):
     subject, seconds, _ = measured(partial(compiled, case))
     ratios = {"compile time": (seconds - SLACK_SECONDS) / limits.compile_seconds}
     if isinstance(subject, pinfold.Error):
-        is_generated = case.language not in ("ril", "air")
-        assert not (is_generated and subject.diagnostics[0].code.startswith("verify.")), subject
-        return name_of(subject), ratios
+        return name_of(case, subject), ratios
     run, table_bytes = door_of(case, subject)
     for label in ("first run", "second run"):
         outcome, seconds, grown = measured(run)
@@ -207,7 +207,7 @@ def costs_of(case):
             batches = outcome.row // BATCH_ROWS + 1
         allowed = batches * limits.seconds
         grown -= limits.stack + table_bytes + SLACK_BYTES
-        ending = name_of(outcome)
+        ending = name_of(case, outcome)
         was_refused = isinstance(outcome, pinfold.CompileError)
         if was_refused or (label == "first run" and not case.is_program):
             allowed += limits.compile_seconds

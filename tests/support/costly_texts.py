@@ -128,6 +128,7 @@ _FORMULAS = _grammar(
         'ab'
         'ßİ😀 '
         '9'
+        ('\\x00' * `size`)
         ('a' * `size`)
         (`str` * `size`)
         (`str` + `str`)
@@ -147,6 +148,8 @@ _FORMULAS = _grammar(
         ('%`count`d' % `int`)
         ('%.`count`f' % `float`)
         ('%r' % `str`)
+        ('%s%`count`r' % (`str`, `str`))
+        str([`str`, `str`])
         f"«{s}{x:`count`}»"
         [f"{c!a:>`count`}" for c in [`any`]][0]
         [f"{c:,.`count`f}" for c in [`number`]][0]
