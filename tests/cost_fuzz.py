@@ -238,6 +238,7 @@ def serve(connection, prepare):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))  # A finding must not take the machine with it.
+    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own takes some 10 MB more than it is asked for.
     warm_up()
     if prepare:
         prepare()
