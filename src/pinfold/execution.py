@@ -113,10 +113,13 @@ class Execution:
         if self.portion < 0:
             self.portion = max(self.portion, -_MOST_STEPS)
             self.refill()
-            if monotonic_ns() + nanoseconds > self.deadline:
-                seconds = self.setter_of("seconds").seconds
-                amount = "" if seconds is None else f" of {seconds:g} seconds"
-                raise LimitExceeded(f"the next operation could pass the time limit{amount}")
+            self.require_time(nanoseconds)
+
+    def require_time(self, nanoseconds: int) -> None:
+        if monotonic_ns() + nanoseconds > self.deadline:
+            seconds = self.setter_of("seconds").seconds
+            amount = "" if seconds is None else f" of {seconds:g} seconds"
+            raise LimitExceeded(f"the next operation could pass the time limit{amount}")
 
     def lower(self, deadline: int, fuel: int) -> None:
         """Go on with no more than machine code has left of the same limits."""

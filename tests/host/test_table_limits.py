@@ -1,6 +1,7 @@
 """The limits over a table: for each batch however it is chunked, for each failing row, and for all the results."""
 
 import time
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -79,3 +80,9 @@ def test_reading_the_hosts_data_is_not_compiling(monkeypatch):
 
     formula = pinfold.formula("x + 1", limits=pinfold.Limits(compile_seconds=1), backend="python")
     assert formula.columns(Slow(x=[1])).tolist() == [2]
+
+
+def test_copying_objects_into_arrow_is_paid_for():
+    rules = pinfold.rules({f"r{index}": "d" for index in range(500)}, limits=pinfold.Limits(seconds=0.9))
+    assert rules.columns(pa.table({"d": [Decimal("1.1")] * 8})).shape == (8, 500)
+    assert trapped(rules.columns, pa.table({"d": [Decimal("1.1")] * 1024})) == "LimitExceeded"

@@ -21,6 +21,7 @@ from pinfold.embed.tiers import Tiers
 from pinfold.errors import LimitExceeded, Trap
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
+from pinfold.packs.values.types import STR
 from pinfold.support.locks import cached_property
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
 _MOST_STOPS = 8
 """After this many in one batch, the rest of it is quicker as bytecode."""
+_NANOSECONDS_TO_COPY, _NANOSECONDS_TO_COPY_TEXT = 2000, 100
+"""For one object, into a column of Arrow's. A decimal is the slowest."""
 _UNUSABLE = 10**400
 """Stands for a value that could not be read. No type accepts it."""
 
@@ -223,9 +226,14 @@ class Run:
 
     def _store(self, start: int, results: list[Any], execution: Execution) -> None:
         by_output = [results] if len(self.outputs) == 1 else zip(*results, strict=True)
+        owed = 0
         for output, values in zip(self.outputs, by_output, strict=True):
             if output.storage is None:
-                self._meter.count(values, self.family.copies(values), execution)
+                is_copied = self.family.copies(values)
+                self._meter.count(values, is_copied, execution)
+                if is_copied:  # That happens after the last batch, but on the time of this one.
+                    owed += len(values) * (_NANOSECONDS_TO_COPY_TEXT if output.type is STR else _NANOSECONDS_TO_COPY)
+                    execution.require_time(owed)
             self._put(output, start, values, execution)
 
     def _put(self, output: Output, start: int, values: Sequence[Any], execution: Execution) -> None:
