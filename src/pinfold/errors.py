@@ -120,6 +120,13 @@ UNREACHABLE = Fault(None, "reached code that is marked unreachable")
 GIVE_UP = Fault(OverflowError, "a value is beyond the range that native code handles")
 """The fault with which machine code gives up, so that the row or the call runs again as bytecode."""
 
+_SIGNALS = {
+    "DivisionByZero": "a Decimal was divided by zero",
+    "DivisionUndefined": "zero was divided by zero",
+    "DivisionImpossible": "the whole part of the quotient has more than 28 digits",
+    "InvalidOperation": "the operation has no Decimal result, as with NaN, a remainder of zero or more than 28 digits",
+    "Overflow": "the result is too large for a Decimal",
+}
 _PYTHON_FAILURES = (ArithmeticError, ValueError, TypeError, LookupError, AttributeError, NameError)
 
 
@@ -134,7 +141,9 @@ def as_trap(error: Exception, span: Span | None) -> Exception:
     elif isinstance(error, _PYTHON_FAILURES) and not isinstance(error, Error):
         # Unicode errors need five arguments, and the decimal module's hold a list of classes.
         python_class = ValueError if isinstance(error, UnicodeError) else type(error)
-        message = python_class.__name__ if error.args and isinstance(error.args[0], list) else str(error)
+        message = str(error)
+        if error.args and isinstance(error.args[0], list):
+            message = _SIGNALS.get(error.args[0][0].__name__ if error.args[0] else "", python_class.__name__)
         if isinstance(error, KeyError) and error.args:
             message = str(error.args[0])
         trap = Trap.of(python_class, message[:500])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from time import monotonic_ns
 from typing import Any, NamedTuple, TypeVar
@@ -32,9 +32,11 @@ class Provider(NamedTuple):
 class Budget:
     """Limits in the form that a call starts from."""
 
-    __slots__ = ("fuel", "limits", "memory", "nanoseconds")
+    __slots__ = ("declared", "fuel", "limits", "memory", "nanoseconds")
 
-    def __init__(self, limits: Limits, static_bytes: int = 0) -> None:
+    def __init__(self, limits: Limits, static_bytes: int = 0, declared: Mapping[type, Any] | None = None) -> None:
+        self.declared = declared
+        """For each class that the host has declared, how its instances are read."""
         self.limits = limits
         self.nanoseconds = limits.amount("seconds")
         self.fuel = limits.amount("fuel")
@@ -44,7 +46,7 @@ class Budget:
 class Execution:
     """One host call's meters. A call inside another's host function gets no more than is left to that one."""
 
-    __slots__ = ("copies", "deadline", "limits", "memory", "portion", "provided", "reserve", "setters")
+    __slots__ = ("copies", "deadline", "declared", "limits", "memory", "portion", "provided", "reserve", "setters")
 
     setters: dict[str, Limits]
     """For each limit that an outer call made tighter, the limits that it comes from. Set in a nested call only."""
@@ -56,6 +58,7 @@ class Execution:
             self.setters = {name: outer[3].setter_of(name) for name in is_tighter if is_tighter[name]}
             deadline, fuel, memory = min(deadline, outer[0]), min(fuel, outer[1]), min(memory, outer[2])
         self.limits = budget.limits
+        self.declared = budget.declared
         self.deadline = deadline
         self.memory = memory
         self.portion = portion = PORTION if fuel > PORTION else fuel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from typing import Any
 
@@ -43,6 +44,7 @@ def checked_view(form: Buffer, value: Any) -> memoryview:
         found = f"an array of {value.dtype}" if numpy and isinstance(value, numpy.ndarray) else value.__class__.__name__
         raise TypeError(f"expected a buffer for {form.text}, such as a NumPy array, found {found}") from None
     _check_elements(view, form.element, form.text)
+    _check_shape(view, form)
     if not view.c_contiguous:
         raise ValueError("the buffer is not contiguous; numpy.ascontiguousarray makes a copy that is")
     if type.writable and view.readonly:
@@ -53,6 +55,17 @@ def checked_view(form: Buffer, value: Any) -> memoryview:
     if not form.is_slice and view.nbytes < size:
         raise ValueError(f"the buffer has {view.nbytes} bytes, and {form.text} needs {size}")
     return view.cast("B") if view.nbytes else memoryview(bytearray())
+
+
+def _check_shape(view: memoryview, form: Buffer) -> None:
+    """An array of several dimensions must end in those of the arrays that the program takes. A flat one always fits."""
+    dtype, wanted = form.dtype, list[int]()
+    while isinstance(dtype, tuple):
+        dtype, count = dtype
+        wanted += count if isinstance(count, tuple) else [count]
+    shape = list(view.shape or ())
+    if len(shape) > 1 and wanted and shape[-len(wanted) :] != wanted and shape[-1] != math.prod(wanted):
+        raise ValueError(f"an array of shape {view.shape} does not end in the {tuple(wanted)} that {form.text} needs")
 
 
 def _check_elements(view: memoryview, wanted: Any, text: str) -> None:

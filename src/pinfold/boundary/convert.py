@@ -11,7 +11,7 @@ from pinfold.execution import Execution
 from pinfold.packs.floats import narrow
 from pinfold.packs.memory.regions import Region, contents
 from pinfold.packs.system import float_text
-from pinfold.packs.values.types import OBJECT, admit, as_scalar
+from pinfold.packs.values.types import admit, as_scalar
 from pinfold.packs.words import Word
 
 MISFITS = (TypeError, ValueError, OverflowError)
@@ -25,9 +25,9 @@ def convert(form: Form, value: Any, execution: Execution | None = None) -> Any:
     """
     if isinstance(form, Buffer):
         return checked_view(form, value)
-    if type(value) in form.classes or (form.subclasses and isinstance(value, form.classes)):
+    if _fits(form, value):
         fitting = value
-    elif form.type is OBJECT:
+    elif form.takes_anything:
         return admit(value, execution)
     else:
         fitting = _as_class(form, value, execution)
@@ -40,17 +40,23 @@ def convert(form: Form, value: Any, execution: Execution | None = None) -> Any:
     return fitting
 
 
+def _fits(form: Scalar, value: Any) -> bool:
+    return type(value) in form.classes or (form.subclasses and isinstance(value, form.classes))
+
+
 def _as_class(form: Scalar, value: Any, execution: Execution | None) -> Any:
     """An instance of one of the form's classes, or None where that is allowed, for a value that stands for one."""
     wanted = form.classes[0] if form.classes else None
-    given = as_scalar(value) if wanted in (bool, int, float) else admit(value, execution)
-    if type(given) in form.classes or (given is None and form.optional):
+    is_number = form.classes in ((bool,), (int,), (float,))
+    is_declared = execution and execution.declared and execution.declared[type(value)]
+    given = as_scalar(value) if is_number and not is_declared else admit(value, execution)
+    if _fits(form, given) or (given is None and form.optional):
         return given
     if wanted is float and form.widens and type(given) in (bool, int):
         return float(given if given is value else admit(given))
-    if wanted is int and hasattr(type(given), "__index__") and not getattr(given, "ndim", 0):
+    if is_number and wanted is int and hasattr(type(given), "__index__") and not getattr(given, "ndim", 0):
         return int(given.__index__())
-    expected = wanted.__name__ if wanted in (bool, int, float) else form.text
+    expected = form.classes[0].__name__ if is_number else form.text
     raise TypeError(f"expected {expected}{' | None' if form.optional else ''}, found {type(value).__name__}")
 
 

@@ -42,6 +42,8 @@ class Entry(NamedTuple):
     """Keys that the dict must lack."""
     labels: Sequence[str] | None = None
     """With these, the entry gives its results as a dict."""
+    record_class: type | None = None
+    """An entry in bytecode also takes an instance of this for the dict, and reads its attributes."""
     name: str = "formula"
     doc: str = ""
     owner: Any = None

@@ -5,14 +5,16 @@ The converter, the guards in bytecode and machine code, the C header and the com
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from types import NoneType
 from typing import Any, NamedTuple
 
 from pinfold.packs.bools import BOOL
-from pinfold.packs.floats import F32, FLOATS
+from pinfold.packs.floats import F32, F64, FLOATS
 from pinfold.packs.memory.types import SIZES, Reference, Slice
 from pinfold.packs.optionals import payload_of
-from pinfold.packs.values.types import OBJECT
+from pinfold.packs.values.pytypes import INSTANCE, PyType
+from pinfold.packs.values.types import DICT, OBJECT
 from pinfold.packs.vocabulary import STANDARD, Vocabulary
 from pinfold.packs.words import W64, Word
 from pinfold.semantics import Type
@@ -43,6 +45,10 @@ class Scalar(NamedTuple):
     @property
     def unsigned(self) -> bool:
         return self.low == 0
+
+    @property
+    def takes_anything(self) -> bool:
+        return self.classes == (object,)
 
     @property
     def is_buffer(self) -> bool:
@@ -132,5 +138,32 @@ def value_form(type: Type, vocabulary: Vocabulary = STANDARD, declared: bool = T
         (object,) if payload is OBJECT else tuple(cls for cls, its in vocabulary.classes.items() if its is payload)
     )
     is_listed = payload is OBJECT or payload in STANDARD.classes.values()
+    if payload is DICT:
+        classes, is_listed = (dict, Mapping), False
     name = "None" if classes == (NoneType,) else vocabulary.name_of(payload)
     return Scalar(type, name, classes, not is_listed, declared and classes == (float,))
+
+
+def declared_form(declared: PyType, vocabulary: Vocabulary) -> Scalar:
+    """The form of a type that the host has declared. A mapping serves for an instance. What it holds is not checked."""
+    record, text = declared.record, describe(declared, vocabulary)
+    if declared.type is not OBJECT or declared.is_unknown:
+        form = value_form(declared.type, vocabulary)
+        return form._replace(text=declared.stands_for.__name__) if declared.stands_for else form
+    forms = [value_form(each, vocabulary) for each in declared.members - {INSTANCE}]
+    classes = [cls for form in forms for cls in form.classes]
+    if record and record.cls:
+        return Scalar(OBJECT, text, (record.cls, dict, Mapping, *[NoneType] * (NoneType in classes)), True)
+    widened = [int, bool] if F64 in declared.members or W64 in declared.members else []
+    is_listed = not any(form.subclasses for form in forms)
+    return Scalar(OBJECT, text, tuple(dict.fromkeys([*classes, *widened])) if is_listed else (object,))
+
+
+def describe(type: PyType, vocabulary: Vocabulary) -> str:
+    """A type as messages call it."""
+    if type.is_unknown:
+        return "object"
+    names = sorted(vocabulary.name_of(each) for each in type.present - {INSTANCE})
+    if type.record or type.stands_for:
+        names = [type.record.name if type.record else getattr(type.stands_for, "__name__", "")]
+    return " | ".join([*names, *["None"] * type.may_be_none])

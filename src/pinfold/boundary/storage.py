@@ -38,6 +38,8 @@ class Storage(NamedTuple):
     values: Storage | None = None
     format: str | None = None
     """Arrow's name for the type. The operand is then an Arrow stream of one chunk, whose mask and bools are bits."""
+    exact: bool = False
+    """The kernel gives up on a time that the division would change."""
 
 
 class ResultStorage(NamedTuple):

@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any
 
 from pinfold.boundary.entries import Entry
+from pinfold.boundary.forms import value_form
 from pinfold.diagnostics import suggestion
 from pinfold.embed.specialize import Key, Specialization, Specializer
 from pinfold.errors import InputError
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.packs.optionals import NONE
+from pinfold.packs.values.pytypes import of
 from pinfold.support.deadline import compiling
 
 CALL, ROW = "call", "row"
@@ -53,7 +55,9 @@ class Caller:
                 raise InputError.of(TypeError, f"`{name}` is not an input of the formula{suggestion(name, names)}")
         given |= named
         absent = [name for name in names if name not in given and name not in specializer.shadowable]
-        if absent and specializer.options.missing == "error":
+        if any(map(specializer.must_have, absent)):
+            if foreign := next((name for name in absent if name in specializer.foreign), None):
+                raise specializer.no_such("the call has no argument", foreign, ())
             raise InputError.of(TypeError, f"the formula needs a value for {', '.join(f'`{name}`' for name in absent)}")
         given |= dict.fromkeys(absent)
         execution = Execution(specializer.budget)
@@ -72,10 +76,10 @@ class Caller:
         if declared is None:
             key = specializer.key_of(values)
             specialization = specializer.specializations.get(key) or self._compile(use, key)
-        elif any(value is None and not declared[name].holds(None) for name, value in values.items()):
+        elif any(value is None and not declared[name].may_be_none for name, value in values.items()):
             use, values = ROW, {name: values[name] for name in specializer.names}
             specialization = specializer.specialization(
-                tuple(NONE if values[name] is None else declared[name] for name in values)
+                tuple(of(NONE) if values[name] is None else declared[name] for name in values)
             )
         else:
             specialization = specializer.whole if use == CALL else specializer.specialization(specializer.key)
@@ -130,14 +134,23 @@ class Caller:
     def _describe(self, use: str, specialization: Specialization) -> Entry:
         specializer, names = self.specializer, list(specialization.types)
         parameters = list(map(specializer.form_of, specialization.types.values()))
-        results = list(map(specializer.form_of, specialization.results))
+        results = [value_form(each, specializer.vocabulary) for each in specialization.results]
         if use == CALL:
             return Entry(
                 FUNCTION, parameters, results, self.any_call, partial(self._call, True), labels=specializer.labels
             )
         without = [name for name in specializer.shadowable if name not in specialization.types]
-        absent_is_none = specializer.options.missing == "none" and len(without) == len(specializer.shadowable)
+        absent_is_none = not any(map(specializer.must_have, names)) and len(without) == len(specializer.shadowable)
         give_up = partial(self._row, True)
         return Entry(
-            FUNCTION, parameters, results, self.any_row, give_up, names, absent_is_none, without, specializer.labels
+            FUNCTION,
+            parameters,
+            results,
+            self.any_row,
+            give_up,
+            names,
+            absent_is_none,
+            without,
+            specializer.labels,
+            specializer.declarations.record,
         )

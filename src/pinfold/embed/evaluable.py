@@ -10,6 +10,8 @@ from pinfold.embed.calls import Caller
 from pinfold.embed.explain import explain_formula
 from pinfold.embed.pickling import reduced
 from pinfold.embed.specialize import Specializer
+from pinfold.frontends.python.usage import paths_read
+from pinfold.support.deadline import compiling
 from pinfold.support.locks import importing
 
 OnError = Literal["raise", "null"]
@@ -32,6 +34,13 @@ class Evaluable:
     def inputs(self) -> tuple[str, ...]:
         """The names that are read: in the order of the types, or else of the text."""
         return self._specializer.inputs
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The parts of the inputs that are read, as in `order.customer.tier`, or `order.lines[].price` in a list."""
+        specializer = self._specializer
+        with compiling(specializer.options.limits.compile_seconds):
+            return paths_read(specializer.rule_set, specializer.declared, specializer.shadowable)
 
     @property
     def optional_inputs(self) -> tuple[str, ...]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from pinfold.boundary.forms import describe
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.specialize import Specialization, Specializer
 from pinfold.embed.tiers import HOT_CALLS, HOT_ROWS, PROGRAM, Tiers
 from pinfold.errors import CompileError
 from pinfold.frontends.python.compiler import FUNCTION
+from pinfold.packs.values.pytypes import of
 
 
 def _because(refusal: Diagnostic) -> str:
@@ -45,7 +47,7 @@ def _specialization_lines(specializer: Specializer, specialization: Specializati
     tiers.settle()
     refusal = tiers.native_refusal() if tiers.may_be_native and "native" not in tiers.in_use.values() else None
     refusals = dict(tiers.refusals)
-    forms = list(map(specializer.form_of, [*specialization.types.values(), *specialization.results]))
+    forms = list(map(specializer.form_of, [*specialization.types.values(), *map(of, specialization.results)]))
     for_entries = tiers.entry_refusal(forms) if tiers.may_be_native else None
     is_native = tiers.may_be_native and not refusal and not (refusals and refusals.keys() >= tiers.in_use.keys())
     if tiers.managed is None or not is_native:
@@ -80,7 +82,7 @@ def explain_formula(specializer: Specializer) -> str:
     if specializer.declared is not None and specializer.whole not in specializations and specializer.whole.tiers.in_use:
         specializations.append(specializer.whole)
     for each in specializations:
-        types = ", ".join(f"{name}: {name_of(type)}" for name, type in each.types.items())
+        types = ", ".join(f"{name}: {describe(type, specializer.vocabulary)}" for name, type in each.types.items())
         lines.append(f"({types}) -> {', '.join(map(name_of, each.results))}")
         lines += [f"  {line}" for line in _specialization_lines(specializer, each)]
     return "\n".join(lines)

@@ -48,9 +48,9 @@ class Binder:
         returned = _annotation(result) if result else None
         as_text = [found is str and expected is bytes for found, expected in zip(given, wanted, strict=False)]
         fits = len(given) - len(read.defaults) <= len(wanted) <= len(given) and all(
-            text or found == expected for text, found, expected in zip(as_text, given, wanted, strict=False)
+            text or found in (expected, object) for text, found, expected in zip(as_text, given, wanted, strict=False)
         )
-        if not fits or (None if read.result is type(None) else read.result) != returned:
+        if not fits or (None if read.result is type(None) else read.result) not in (returned, object):
             message = (
                 f"the extern `{read.name}` needs {_shown(wanted, returned)}, but the host's is "
                 f"{_shown(given, read.result)}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from inspect import Parameter, Signature
 from keyword import iskeyword
@@ -11,6 +11,7 @@ from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 from pinfold.embed.calls import Caller
+from pinfold.embed.declarations import Types, kept
 from pinfold.embed.evaluable import Evaluable, OnError
 from pinfold.embed.specialize import Specializer
 from pinfold.embed.vectorcall import call_directly, with_vectorcall
@@ -34,14 +35,14 @@ class Formula(Evaluable):
     if TYPE_CHECKING:
         __call__: Callable[..., Any]
 
-    def __init__(self, text: str, types: Mapping[str, Any] | None = None, **options: Unpack[FormulaOptions]) -> None:
+    def __init__(self, text: str, types: Types | None = None, **options: Unpack[FormulaOptions]) -> None:
         if hasattr(self, "_direct"):  # Another thread may be inside the machine code that it holds.
             raise InputError.of(TypeError, "a formula cannot be changed once it is made; make a new one")
         chosen = Options.of(options)
         with compiling(chosen.limits.compile_seconds):
-            specializer = Specializer({"": parse(text)}, None, types, chosen)
+            specializer = Specializer.of({"": parse(text)}, None, types, chosen)
         caller = Caller(specializer, partial(_install_call, weakref.ref(self)))
-        self._set_up(caller, (text, None if types is None else dict(types)), options)
+        self._set_up(caller, (text, kept(types)), options)
         self.__call__ = caller.any_call
         self._direct: Any = None
 
@@ -51,8 +52,11 @@ class Formula(Evaluable):
 
     @property
     def result_type(self) -> Any:
-        """The result's class, or its union with None. It is `object` where only the data can say."""
-        return self._specializer.vocabulary.class_of(self._specializer.results[0])
+        """The result's class, or a union of them. It is `object` where only the data can say."""
+        specializer = self._specializer
+        if specializer.options.returns is not None:
+            return specializer.options.returns
+        return specializer.vocabulary.class_of(specializer.results[0])
 
     @property
     def compared_with(self) -> dict[str, set[type]]:
@@ -69,7 +73,7 @@ class Formula(Evaluable):
         ]
         return Signature([Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names])
 
-    def row(self, record: Mapping[str, Any], on_error: OnError = "raise") -> Any:
+    def row(self, record: Any, on_error: OnError = "raise") -> Any:
         """Evaluate one record. Fields that the formula does not read are ignored."""
         if on_error == "raise":
             return self._caller.row(record)
@@ -95,6 +99,6 @@ def _install_call(reference: Callable[[], Formula | None], entry: Callable[..., 
             call_directly(formula, entry if entry is formula._direct else None)
 
 
-def formula(text: str, types: Mapping[str, Any] | None = None, **options: Unpack[FormulaOptions]) -> Formula:
+def formula(text: str, types: Types | None = None, **options: Unpack[FormulaOptions]) -> Formula:
     """Compile a Python expression. Without `types`, it is specialised to the types of the data that it is given."""
     return Formula(text, types, **options)

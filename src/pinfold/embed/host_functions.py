@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 from typing import Any
 
+from pinfold.boundary.annotations import Annotations
 from pinfold.boundary.convert import convert
 from pinfold.boundary.forms import value_form
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError, InputError
+from pinfold.execution import Execution
 from pinfold.packs.builtins import REQUIRED, Builtin
-from pinfold.packs.host import HostFunction, is_marked
+from pinfold.packs.host import HostFunction, HostType, is_marked
+from pinfold.packs.values.pytypes import PyType
+from pinfold.packs.values.types import DICT
 from pinfold.packs.vocabulary import Vocabulary
-from pinfold.semantics import Pack, Signature, Type, TypeTrait
+from pinfold.semantics import Pack, Signature, TypeTrait
 
 
 @dataclass(slots=True)
@@ -39,7 +43,7 @@ def bind_functions(functions: Mapping[str, Any], trusted: Collection[str], base:
     pack = bindings.pack
     for name, cls in functions.items():
         if isinstance(cls, type) and cls not in base.classes and cls not in pack.classes:
-            pack.classes[cls] = Type(f"host.{name}", TypeTrait.MANAGED)
+            pack.classes[cls] = HostType(f"host.{name}", TypeTrait.MANAGED)
     known = Vocabulary([replace(pack, types=[])], base)
     for name, given in functions.items():
         for spelling, title, function, receiver in _members(name, given):
@@ -74,20 +78,39 @@ def _call_method(key: str, receiver: Any, /, *arguments: Any, **named: Any) -> A
 
 
 def _add(bindings: HostBindings, known: Vocabulary, spelling: str, read: HostFunction, admitted: bool) -> None:
-    parameters = tuple(
-        known.type_of(each, f"the parameter `{key}` of `{read.name}`") for key, each in read.parameters.items()
-    )
-    result = known.type_of(read.result, f"the result of `{read.name}`")
-    accept = partial(convert, value_form(result, known))
+    annotations = Annotations(known)
+    types = [annotations.read(each, f"the parameter `{key}` of `{read.name}`") for key, each in read.parameters.items()]
+    returned = annotations.read(read.result, f"the result of `{read.name}`")
+    parameters, result = tuple(each.type for each in types), returned.type
+    convert_result = partial(convert, value_form(result, known))
+    accept = partial(_accept_encoded, annotations.declared, convert_result) if returned.stands_for else convert_result
+    needs_preparing = any(each.stands_for or each.present == {DICT} for each in types)
+    prepare = partial(_prepare, types) if needs_preparing else None
     for count in range(len(parameters) - len(read.defaults), len(parameters) + 1):
         whole = count == len(parameters)
         plain = read if whole else replace(read, claim=replace(read.claim, commutative=False, associative=False))
         descriptor = plain.describe(
-            Signature(parameters[:count], (result,)), accept, admitted, id="" if whole else f".{count}"
+            Signature(parameters[:count], (result,)), accept, admitted, prepare, id="" if whole else f".{count}"
         )
         bindings.pack.spellings.setdefault(spelling, []).append(bindings.pack.add(descriptor))
     bindings.warnings += read.warning(admitted)
     bindings.keywords[spelling] = _agreed(bindings.keywords.get(spelling, read), read)
+
+
+def _prepare(types: Sequence[PyType], arguments: Sequence[Any]) -> list[Any]:
+    """The arguments as the annotations promise: a member for an enum's value, and a `dict` for any mapping."""
+    prepared = list(arguments)
+    for at, (type, argument) in enumerate(zip(types, arguments, strict=False)):
+        if type.stands_for and argument is not None:
+            prepared[at] = type.stands_for(argument)
+        elif type.present == {DICT} and argument is not None and not isinstance(argument, dict):
+            prepared[at] = dict(argument)
+    return prepared
+
+
+def _accept_encoded(declared: Any, accept: Callable[[Any, Execution], Any], result: Any, execution: Execution) -> Any:
+    encoding = declared[type(result)]
+    return accept(encoding.admit(result, execution) if encoding else result, execution)
 
 
 def _agreed(first: HostFunction, second: HostFunction) -> HostFunction:

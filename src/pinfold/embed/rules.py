@@ -8,6 +8,7 @@ from typing import Any, Unpack, get_args
 
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.calls import Caller
+from pinfold.embed.declarations import Types, kept
 from pinfold.embed.evaluable import Evaluable, OnError
 from pinfold.embed.salvage import Salvage
 from pinfold.embed.specialize import Specializer
@@ -25,17 +26,17 @@ class Rules(Evaluable):
     __slots__ = ("_salvage",)
 
     def __init__(
-        self, formulas: Mapping[str, str], types: Mapping[str, Any] | None = None, **options: Unpack[FormulaOptions]
+        self, formulas: Mapping[str, str], types: Types | None = None, **options: Unpack[FormulaOptions]
     ) -> None:
         if not isinstance(formulas, Mapping) or not formulas or not all(isinstance(name, str) for name in formulas):
             raise InputError.of(TypeError, "the rules must be a dict from names to formulas, with at least one")
         chosen = Options.of(options)
         with compiling(chosen.limits.compile_seconds):
-            specializer = Specializer(_in_order(formulas), tuple(formulas), types, chosen)
-        self._set_up(Caller(specializer), (dict(formulas), None if types is None else dict(types)), options)
+            specializer = Specializer.of(_in_order(formulas), tuple(formulas), types, chosen)
+        self._set_up(Caller(specializer), (dict(formulas), kept(types)), options)
         self._salvage = Salvage(specializer)
 
-    def row(self, record: Mapping[str, Any], on_error: OnError = "raise") -> dict[str, Any]:
+    def row(self, record: Any, on_error: OnError = "raise") -> dict[str, Any]:
         """Each rule's value. With `on_error="null"`, a rule that fails gives None and does not stop the others."""
         if on_error == "raise":
             return self._caller.row(record)  # type: ignore[no-any-return]
@@ -62,7 +63,9 @@ def _in_order(formulas: Mapping[str, str]) -> dict[str, Parsed]:
         except CompileError as error:
             problems += error.diagnostics
         check_deadline()
-    needs = {name: [read for read, _ in rule.reads() if read in parsed] for name, rule in parsed.items()}
+    needs = {
+        name: [read for read, _ in rule.reads() if read in parsed and read != name] for name, rule in parsed.items()
+    }
     try:
         order = list(TopologicalSorter(needs).static_order())
     except CycleError as error:
@@ -74,8 +77,6 @@ def _in_order(formulas: Mapping[str, str]) -> dict[str, Parsed]:
     return {name: parsed[name] for name in order}
 
 
-def rules(
-    formulas: Mapping[str, str], types: Mapping[str, Any] | None = None, **options: Unpack[FormulaOptions]
-) -> Rules:
+def rules(formulas: Mapping[str, str], types: Types | None = None, **options: Unpack[FormulaOptions]) -> Rules:
     """Compile named formulas that may read one another, in any order. The options are those of `formula`."""
     return Rules(formulas, types, **options)

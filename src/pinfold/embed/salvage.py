@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
-from pinfold.embed.specialize import Specializer
+from pinfold.embed.specialize import Key, Specializer
 from pinfold.embed.tiers import RowFunction
 from pinfold.errors import InputError, LimitExceeded, Trap
 from pinfold.execution import Execution, Provider
+from pinfold.frontends.python import Inferrer
 from pinfold.frontends.python.compiler import FUNCTION
+from pinfold.packs.values.pytypes import PyType, of
+from pinfold.packs.values.types import OBJECT
+from pinfold.support.caches import remember
 from pinfold.support.deadline import compiling
 
 
@@ -23,6 +27,14 @@ class _Compiled:
 
 
 _COMPILED = Provider("compiled", _Compiled)
+_MOST_INFERRED = 64
+
+
+def _refined(found: PyType | None, known: PyType | None) -> PyType | None:
+    """The type of a value, with all that was known of it, if it bears that out."""
+    if found is None or known is None:
+        return found
+    return known if known.type is OBJECT or found.members <= known.members else found
 
 
 class Salvage:
@@ -31,9 +43,10 @@ class Salvage:
     def __init__(self, whole: Specializer) -> None:
         self.whole = whole
         self.singles: dict[str, Specializer] = {}
+        self._inferred: dict[Key, Mapping[str, PyType]] = {}
 
-    def run(self, record: Any, execution: Execution) -> dict[str, Any]:
-        """Each rule's value. One that fails gives None, as do the rules that read it."""
+    def run(self, record: Any, execution: Execution, types: Mapping[str, PyType] | None = None) -> dict[str, Any]:
+        """Each rule's value. One that fails gives None, as do the rules that read it. `types` are those of columns."""
         whole, values, failed = self.whole, {}, set()
         fields = whole.fields(record)
         for name in whole.names:
@@ -42,25 +55,43 @@ class Salvage:
                     values[name] = whole.convert(name, fields[name], execution)
             except InputError:
                 failed.add(name)
-        for name, parsed in whole.rules.items():
+        types = types or whole.declared or {name: of(whole.type_of(value)) for name, value in values.items()}
+        known, inferred = dict(types), self._infer(types, execution)
+        for name in whole.rules:
             single = self.singles.get(name)
             if single is None:
                 with self._off_the_clock(execution):
-                    single = self.singles[name] = Specializer({name: parsed}, None, None, whole.options)
+                    single = self.singles[name] = whole.alone(name)
             try:
                 if failed.isdisjoint(single.names):
                     arguments = single.read(values, execution)
-                    values[name] = self._function(single, arguments, execution)(execution, *arguments.values())
+                    values[name] = self._function(single, arguments, known, execution)(execution, *arguments.values())
+                    known[name] = inferred[name]
                     continue
             except LimitExceeded:
                 raise
             except Trap:
                 execution.look_at_clock()
             failed.add(name)
-        return {name: values.get(name) for name in whole.outputs}
+        return {name: None if name in failed else values[name] for name in whole.outputs}
 
-    def _function(self, single: Specializer, arguments: dict[str, Any], execution: Execution) -> RowFunction:
-        key = single.key_of(arguments)
+    def _infer(self, types: Mapping[str, PyType], execution: Execution) -> Mapping[str, PyType]:
+        """The type of each rule, so that one which runs alone reads money and categories as it does among the rest."""
+        key = tuple(map(types.get, self.whole.names))
+        found = self._inferred.get(key)
+        if found is None:
+            with self._off_the_clock(execution):
+                inferrer = Inferrer(self.whole.rule_set, types)
+                for name, parsed in self.whole.rules.items():
+                    inferrer.infer(name, parsed.tree)
+                    parsed.forget_tree()
+            found = remember(self._inferred, key, inferrer.results, _MOST_INFERRED)
+        return found
+
+    def _function(
+        self, single: Specializer, arguments: dict[str, Any], known: Mapping[str, PyType], execution: Execution
+    ) -> RowFunction:
+        key = tuple(map(_refined, single.key_of(arguments), map(known.get, single.names)))
         if key not in single.specializations:
             with self._off_the_clock(execution):
                 single.specialization(key).tiers.row_function(FUNCTION)

@@ -9,18 +9,19 @@ from typing import Any
 
 from pinfold import air
 from pinfold.boundary.convert import MISFITS, convert
-from pinfold.boundary.forms import Scalar, value_form
+from pinfold.boundary.forms import Scalar, declared_form, value_form
 from pinfold.boundary.storage import ABSENT
 from pinfold.diagnostics import Span, suggestion
-from pinfold.embed.functions import environment_for
+from pinfold.embed.declarations import Declarations, read_declarations
+from pinfold.embed.functions import Environment, environment_for
 from pinfold.embed.tiers import Tiers
-from pinfold.errors import InputError, Trap
+from pinfold.errors import CompileError, InputError, Trap
 from pinfold.execution import Budget, Execution
-from pinfold.frontends.python import Compiled, Parsed, compile_rules
-from pinfold.frontends.python.compiler import FUNCTION
+from pinfold.frontends.python import Compiled, Parsed, RuleSet, compile_rules
 from pinfold.lowering.routes import Route
 from pinfold.options import Options
-from pinfold.packs.values.types import OBJECT, READY
+from pinfold.packs.values.pytypes import UNKNOWN, PyType, of
+from pinfold.packs.values.types import READY
 from pinfold.semantics import Type
 from pinfold.support.caches import remember
 from pinfold.support.deadline import compiling
@@ -28,42 +29,41 @@ from pinfold.support.locks import cached_property
 
 _MOST_SPECIALIZATIONS = 256
 _MOST_SUGGESTED = 2000
+_MOST_FORMS = 256
 
-Key = tuple[Type | None, ...]
+Key = tuple[PyType | None, ...]
 """The type of each name that may be read, or None where the data lacks a name that also means a constant."""
 
 
 class Specialization:
     """The function for one combination of types, with its tiers."""
 
-    def __init__(self, types: Mapping[str, Type], tiers: Tiers) -> None:
+    def __init__(self, types: Mapping[str, PyType], compiled: Compiled, tiers: Tiers) -> None:
         self.types = types
         self.tiers = tiers
-        self.results: tuple[Type, ...] = tiers.route.source.functions[FUNCTION].results
+        self.results, self.inferred, self.mistakes = compiled.results, compiled.inferred, compiled.mistakes
 
 
 class Specializer:
     """Parsed rules with their options, and their specializations so far. `labels` is None for a single formula."""
 
-    def __init__(self, rules: Mapping[str, Parsed], labels: Sequence[str] | None, types: Any, options: Options) -> None:
-        self.rules = rules
+    def __init__(
+        self, rule_set: RuleSet, labels: Sequence[str] | None, declarations: Declarations, environment: Environment
+    ) -> None:
+        self.rule_set = rule_set
+        self.rules, self.outputs, _, self.vocabulary, self.options = rule_set
         self.labels = labels
-        self.options = options
-        self.budget = Budget(options.limits)
-        self.environment = environment_for(options)
-        self.vocabulary = vocabulary = self.environment.vocabulary
-        self.declared: dict[str, Type] | None = None
-        if types is not None:
-            if not isinstance(types, Mapping) or not all(isinstance(name, str) for name in types):
-                raise InputError.of(TypeError, 'the types must be a dict from names to classes, as in {"price": float}')
-            self.declared = {name: vocabulary.type_of(cls, f"`{name}`") for name, cls in types.items()}
-        compiled = compile_rules(rules, self.outputs, self.declared, vocabulary, options)
+        self.environment = environment
+        self.declarations = declarations
+        self.declared = declarations.types
+        self.budget = Budget(self.options.limits, declared=declarations.classes)
+        compiled = compile_rules(rule_set, self.declared)
         self.names = tuple(compiled.inputs)
-        self.shadowable = compiled.shadowable
+        self.shadowable, self.foreign = compiled.shadowable, compiled.foreign
         self.inputs = tuple(name for name in self.names if name not in self.shadowable)
         self.results = compiled.results
         self.specializations: dict[Key, Specialization] = {}
-        self._forms: dict[Type, Scalar] = {}
+        self._forms: dict[PyType, Scalar] = {}
         if self.declared is not None:
             self.key: Key = tuple(self.declared[name] for name in self.names)
             read = {name: self.declared[name] for name in self.names}
@@ -72,22 +72,35 @@ class Specializer:
             if len(read) < len(self.declared):
                 self.whole = self._specialize(self.declared, compiled)
 
-    @property
-    def outputs(self) -> Sequence[str]:
-        return list(self.rules) if self.labels is None else self.labels
+    @staticmethod
+    def of(rules: Mapping[str, Parsed], labels: Sequence[str] | None, types: Any, options: Options) -> Specializer:
+        environment = environment_for(options)
+        vocabulary, outputs = environment.vocabulary, list(rules) if labels is None else labels
+        if options.dialect.words:
+            rows = [*vocabulary.rows.values(), *vocabulary.host_methods.values()]
+            if slips := options.dialect.misspellings(row.name for row in rows if row.name):
+                raise CompileError(slips)
+        declarations = read_declarations(types, options.returns, labels, vocabulary)
+        rule_set = RuleSet(rules, outputs, declarations.returns, vocabulary, options)
+        return Specializer(rule_set, labels, declarations, environment)
 
-    def _route(self, types: Mapping[str, Type], compiled: Compiled | None = None) -> Route:
-        vocabulary, options = self.vocabulary, self.options
-        compiled = compiled or compile_rules(self.rules, self.outputs, types, vocabulary, options, declared=False)
-        parameters = [compiled.inputs.get(name) or air.Local(type) for name, type in types.items()]
-        return Route(compiled.module(parameters), vocabulary.semantics, options)
+    def alone(self, name: str) -> Specializer:
+        """One of the rules, which takes the others as inputs."""
+        rule_set = self.rule_set._replace(rules={name: self.rules[name]}, outputs=[name])
+        return Specializer(rule_set, None, self.declarations._replace(types=None, record=None), self.environment)
 
-    def _specialize(self, types: Mapping[str, Type], compiled: Compiled | None = None) -> Specialization:
+    def _route(self, types: Mapping[str, PyType], compiled: Compiled | None = None) -> Route:
+        compiled = compiled or compile_rules(self.rule_set, types, declared=False)
+        parameters = [compiled.inputs.get(name) or air.Local(type.type) for name, type in types.items()]
+        return Route(compiled.module(parameters), self.vocabulary.semantics, self.options)
+
+    def _specialize(self, types: Mapping[str, PyType], compiled: Compiled | None = None) -> Specialization:
         with compiling(self.options.limits.compile_seconds):
+            compiled = compiled or compile_rules(self.rule_set, types, declared=False)
             tiers = Tiers(self._route(types, compiled), self.budget, partial(self._route, types))
             if tiers.managed is None:
                 tiers.prepare_formula()
-            return Specialization(types, tiers)
+            return Specialization(types, compiled, tiers)
 
     def specialization(self, key: Key) -> Specialization:
         found = self.specializations.get(key)
@@ -96,36 +109,47 @@ class Specializer:
             found = remember(self.specializations, key, self._specialize(types), _MOST_SPECIALIZATIONS)
         return found
 
-    def form_of(self, type: Type) -> Scalar:
-        if type not in self._forms:
-            self._forms[type] = value_form(type, self.vocabulary, self.declared is not None)
-        return self._forms[type]
+    def form_of(self, type: PyType) -> Scalar:
+        form = self._forms.get(type)
+        if form is None:
+            vocabulary = self.vocabulary
+            form = (
+                value_form(type.type, vocabulary, False) if self.declared is None else declared_form(type, vocabulary)
+            )
+            remember(self._forms, type, form, _MOST_FORMS)
+        return form
 
     def convert(self, name: str, value: Any, execution: Execution) -> Any:
         """An input's value as the formula takes it. Raises `InputError` if it does not fit the declared type."""
         if (value is None and self.options.nulls == "propagate") or (self.declared is None and type(value) in READY):
             return value
         try:
-            return convert(self.form_of(self.declared[name] if self.declared else OBJECT), value, execution)
+            return convert(self.form_of(self.declared[name] if self.declared else UNKNOWN), value, execution)
         except MISFITS as error:
             raise InputError.of(type(error), f"`{name}`: {error}") from None
 
     def type_of(self, value: Any) -> Type:
         """The type of a converted value."""
-        classes = self.vocabulary.classes
-        return classes.get(type(value)) or next((classes[cls] for cls in type(value).__mro__ if cls in classes), OBJECT)
+        return self.vocabulary.type_of(type(value))
 
     def key_of(self, values: Mapping[str, Any]) -> Key:
-        return tuple([self.type_of(values[name]) if name in values else None for name in self.names])
+        return tuple([of(self.type_of(values[name])) if name in values else None for name in self.names])
 
     def fields(self, record: Any) -> Mapping[str, Any]:
-        """A dict with those of a record's fields that may be read. A record is anything with keys."""
+        """A dict with those of a record's fields that may be read. A record has keys, or is of the declared class."""
         if type(record) is dict:
             return record
+        if (cls := self.declarations.record) and isinstance(record, cls):
+            return {name: value for name in self.names if (value := getattr(record, name, ABSENT)) is not ABSENT}
         if not hasattr(record, "keys"):
-            raise InputError.of(TypeError, f"a record must be a mapping, not a {type(record).__name__}")
+            wanted = f"a {cls.__name__} or a mapping" if cls else "a mapping"
+            raise InputError.of(TypeError, f"a record must be {wanted}, not a {type(record).__name__}")
         keys = record if isinstance(record, Mapping) else set(record.keys())
         return {name: record[name] for name in self.names if name in keys}
+
+    def must_have(self, name: str) -> bool:
+        """Whether an input that the data lacks is an error. An absent `true` was never meant as a field."""
+        return self.options.missing == "error" or (name in self.foreign and self.declared is None)
 
     def read(self, record: Any, execution: Execution) -> dict[str, Any]:
         """The converted values of a record's fields, in the order of `names`."""
@@ -135,13 +159,15 @@ class Specializer:
             if value is not ABSENT:
                 values[name] = self.convert(name, value, execution)
             elif name not in self.shadowable:
-                if self.options.missing == "error":
-                    raise self.no_such("the record has no field", name, record.keys())
+                if self.must_have(name):
+                    raise self.no_such("the record has no field", name, getattr(record, "keys", tuple)())
                 values[name] = None
         return values
 
     def no_such(self, what: str, name: str, known: Iterable[Any]) -> Trap:
         hint = suggestion(name, [each for each in islice(known, _MOST_SUGGESTED) if isinstance(each, str)])
+        if name in self.foreign:
+            hint = f"; for the constant, write `{self.foreign[name]}`"
         trap = Trap.of(NameError, f"{what} `{name}`" + (hint or '; to read it as None, pass missing="none"'))
         if name not in self._first_reads:
             spans = (rule.first_read(name) for rule in self.rules.values())

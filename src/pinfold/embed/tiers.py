@@ -169,8 +169,10 @@ class Tiers:
             return error.diagnostics[0]
         return None
 
-    def entry_refusal(self, forms: Sequence[Any]) -> Diagnostic | None:
+    def entry_refusal(self, forms: Sequence[Any], record_class: type | None = None) -> Diagnostic | None:
         """Why single calls with those parameters and results are left on bytecode, although they could be native."""
+        if record_class and self.managed:
+            return Diagnostic("native.unprofitable", f"bytecode reads the fields of a {record_class.__name__} sooner")
         carried = next((form for form in forms if isinstance(form, Scalar) and form.payload.carrier), None)
         if carried is None or self.managed is None:
             return None
@@ -293,7 +295,9 @@ class Tiers:
     def _upgrade(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
         """Give a hot use machine code, or else bytecode that has been through the passes."""
         compiled = None
-        if self.may_be_native and (refusal := self.entry_refusal([*entry.parameters, *entry.results])):
+        if self.may_be_native and (
+            refusal := self.entry_refusal([*entry.parameters, *entry.results], entry.record_class)
+        ):
             self.refusals[use] = refusal
         elif self.may_be_native:
             compiled = self._try_native(use, partial(self._native_entry, entry))

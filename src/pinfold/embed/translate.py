@@ -19,6 +19,7 @@ from pinfold.options import Dialect, Options
 from pinfold.options.choices import require_choice
 from pinfold.options.reading import clean_text, read_text
 from pinfold.packs import system
+from pinfold.packs.builtins import BUILTINS
 from pinfold.packs.memory import callables as memory
 from pinfold.packs.vocabulary import SCALAR_PACKS
 from pinfold.semantics import Module, Semantics
@@ -79,6 +80,8 @@ def translate(text: str, language: str, name: str, options: Options, lenient: bo
         route = Route(module, semantics, options)
         if options.dialect.words and language != "rad" and (refusals := list(_refusals(module, options.dialect))):
             raise CompileError(refusals)
+        if options.dialect.words and (slips := options.dialect.misspellings(_names(translation, options))):
+            raise CompileError(slips)
     if any(export.signature != module.functions[export.function].signature for export in exports):
         raise InternalError("the front end describes a function with types that it does not have")
     static_bytes, limit = (
@@ -91,6 +94,14 @@ def translate(text: str, language: str, name: str, options: Options, lenient: bo
     return Translated(
         translation, route, Budget(options.limits, static_bytes), binder.warnings + pack_warnings(options)
     )
+
+
+def _names(translation: Translation, options: Options) -> Iterator[str]:
+    """All that `forbid` could mean. A dialect may serve formulas too, so their names count."""
+    yield from filter(None, (row.name for row in BUILTINS.values()))
+    yield from ("alloc", "print", *options.functions, *translation.module.functions)
+    standard = _standard()
+    yield from (each.spelling or each.id.partition(".")[0] for each in map(standard.get, standard.ids()) if each)
 
 
 def _refusals(module: Module[Any], dialect: Dialect) -> Iterator[Diagnostic]:

@@ -30,6 +30,7 @@ class FormulaOptions(ProgramOptions, total=False):
     nulls: Literal["error", "propagate"] | None
     missing: Literal["error", "none"] | None
     math: Literal["exact", "fast"] | None
+    returns: Any
 
 
 def _choices_in(annotation: Any) -> tuple[str, ...]:
@@ -47,6 +48,7 @@ _CLASSES: dict[str, type] = {
     "functions": Mapping,
     "trusted": Collection,
     "packs": Sequence,
+    "returns": object,
 }
 
 
@@ -66,6 +68,7 @@ class Options:
     nulls: str = "error"
     missing: str = "error"
     math: str = "exact"
+    returns: Any = None
 
     @staticmethod
     def of(given: Mapping[str, Any]) -> "Options":

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import builtins
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from pinfold.diagnostics import Diagnostic, Source, Span, suggestion
 from pinfold.errors import CompileError
@@ -80,12 +83,38 @@ class Dialect:
             return self.refusal("feature", f"{feature} cannot be used", "use", None, span)
         return None
 
+    def misspellings(self, known: Iterable[str]) -> list[Diagnostic]:
+        """A diagnostic for each name after `forbid` that is not known, but is nearly one that is.
+
+        Any other may be a function that some host or program has and this one does not.
+        """
+        names, problems = set(known) if "forbid" in self.words else (), []
+        for word, span in self.words.get("forbid", {}).items():
+            if (
+                word not in names
+                and not hasattr(builtins, word)
+                and (near := [each for each in sorted(names) if _is_slip(word, each)])
+            ):
+                message = f"`forbid` does not know `{word}`{suggestion(word, near) or f'; did you mean `{near[0]}`?'}"
+                problems.append(Diagnostic("dialect.word", message, span))
+        return problems
+
     def refusal(self, code: str, what: str, directive: str, word: str | None, span: Span | None) -> Diagnostic:
         """A diagnostic that names the dialect's line."""
         lines = self.words[directive]
         line = lines[word or next(iter(lines))]
         dialect = f"dialect `{self.name}`" if self.name else "the dialect"
         return Diagnostic(f"dialect.{code}", f"{what}: line {line.line} of {dialect} says `{line.text}`", span)
+
+
+def _is_slip(word: str, name: str) -> bool:
+    """Whether a word is a name but for its case, a module before it, one letter, or the order of two."""
+    word, name = word.rpartition(".")[2].lower(), name.lower()
+    if abs(len(word) - len(name)) > 1 or (word != name and max(len(word), len(name)) < 3):
+        return False
+    same = sum(1 for _ in takewhile(bool, map(str.__eq__, word, name)))
+    word, name = word[same:], name[same:]
+    return word[1:] in (name, name[1:]) or word == name[1:] or word == name[1::-1] + name[2:]
 
 
 def _add(words: dict[str, dict[str, Span]], directive: str, given: list[str], span: Span) -> list[tuple[str, str]]:

@@ -53,8 +53,12 @@ class Limits:
 
     @property
     def python_stack(self) -> int:
-        """The bytes that waiting frames may take where Python runs them, which has a bound even with no limit."""
-        return min(self.amount("stack"), _MOST_PYTHON_STACK)
+        """The bytes that waiting frames may take where Python runs them, which has a bound even with no limit.
+
+        Python's frames are eight times those of machine code, and a quarter of the memory limit may go to that.
+        """
+        stack = self.amount("stack")
+        return min(max(stack, min(8 * stack, self.amount("memory") // 4)), _MOST_PYTHON_STACK)
 
     def exceeded(self, name: str) -> LimitExceeded:
         """The error for reaching the limit of that name."""

@@ -27,6 +27,8 @@ class Form(enum.Enum):
     INPUT = enum.auto()
     """Reads the input that its literal argument names."""
     CHOICE = enum.auto()
+    FIRST_PRESENT = enum.auto()
+    """Gives the first operand that is not None, and computes none after it."""
     TRUTH = enum.auto()
     CLAMP = enum.auto()
     EXTREME = enum.auto()
@@ -62,6 +64,32 @@ class Trait(enum.Flag):
     """It takes objects, but None is a null to it and not a value."""
     PROPAGATES = enum.auto()
     """It takes None as a value, except under nulls="propagate"."""
+    REFUSES_BOOL = enum.auto()
+
+
+class Yields(enum.Enum):
+    """What inference may conclude of a result, beyond the type that the overload gives."""
+
+    NOTHING = enum.auto()
+    LIKE_OPERANDS = enum.auto()
+    """Their items, their zone, and the most decimal places that one of them has."""
+    PRODUCT = enum.auto()
+    POWER = enum.auto()
+    WHOLE = enum.auto()
+    ROUNDED = enum.auto()
+    """As many decimal places as its second operand says."""
+    QUANTIZED = enum.auto()
+    PARSED = enum.auto()
+    NAIVE_TIME = enum.auto()
+    ITEM = enum.auto()
+    SLICE = enum.auto()
+    SORTED = enum.auto()
+    SUM_OF_ITEMS = enum.auto()
+    PRODUCT_OF_ITEMS = enum.auto()
+    TEXTS = enum.auto()
+    KEYS = enum.auto()
+    VALUES = enum.auto()
+    PAIRS = enum.auto()
 
 
 class Builtin(NamedTuple):
@@ -81,6 +109,10 @@ class Builtin(NamedTuple):
     needs: tuple[str, str] | None = None
     """A module that it imports, and the extra of pinfold that installs it."""
 
+    yields: Yields = Yields.NOTHING
+    stand_ins: Mapping[int, Any] | None = None
+    """With these, literal operands are tried while compiling. They stand for others that need not be literals."""
+
     @property
     def name(self) -> str | None:
         """What `forbid` calls it. Most operators have no name."""
@@ -95,22 +127,29 @@ def _each(spellings: str, feature: str, **fields: Any) -> list[Builtin]:
 _FIRST = {"0": REQUIRED}
 _DAY = dict.fromkeys(TIME_PARTS[:3], REQUIRED)
 _DURATION = ("days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks")
-_MATH = Trait.FLOATS_DECIMALS
+_MATH, _LIKE = Trait.FLOATS_DECIMALS, Yields.LIKE_OPERANDS
 
 _ROWS = [
-    *_each("+ - * /", "arithmetic", traits=Trait.WIDENS),
-    *_each("// % -x +x", "arithmetic"),
-    Builtin("**", "arithmetic", alias="pow"),
-    *_each("<< >> & | ^ ~x", "bitwise"),
+    *_each("+ -", "arithmetic", traits=Trait.WIDENS, yields=_LIKE),
+    Builtin("*", "arithmetic", traits=Trait.WIDENS, yields=Yields.PRODUCT),
+    Builtin("/", "arithmetic", traits=Trait.WIDENS),
+    Builtin("//", "arithmetic", yields=Yields.WHOLE),
+    *_each("% -x +x", "arithmetic", yields=_LIKE),
+    Builtin("**", "arithmetic", alias="pow", yields=Yields.POWER),
+    *_each("<< >> & | ^", "bitwise", yields=_LIKE),
+    Builtin("~x", "bitwise", traits=Trait.REFUSES_BOOL),
     *_each("== !=", "comparison", traits=Trait.TOTAL),
     *_each("< <= > >= in", "comparison"),
-    *_each("[] [:]", "collections"),
+    Builtin("[]", "collections", yields=Yields.ITEM),
+    Builtin("[:]", "collections", yields=Yields.SLICE),
     Builtin("col", "", Form.INPUT),
     Builtin("where", "conditionals", Form.CHOICE, arities=(3,)),
+    Builtin("coalesce", "conditionals", Form.FIRST_PRESENT),
     # Numbers
-    *_each("abs int float .is_integer .bit_length", "arithmetic"),
+    Builtin("abs", "arithmetic", yields=_LIKE),
+    *_each("int float .is_integer .bit_length", "arithmetic"),
     Builtin("bool", "arithmetic", Form.TRUTH, arities=(1,), traits=Trait.TOTAL),
-    Builtin("round", "arithmetic", Form.ROUNDING, {"number": REQUIRED, "ndigits": REQUIRED}),
+    Builtin("round", "arithmetic", Form.ROUNDING, {"number": REQUIRED, "ndigits": REQUIRED}, yields=Yields.ROUNDED),
     Builtin("min", "arithmetic", Form.EXTREME, _FIRST | {"default": REQUIRED}, detail="<"),
     Builtin("max", "arithmetic", Form.EXTREME, _FIRST | {"default": REQUIRED}, detail=">"),
     Builtin("clamp", "arithmetic", Form.CLAMP, arities=(3,)),
@@ -130,35 +169,43 @@ _ROWS = [
         traits=_MATH,
     ),
     Builtin("fsum", "math", Form.REDUCTION),
-    Builtin("prod", "math", Form.REDUCTION, _FIRST | {"start": 1}),
+    Builtin("prod", "math", Form.REDUCTION, _FIRST | {"start": 1}, yields=Yields.PRODUCT_OF_ITEMS),
     # Containers
     Builtin("len", "collections"),
-    Builtin("sum", "collections", Form.REDUCTION, _FIRST | {"start": 0}),
-    Builtin("sorted", "collections", Form.REDUCTION, _FIRST | {"reverse": False}),
+    Builtin("sum", "collections", Form.REDUCTION, _FIRST | {"start": 0}, yields=Yields.SUM_OF_ITEMS),
+    Builtin("sorted", "collections", Form.REDUCTION, _FIRST | {"reverse": False}, yields=Yields.SORTED),
     Builtin("any", "collections", Form.SEARCH, detail=True),
     Builtin("all", "collections", Form.SEARCH, detail=False),
     Builtin(".get", "collections", Form.LOOKUP),
-    *_each(".keys .items", "collections", form=Form.VIEW, detail=True),
-    Builtin(".values", "collections", Form.VIEW, detail=False),
+    Builtin(".keys", "collections", Form.VIEW, detail=True, yields=Yields.KEYS),
+    Builtin(".items", "collections", Form.VIEW, detail=True, yields=Yields.PAIRS),
+    Builtin(".values", "collections", Form.VIEW, detail=False, yields=Yields.VALUES),
     # Text
     Builtin("str", "strings", traits=Trait.TOTAL | Trait.PROPAGATES),
-    Builtin("matches", "strings", needs=("re2", "regex")),
+    Builtin("matches", "strings", needs=("re2", "regex"), stand_ins={0: ""}),
     *_each(".upper .lower .casefold .title .capitalize .swapcase", "strings"),
     *_each(".isalnum .isalpha .isascii .isdecimal .isdigit .islower .isnumeric .isspace .istitle .isupper", "strings"),
     *_each(".startswith .endswith", "strings", form=Form.AFFIX_TEST),
     *_each(".find .rfind .index .rindex .count", "strings"),
     *_each(".strip .lstrip .rstrip .removeprefix .removesuffix .ljust .rjust .center .zfill", "strings"),
-    *_each(".split .rsplit", "strings", parameters=_FIRST | {"sep": None, "maxsplit": -1}),
-    *_each(".splitlines .partition .rpartition .join", "strings"),
-    Builtin(".replace", "strings", parameters=_FIRST | dict.fromkeys(TIME_PARTS, UNCHANGED)),
+    *_each(".split .rsplit", "strings", parameters=_FIRST | {"sep": None, "maxsplit": -1}, yields=Yields.TEXTS),
+    *_each(".splitlines .partition .rpartition", "strings", yields=Yields.TEXTS),
+    Builtin(".join", "strings"),
+    Builtin(".replace", "strings", parameters=_FIRST | dict.fromkeys(TIME_PARTS, UNCHANGED), yields=_LIKE),
     # Decimals
-    *_each("Decimal .normalize .sqrt .ln .log10 .exp .is_nan .is_finite .is_zero", "decimals"),
-    Builtin(".quantize", "decimals", parameters=_FIRST | {"exp": REQUIRED, "rounding": REQUIRED}),
+    Builtin("Decimal", "decimals", yields=Yields.PARSED),
+    Builtin(".normalize", "decimals", yields=_LIKE),
+    *_each(".sqrt .ln .log10 .exp .is_nan .is_finite .is_zero", "decimals"),
+    Builtin(
+        ".quantize", "decimals", parameters=_FIRST | {"exp": REQUIRED, "rounding": REQUIRED}, yields=Yields.QUANTIZED
+    ),
     # Dates
-    Builtin("date", "dates", parameters=_DAY),
-    Builtin("datetime", "dates", parameters=_DAY | dict.fromkeys(TIME_PARTS[3:], 0)),
+    Builtin("date", "dates", parameters=_DAY, stand_ins={}),
+    Builtin(
+        "datetime", "dates", parameters=_DAY | dict.fromkeys(TIME_PARTS[3:], 0), yields=Yields.NAIVE_TIME, stand_ins={}
+    ),
     Builtin("timedelta", "dates", parameters=dict.fromkeys(_DURATION, 0), traits=Trait.NEEDS_VALUES),
-    *_each("date.fromisoformat datetime.fromisoformat", "dates"),
+    *_each("date.fromisoformat datetime.fromisoformat", "dates", stand_ins={}),
     *_each(".weekday .isoweekday .toordinal .isoformat .strftime .date .total_seconds", "dates"),
 ]
 

@@ -19,11 +19,18 @@ from pinfold.semantics import (
     Managed,
     Signature,
     Trait,
+    Type,
 )
 from pinfold.semantics.packs import with_trust
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _CLAIM = "__pinfold_claim__"
+
+
+class HostType(Type):
+    """The type of a class in `functions=`, whose instances are opaque but for their marked methods."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,17 +135,12 @@ class HostFunction:
                 raise _refusal(
                     "annotations", f"the host function `{name}` must take a fixed list of arguments, not `{each}`"
                 )
-            parameters[each.name] = receiver if receiver and not index else each.annotation
-            if parameters[each.name] is empty:
-                raise _refusal(
-                    "annotations", f"the parameter `{each.name}` of the host function `{name}` has no annotation"
-                )
+            annotation = object if each.annotation is empty else each.annotation
+            parameters[each.name] = receiver if receiver and not index else annotation
             if each.default is not empty:
                 defaults[each.name] = each.default
         result = function if isinstance(function, type) else signature.return_annotation
-        if result is empty:
-            raise _refusal("annotations", f"the host function `{name}` has no annotation for its result")
-        result = receiver if result is typing.Self else result
+        result = receiver if result is typing.Self else object if result is empty else result
         return cls(name, function, parameters, result, claim, defaults, positional)
 
     def describe(

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import numbers
-import types
-import typing
-from collections.abc import Sequence
-from functools import cache
+import operator
+from collections.abc import Mapping, Sequence
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from pinfold.errors import InputError
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs import bools, control, floats, optionals, values, words
 from pinfold.packs import numbers as python_numbers
@@ -17,11 +14,12 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import BUILTINS, Builtin, Form, Trait
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.floats import F64, FROM_SIGNED
-from pinfold.packs.optionals import NONE, Optional, optional
+from pinfold.packs.numbers.mixed import MIX, Mixed, members_of
+from pinfold.packs.optionals import NONE, Optional, payload_of
 from pinfold.packs.values.containers import BOX
 from pinfold.packs.values.decimals import TO_FLOAT
 from pinfold.packs.values.shortcuts import ALWAYS_PAYING, ATTEMPTS, TOO_LARGE
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, OBJECT, STR, TIMEDELTA
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, OBJECT, STR, TIMEDELTA
 from pinfold.packs.words import W64, ZERO_EXTEND
 from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Site, Type
 
@@ -39,6 +37,8 @@ def promotion(given: Type, wanted: Type) -> Conversion | None:
         return ()
     if wanted is OBJECT:
         return (BOX,)
+    if isinstance(wanted, Mixed) and set(members_of(given)) <= set(wanted.members):
+        return (MIX[wanted],)
     if isinstance(wanted, Optional) and (inner := promotion(given, wanted.payload)) is not None:
         return (*inner, optionals.SOME)
     return _PROMOTIONS.get((given, wanted))
@@ -117,6 +117,8 @@ class Vocabulary:
         conversions = []
         for type, wanted in zip(given, callee.signature.parameters, strict=True):
             conversion = promotion(type, wanted)
+            if type is BOOL and self.has_trait(spelling, Trait.REFUSES_BOOL):
+                return None
             if (type, wanted) == (DECIMAL, F64) and self.has_trait(spelling, Trait.FLOATS_DECIMALS):
                 conversion = (TO_FLOAT,)
             if conversion is None:
@@ -124,34 +126,36 @@ class Vocabulary:
             conversions.append(conversion)
         return Choice(callee, tuple(conversions))
 
+    def possible(self, spelling: str, given: tuple[Type, ...]) -> list[Descriptor]:
+        """The overloads that the values may turn out to fit, where an operand is an object or may be None."""
+        found = []
+        for each in self.overloads(spelling, len(given)):
+            assert each.signature
+            pairs = zip(given, each.signature.parameters, strict=True)
+            guess = tuple(wanted if type in (OBJECT, NONE) else payload_of(type) for type, wanted in pairs)
+            if self.fit(spelling, each, guess):
+                found.append(each)
+        return found
+
+    def type_of(self, cls: type) -> Type:
+        """The type of an admitted value of that class."""
+        found = self.classes.get(cls) or next(
+            (self.classes[base] for base in cls.__mro__ if base in self.classes), None
+        )
+        return found or (DICT if issubclass(cls, Mapping) else OBJECT)
+
     def dispatcher(self, spelling: str, metered: bool = True) -> Dispatcher:
         """The table that chooses an overload while running. With `metered`, those that allocate take no shortcut."""
         if (spelling, metered) not in self._dispatchers:
             self._dispatchers[spelling, metered] = Dispatcher(self, spelling, metered)
         return self._dispatchers[spelling, metered]
 
-    def type_of(self, annotation: Any, what: str) -> Type:
-        """The type that a Python annotation stands for."""
-        origin = typing.get_origin(annotation)
-        if origin in (typing.Union, types.UnionType):
-            members = {self.type_of(member, what) for member in typing.get_args(annotation)}
-            rest = members - {NONE}
-            return optional(*rest) if len(rest) == 1 and NONE in members else OBJECT
-        cls = types.NoneType if annotation is None else origin or annotation
-        if cls is object or cls is Any:
-            return OBJECT
-        if isinstance(cls, type):
-            for base in cls.__mro__:
-                if base in self.classes:
-                    return self.classes[base]
-            if issubclass(cls, numbers.Real):
-                return W64 if issubclass(cls, numbers.Integral) else F64
-        raise InputError.of(TypeError, f"{what} has the type {annotation!r}, which formulas do not have")
-
     def class_of(self, type: Type) -> Any:
         """The Python annotation for a type."""
         if isinstance(type, Optional):
             return self.class_of(type.payload) | None
+        if isinstance(type, Mixed):
+            return reduce(operator.or_, map(self.class_of, type.members))
         return next((cls for cls, each in self.classes.items() if each is type), object)
 
     def name_of(self, type: Type) -> str:
@@ -175,6 +179,8 @@ def _cost(choice: Choice) -> int:
 
 def describe_mismatch(spelling: str, names: Sequence[str]) -> str:
     """The message for operands, of the types with these names, that no overload takes."""
+    if spelling == "~x" and list(names) == ["bool"]:
+        return "`~` on a bool gives -1 or -2; write `not`"
     if spelling[0] == "@":
         return f"a value of type {names[0]} has no attribute `{spelling[1:]}`"
     if spelling[0] == ".":
@@ -182,8 +188,7 @@ def describe_mismatch(spelling: str, names: Sequence[str]) -> str:
     shown = {"[]": "indexing", "[:]": "slicing"}.get(
         spelling, f"`{spelling if spelling[0].isalpha() else spelling.rstrip('x')}`"
     )
-    hint = '; write the float as a decimal, as in Decimal("0.1")' if {*names} == {"Decimal", "float"} else ""
-    return f"{shown} cannot be used on {' and '.join(names[:1] if spelling == '[:]' else names) or 'nothing'}{hint}"
+    return f"{shown} cannot be used on {' and '.join(names[:1] if spelling == '[:]' else names) or 'nothing'}"
 
 
 Runner = tuple[Any, Any]
@@ -211,8 +216,7 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
         return repr(self.spelling)
 
     def __missing__(self, classes: tuple[type, ...]) -> Runner:
-        known = self.vocabulary.classes
-        given = tuple(next((known[base] for base in cls.__mro__ if base in known), OBJECT) for cls in classes)
+        given = tuple(map(self.vocabulary.type_of, classes))
         choice = self.vocabulary.choose(self.spelling, given)
         if choice is None:
             error = AttributeError if self.spelling[0] in ".@" and not self.receives(given[0]) else TypeError

@@ -15,7 +15,7 @@ from pinfold.backends.python.nodes import NOWHERE
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.forms import Form, Scalar
 from pinfold.boundary.storage import ABSENT
-from pinfold.packs.values.types import OBJECT, READY, as_scalar, needs_copy
+from pinfold.packs.values.types import READY, as_scalar, needs_copy
 from pinfold.packs.words import SMALL, W64
 from pinfold.support.locks import parse_python
 from pinfold.support.pacing import without_collector
@@ -60,7 +60,12 @@ def _compile_entry(
         reads = (
             f"{each} = record.get({named(key)}{default})" for each, key in zip(variables, entry.fields, strict=True)
         )
-        lines = ["def row(record):", f" if type(record) is not dict: {leave}", f" {'; '.join(reads)}"]
+        lines = ["def row(record):", f" if type(record) is dict: {'; '.join(reads) or 'pass'}"]
+        if entry.record_class:
+            pairs = zip(variables, entry.fields, strict=True)
+            reads = (f"{each} = getattr(record, {named(key)}, {absent})" for each, key in pairs)
+            lines.append(f" elif type(record) is {named(entry.record_class)}: {'; '.join(reads) or 'pass'}")
+        lines.append(f" else: {leave}")
         misfits += [f"{named(key)} in record" for key in entry.without]
     if misfits:
         lines.append(f" if {' or '.join(misfits)}: {leave}")
@@ -75,7 +80,7 @@ def _compile_entry(
 def _misfit(module: PythonModule, variable: str, form: Form) -> str:
     """The guard on one argument: an expression that holds if it does not fit as it is."""
     assert isinstance(form, Scalar)
-    if form.type is OBJECT:
+    if form.takes_anything:
         return f"type({variable}) not in {module.named(READY)} and {module.named(_needs_converting)}({variable})"
     if form.subclasses:
         test = f"not isinstance({variable}, {module.named(form.classes)})"
@@ -83,6 +88,8 @@ def _misfit(module: PythonModule, variable: str, form: Form) -> str:
         test = " and ".join(f"type({variable}) is not {module.named(cls)}" for cls in form.classes)
     if form.classes == (int,):  # CPython compares small integers much sooner.
         test += f" or not ({-SMALL} <= {variable} <= {SMALL} or {form.low} <= {variable} <= {form.high})"
+    elif int in form.classes:
+        test += f" or type({variable}) is int and not {form.low} <= {variable} <= {form.high}"
     return f"({test}) and {variable} is not None" if form.optional else test
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from contextlib import suppress
-from datetime import UTC
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,8 @@ from pinfold.errors import InputError
 from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.optionals import NONE, optional
+from pinfold.packs.values.instants import instant, zone_named
+from pinfold.packs.values.pytypes import NAIVE, PyType, Record, container, of
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, OBJECT, STR
 from pinfold.semantics import Type
 
@@ -72,11 +73,8 @@ _OTHERS = [
     (pa.types.is_timestamp, DATETIME, None),
     (pa.types.is_decimal, DECIMAL, None),
     (pa.types.is_struct, DICT, None),
-    (
-        lambda kind: pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind),
-        LIST,
-        None,
-    ),
+    (pa.types.is_map, DICT, None),
+    (lambda kind: _is_list(kind), LIST, None),
 ]
 
 
@@ -99,24 +97,77 @@ def _needs_decoding(column: Any) -> bool:
     return pa.types.is_boolean(column.type.value_type) or any(each.null_count or not len(each) for each in dictionaries)
 
 
+def _is_list(kind: Any) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+@lru_cache(maxsize=256)
+def _detail(kind: Any) -> PyType:
+    """All that an Arrow type says of its values. What lies inside one may always be null."""
+    if pa.types.is_dictionary(kind):
+        return _detail(kind.value_type)
+    found = of(DATE if pa.types.is_date64(kind) else _describe(kind)[0])
+    if pa.types.is_timestamp(kind):
+        return found._replace(zone=kind.tz or NAIVE)
+    if pa.types.is_decimal(kind):
+        return found._replace(scale=max(kind.scale, 0))
+    if pa.types.is_map(kind):
+        return container(DICT, _detail(kind.item_type).or_none(), _detail(kind.key_type))
+    if pa.types.is_struct(kind):
+        record = Record("struct")
+        record.fields = {field.name: _detail(field.type).or_none() for field in kind}
+        return found._replace(record=record)
+    return container(LIST, _detail(kind.value_type).or_none()) if _is_list(kind) else found
+
+
+def _plain(array: Any) -> Any:
+    """An array with the same meaning in a type that formulas read. Raises `TypeError` if its meaning is not known."""
+    kind = array.type
+    if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name not in _EXTENSIONS:
+            raise TypeError(f"formulas do not know what its type, {kind.extension_name}, means")
+        return _EXTENSIONS[kind.extension_name](array)
+    if not pa.types.is_date64(kind):
+        return array
+    days = np.frombuffer(array.buffers()[1] or b"", "i8", len(array), 8 * array.offset) // 86_400_000
+    return pa.array(days.clip(-(2**31), 2**31 - 1).astype("i4"), pa.date32(), mask=_mask(array, array.buffers()))
+
+
+_EXTENSIONS = {
+    "arrow.bool8": lambda array: array.storage.cast(pa.bool_()),
+    "arrow.json": lambda array: array.storage,
+    "arrow.uuid": lambda array: array,
+}
+
+
+def _order_of(column: Any) -> tuple[Any, ...]:
+    """The categories of an ordered dictionary. A chunk may have only the first few of them."""
+    orders = sorted({tuple(python_values(chunk.dictionary)) for chunk in column.chunks}, key=len) or [()]
+    if any(order != orders[-1][: len(order)] for order in orders):
+        raise TypeError("its chunks give its ordered categories different orders")
+    return orders[-1]
+
+
 def from_arrow(given: Any, nullable: bool = False) -> Column:
     """The column of an Arrow array or stream. With `nullable`, its type allows None even if it holds no null."""
     if isinstance(given, pa.ChunkedArray):
         column = given
     else:
         column = pa.chunked_array(given if hasattr(given, "__arrow_c_stream__") else [pa.array(given)])
-    as_given = column
-    if isinstance(column.type, pa.BaseExtensionType):
-        column = column.cast(column.type.storage_type)
-    if pa.types.is_date64(column.type):
-        column = column.cast(pa.date32(), safe=False)
-    elif _needs_decoding(column):
+    as_given, kind, order = column, column.type, None
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_date64(kind):
+        column = pa.chunked_array(list(map(_plain, column.chunks or [pa.nulls(0, kind)])))
+    elif pa.types.is_dictionary(kind) and kind.ordered:
+        chunks = [pa.DictionaryArray.from_arrays(each.indices, each.dictionary, safe=False) for each in column.chunks]
+        order, column = _order_of(column), pa.chunked_array(chunks, pa.dictionary(kind.index_type, kind.value_type))
+    if _needs_decoding(column):
         kind = column.type.value_type
         column = pa.chunked_array([pa.array(chunk.to_pylist(), kind) for chunk in column.chunks], kind)
     if pa.types.is_null(column.type):
         return SharedValue(None, NONE, len(column))
     found = ArrowColumn(column, nullable)
     found.is_operand = column is as_given and column.num_chunks == 1 and not nullable
+    found.detail = _detail(column.type) if order is None else _detail(column.type)._replace(order=order)
     return found
 
 
@@ -145,7 +196,7 @@ class ArrowColumn(Column):
     def values(self, start: int, stop: int, execution: Execution) -> list[Any]:
         try:
             return python_values(self._rows(start, stop))
-        except (pa.ArrowException, KeyError) as error:  # A time zone that is not known is a KeyError.
+        except (pa.ArrowException, ValueError) as error:
             raise TypeError(f"a value of type {self.chunks[0].type} cannot be read: {error}") from None
 
     def size(self) -> int:
@@ -153,6 +204,8 @@ class ArrowColumn(Column):
 
 
 def python_values(array: Any) -> list[Any]:
+    """An array's values. Raises `TypeError` or `OverflowError` for one that Python cannot hold."""
+    array = _plain(array)
     kind = array.type
     if pa.types.is_dictionary(kind):
         codes = python_values(array.indices)
@@ -172,7 +225,25 @@ def python_values(array: Any) -> list[Any]:
     if _describe(kind)[0] is STR:
         return array.to_numpy(zero_copy_only=False).tolist()  # type: ignore[no-any-return]
     if pa.types.is_timestamp(kind):
-        zone = pa.scalar(0, pa.timestamp("s", kind.tz)).as_py().tzinfo
-        times = python_values(array.view(pa.timestamp(kind.unit)))
-        return [time and time.replace(tzinfo=UTC).astimezone(zone) for time in times]
+        zone, times = zone_named(kind.tz), python_values(array.view(pa.timestamp(kind.unit)))
+        return [time and instant(time, zone, getattr(time, "nanosecond", 0)) for time in times]
+    if pa.types.is_struct(kind) or pa.types.is_map(kind) or _is_list(kind):
+        return with_nones(_nested_values(array), _mask(array, array.buffers()))
     return array.to_pylist()  # type: ignore[no-any-return]
+
+
+def _nested_values(array: Any) -> list[Any]:
+    """The dicts or lists of an array, whose parts are read as columns are. A null gives anything."""
+    kind = array.type
+    if pa.types.is_struct(kind):
+        names, columns = [field.name for field in kind], map(python_values, array.flatten())
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)] or [{} for _ in array]
+    if pa.types.is_fixed_size_list(kind):
+        edges = [(array.offset + row) * kind.list_size for row in range(len(array) + 1)]
+    else:
+        edges = array.offsets.to_pylist() if len(array) else [0]
+    first, inner = edges[0], array.values.slice(edges[0], edges[-1] - edges[0])
+    is_map = pa.types.is_map(kind)
+    items = list(zip(*map(python_values, inner.flatten()), strict=True)) if is_map else python_values(inner)
+    rows = [items[start - first : stop - first] for start, stop in pairwise(edges)]
+    return list(map(dict, rows)) if is_map else rows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +16,8 @@ from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F32, F64
 from pinfold.packs.optionals import NONE, optional, payload_of
+from pinfold.packs.values import pytypes
+from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import DATETIME, OBJECT, READY, STR, TIME_RANGES, admit, as_scalar
 from pinfold.packs.words import W64, WORDS
 from pinfold.semantics import Type
@@ -46,6 +49,16 @@ class Column:
     is_operand = False
     """What the host holds is already the operand of the whole column, so a kernel can check and read it unaided."""
 
+    detail: PyType | None = None
+    """What else the column's dtype says of its values: a scale, a zone, an order, the fields of a struct."""
+
+    @property
+    def pytype(self) -> PyType:
+        plain = pytypes.of(self.type)
+        if self.detail is None:
+            return plain
+        return self.detail.or_none() if plain.may_be_none else self.detail.without_none()
+
     def operand(self, start: int, stop: int, execution: Execution) -> Any:
         """Some rows in the form that its storage describes. It may raise as `values` does."""
         raise NotImplementedError
@@ -65,6 +78,18 @@ def with_nones(values: list[Any], mask: Any) -> list[Any]:
     return values
 
 
+def _plain_time(item: Any) -> Any:
+    """NumPy's time as Python's. One that is out of range becomes an integer that is too, and so fails its own row."""
+    with suppress(OverflowError):
+        return as_scalar(item) if isinstance(item, _TIMES) else item
+    return W64.high + 1
+
+
+def _is_instant(item: Any) -> bool:
+    """Whether it is a time with a zone or with nanoseconds, which machine code does not hold."""
+    return isinstance(item, datetime) and bool(item.tzinfo or getattr(item, "nanosecond", 0))
+
+
 class ListColumn(Column):
     """Python objects. `type` is what they all are, and `convert` makes each one exactly that, if some are not."""
 
@@ -74,10 +99,10 @@ class ListColumn(Column):
         self.items, self.type, self.convert, self.length = items, type, convert, len(items)
         payload = payload_of(type)
         masked, dtype = payload is not type, machine_dtype(payload)
-        is_zoned = payload is DATETIME and any(isinstance(item, datetime) and item.tzinfo for item in items)
+        has_instants = payload is DATETIME and any(map(_is_instant, items))
         if payload is STR:
             self.storage = Storage("offsets", "i8", masked=masked)
-        elif dtype and not is_zoned:
+        elif dtype and not has_instants:
             self.storage = Storage("dense", dtype, masked=masked)
 
     @staticmethod
@@ -85,7 +110,7 @@ class ListColumn(Column):
         """The column with the type that the items show."""
         samples = dict(zip(map(type, items), items, strict=True))
         if np.datetime64 in samples or np.timedelta64 in samples:  # One class has dates, times and NaT.
-            return ListColumn.of([as_scalar(item) if isinstance(item, _TIMES) else item for item in items], type_of)
+            return ListColumn.of(list(map(_plain_time, items)), type_of)
         types = {
             W64 if isinstance(item, int | np.integer) and type(item) is not bool else type_of(item)
             for item in samples.values()

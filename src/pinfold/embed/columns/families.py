@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -14,9 +14,11 @@ import numpy as np
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import machine_dtype
 from pinfold.embed.columns.frames import arrow
+from pinfold.embed.columns.result_types import MOST_DIGITS, SEQUENCES, column_type, scale_of
 from pinfold.errors import InputError
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
+from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, STR, TIMEDELTA
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
@@ -33,6 +35,8 @@ Assembler = Callable[[list[Any], Any], Any]
 class Family:
     """NumPy's family, whose table is a dict. The others override what they do differently."""
 
+    has_decimals = False
+    """It has types for decimals, and for lists of them, that fix their scale."""
     extent: Callable[[Any], Any] | None = None
     """Gives what the result takes over from a table whose columns are plain vectors, if it takes anything."""
 
@@ -44,7 +48,7 @@ class Family:
         """For the result whose buffers start at index `at`: its mask if it is nullable, and then its items."""
         return (lambda outcome: np.ma.MaskedArray(outcome[at + 1], outcome[at])) if nullable else itemgetter(at)
 
-    def from_objects(self, values: list[Any], type: Type) -> Any:
+    def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
         return np.fromiter(values, object, len(values))
 
     def copies(self, values: Sequence[Any]) -> bool:
@@ -77,9 +81,13 @@ class _Pandas(Family):
 
         return wrap
 
-    def from_objects(self, values: list[Any], type: Type) -> Any:
-        pandas, objects = sys.modules["pandas"], super().from_objects(values, type)
-        return pandas.array(objects, "str") if type is STR and pandas.__version__ >= "3" else objects
+    def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
+        pandas, objects = sys.modules["pandas"], super().from_objects(values, type, inferred)
+        if type is DATETIME and inferred.zone:
+            return _objects_to_arrow(values, type, inferred).to_pandas().array
+        with suppress(UnicodeEncodeError):  # Its own strings hold no lone surrogate.
+            return pandas.array(objects, "str") if type is STR and pandas.__version__ >= "3" else objects
+        return objects
 
     def copies(self, values: Sequence[Any]) -> bool:
         return all(value is None or type(value) is str for value in values)
@@ -99,6 +107,8 @@ class _Pandas(Family):
 
 
 class _Arrow(Family):
+    has_decimals = True
+
     def storage(self, type: Type, nullable: bool) -> ResultStorage | None:
         if type not in PLAIN:
             return super().storage(type, nullable)
@@ -112,9 +122,9 @@ class _Arrow(Family):
             return lambda outcome: from_buffers(kind, outcome[-1], [buffer(outcome[at]), buffer(outcome[at + 1])])
         return lambda outcome: from_buffers(kind, outcome[-1], [None, buffer(outcome[at])])
 
-    def from_objects(self, values: list[Any], type: Type) -> Any:
+    def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
         try:
-            return _objects_to_arrow(values, type)
+            return _objects_to_arrow(values, type, inferred)
         except (arrow().pa.ArrowException, ArithmeticError, ValueError, TypeError) as error:
             raise InputError.of(TypeError, f"the results do not fit one Arrow column: {error}") from None
 
@@ -132,11 +142,11 @@ class _Arrow(Family):
 
 
 class _Polars(_Arrow):
-    def from_objects(self, values: list[Any], type: Type) -> Any:
+    def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
         """An Arrow array, or the list itself where Polars must hold objects."""
         with suppress(InputError):
-            array = super().from_objects(values, type)
-            if not arrow().pa.types.is_decimal256(array.type):
+            array = super().from_objects(values, type, inferred)
+            if "decimal256" not in str(array.type):  # At any depth, that would make Polars panic.
                 return array
         return values
 
@@ -157,11 +167,36 @@ class _Polars(_Arrow):
         return lambda columns, extent: polars.DataFrame(list(map(series, labels, columns)))
 
 
-def _objects_to_arrow(items: list[Any], item_type: Type) -> Any:
+def _arrow_type(type: PyType) -> Any:
+    """Arrow's type for values of that type, or None if only they can say."""
+    pa, found = arrow().pa, column_type(type)
+    if found in SEQUENCES:
+        item = _arrow_type(type.item) if type.item else None
+        return None if item is None else pa.list_(item)
+    if found is DECIMAL:
+        return pa.decimal128(MOST_DIGITS, scale_of(type))
+    if found is DATETIME:
+        return None if type.zone is None else pa.timestamp("us", type.zone or None)
+    return pa.string() if found is STR else pa.from_numpy_dtype(np.dtype(PLAIN[found])) if found in PLAIN else None
+
+
+def _objects_to_arrow(items: list[Any], item_type: Type, inferred: PyType) -> Any:
     pa = arrow().pa
     if item_type is STR:
         return pa.array(items, pa.large_string())
-    if len({(type(item), getattr(item, "tzinfo", None) is None) for item in items if isinstance(item, date)}) > 1:
+    if (known := _arrow_type(inferred)) is not None:
+        with suppress(pa.ArrowException, TypeError):  # An item has a class that the host did not declare.
+            return pa.array(items, known)
+    if (
+        len(
+            {
+                (isinstance(item, datetime), getattr(item, "tzinfo", None) is None)
+                for item in items
+                if isinstance(item, date)
+            }
+        )
+        > 1
+    ):
         raise TypeError("they mix dates, times without a zone and times with one")
     array = pa.array(items)
     if pa.types.is_decimal128(array.type) or (item_type is DECIMAL and pa.types.is_null(array.type)):

@@ -11,10 +11,13 @@ import numpy as np
 
 from pinfold.embed.columns.column import Column, ListColumn, TypeOf, with_nones
 from pinfold.embed.columns.numpy import from_numpy
+from pinfold.packs.floats import F64
 from pinfold.packs.optionals import optional
+from pinfold.packs.values.pytypes import of
 from pinfold.packs.values.types import STR
 from pinfold.support.locks import importing
 
+_WITH_GAPS = of(F64)._replace(has_gaps=True)
 _NOT_IN_ARROW = ("Object", "Int128", "UInt128")
 
 
@@ -39,13 +42,14 @@ def from_polars(series: Any, type_of: TypeOf) -> Column:
         return _from_arrow(series)
     # Polars would renumber every code to export these, which takes longer than most formulas do.
     pa, names = arrow().pa, dtype.categories.to_series() if hasattr(dtype.categories, "to_series") else dtype.categories
-    if len(names) > len(series) or names.null_count():
+    if not isinstance(names, type(series)) or len(names) > len(series) or names.null_count():
         column = _from_arrow(series)
     else:
         dictionary, codes = pa.chunked_array(names).combine_chunks(), pa.chunked_array(series.to_physical())
         chunks = [pa.DictionaryArray.from_arrays(chunk, dictionary, safe=False) for chunk in codes.chunks]
         column = _from_arrow(pa.chunked_array(chunks, pa.dictionary(codes.type, dictionary.type)))
     column.is_operand = False
+    column.detail = of(STR)._replace(order=tuple(names.to_list()) if type(dtype).__name__ == "Enum" else None)
     return column
 
 
@@ -54,7 +58,9 @@ def from_pandas(name: str, series: Any, type_of: TypeOf) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         array = series.to_numpy()
-        return from_numpy(name, np.ma.MaskedArray(array) if dtype.kind in "mM" else array, type_of)
+        column = from_numpy(name, np.ma.MaskedArray(array) if dtype.kind in "mM" else array, type_of)
+        column.detail = _WITH_GAPS if dtype.kind == "f" else column.detail
+        return column
     if _suits_arrow(dtype):
         items = getattr(series, "array", series)
         pa = arrow().pa
@@ -62,7 +68,10 @@ def from_pandas(name: str, series: Any, type_of: TypeOf) -> Column:
         return _from_arrow(exported, nullable=True)
     # pandas marks a gap among objects with NaN.
     items = with_nones(series.tolist(), series.isna())
-    return ListColumn(items, optional(STR), None) if dtype.type is str else ListColumn.of(items, type_of)
+    column = ListColumn(items, optional(STR), None) if dtype.type is str else ListColumn.of(items, type_of)
+    if getattr(dtype, "ordered", False):
+        column.detail = column.pytype._replace(order=tuple(dtype.categories))
+    return column
 
 
 def _suits_arrow(dtype: Any) -> bool:

@@ -14,6 +14,8 @@ from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import optional
+from pinfold.packs.values.copies import in_plain_units, to_list
+from pinfold.packs.values.pytypes import NAIVE, of
 from pinfold.packs.values.types import DATE, DATETIME, STR, TIMEDELTA
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
@@ -41,12 +43,7 @@ def array_values(array: Any, mask: Any) -> list[Any]:
         array = np.where(mask, np.zeros((), array.dtype), array)
     if kind == "u" and len(array) and array.max() > W64.high:
         raise OverflowError("the integer does not fit in 64 bits")
-    if kind in "mM" and np.datetime_data(array.dtype)[0] == "ns":
-        # NumPy's own conversion wraps near the earliest time.
-        array = (array.astype("i8") // 1000).view(f"{kind}8[us]")
-    values: list[Any] = array.tolist()
-    if kind in "mM" and int in map(type, values):
-        raise OverflowError("the date or duration is outside Python's range")
+    values: list[Any] = to_list(np, array)
     return values if mask is None else with_nones(values, mask)
 
 
@@ -57,11 +54,8 @@ class ArrayColumn(Column):
 
     def __init__(self, array: Any, mask: Any = None) -> None:
         if array.dtype.kind in "mM":
-            unit, count = np.datetime_data(array.dtype)
-            if unit not in _TICKS or count != 1 or (unit, array.dtype.kind) == ("W", "M"):
-                array = array.astype(
-                    "M8[D]" if unit in "YMW" and array.dtype.kind == "M" else f"{array.dtype.kind}8[us]"
-                )
+            is_generic = np.datetime_data(array.dtype)[0] == "generic"
+            array = array.astype(f"{array.dtype.kind}8[us]") if is_generic else in_plain_units(np, array)
             missing = np.isnat(array)
             if missing.any():
                 mask = missing if mask is None else missing | mask
@@ -70,6 +64,8 @@ class ArrayColumn(Column):
         self.array, self.mask, self.length = array, mask, len(array)
         type, self.storage = describe(array.dtype, array.flags.c_contiguous, mask is not None)
         self.type = type if mask is None else optional(type)
+        if type is DATETIME:
+            self.detail = of(type)._replace(zone=NAIVE)
 
     def operand(self, start: int, stop: int, execution: Execution) -> Any:
         items = self.array[start:stop].view(self.storage.dtype)
@@ -90,7 +86,10 @@ def from_numpy(name: str, given: Any, type_of: TypeOf) -> Column:
     if kind not in "biufmMOUT" or (kind == "m" and np.datetime_data(array.dtype)[0] in ("Y", "M")):
         raise InputError.of(TypeError, f"the column `{name}` has the dtype {array.dtype}, which formulas do not have")
     if kind in "biufmM":
-        column = ArrayColumn(array, mask)
+        try:
+            column = ArrayColumn(array, mask)
+        except OverflowError as error:
+            raise InputError.of(OverflowError, f"the column `{name}`: {error}") from None
         column.is_operand = is_plain and array.dtype is np.dtype(column.storage.dtype)
         return column
     items = array.tolist() if mask is None else with_nones(array.tolist(), mask)

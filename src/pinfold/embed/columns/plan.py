@@ -13,23 +13,26 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from pinfold.boundary.convert import convert
-from pinfold.boundary.storage import ABSENT, Schema
+from pinfold.boundary.forms import Scalar
+from pinfold.boundary.storage import ABSENT, Schema, Storage
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.columns.column import Column, Converted, ListColumn, SharedValue
 from pinfold.embed.columns.families import FAMILIES, NUMPY, PLAIN, Family
-from pinfold.embed.columns.results import Output
+from pinfold.embed.columns.results import Output, stored_as
 from pinfold.embed.columns.run import Run, raise_interruption
 from pinfold.embed.columns.tables import Lookup, Table
 from pinfold.embed.salvage import Salvage
-from pinfold.embed.specialize import Specializer
+from pinfold.embed.specialize import Key, Specializer
 from pinfold.errors import CompileError, InputError
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.options.choices import require_choice
+from pinfold.packs.numbers.mixed import USUALLY_INT
 from pinfold.packs.optionals import NONE, optional, payload_of
+from pinfold.packs.values.pytypes import PyType, of
+from pinfold.packs.values.times import COMPARISONS
 from pinfold.packs.values.types import DATETIME, OBJECT, admit, as_scalar
 from pinfold.packs.vocabulary import promotion
-from pinfold.semantics import Type
 from pinfold.support.caches import remember
 
 _MOST_PLANS = 64
@@ -42,6 +45,7 @@ class Plan:
         self,
         specializer: Specializer,
         found: Mapping[str, Column | None],
+        key: Key,
         absent: Sequence[str],
         family: Family,
         lenient: bool,
@@ -49,15 +53,17 @@ class Plan:
         self.family = family
         self.lenient = lenient
         self.labels = specializer.labels
-        self.specialization = specializer.specialization(tuple(each.type if each else None for each in found.values()))
+        self.specialization = specializer.specialization(key)
+        if self.specialization.mistakes:
+            raise CompileError(self.specialization.mistakes)
         self.types = results = self.specialization.results
         self.nullable = [lenient or payload_of(type) is not type for type in results]
-        self.storages = tuple(map(family.storage, map(payload_of, results), self.nullable))
+        self.storages = tuple(map(family.storage, map(stored_as, results), self.nullable))
         # Under on_error="null" a rule that fails does not stop the others, so a row that fails is run rule by rule.
         self.salvages = lenient and len(results) > 1
         # A host function must not be called twice, so with one every row is run that way from the start.
         self.rule_by_rule = self.salvages and self.specialization.tiers.route.has_effects
-        self.is_plain = all(payload_of(type) in PLAIN for type in results)
+        self.is_plain = all(stored_as(type) in PLAIN for type in results)
         """Each result's buffers are its column."""
         self.schema = self._schema({name: each for name, each in found.items() if each}, absent)
 
@@ -72,19 +78,31 @@ class Plan:
                 raise CompileError([refusal])
             if column.in_python and has_choice:
                 return Diagnostic("native.unprofitable", f"the column `{name}` holds Python objects")
-            inputs.append((name, column.storage))
+            inputs.append(
+                (name, self._as_read(column.storage) if payload_of(column.type) is DATETIME else column.storage)
+            )
+        if USUALLY_INT in map(payload_of, self.types) and self.specialization.tiers.route.has_effects:
+            return Diagnostic("native.effects", "a power of integers may be a float, and its row would then run twice")
         if self.rule_by_rule:
             return Diagnostic("native.effects", 'under on_error="null", rules with effects must run one by one')
         finished = self.family is NUMPY and self.is_plain and not any(self.nullable)
         labels = None if self.labels is None else tuple(self.labels)
         return Schema(tuple(inputs), tuple(absent), self.storages, self.lenient and not self.salvages, labels, finished)
 
+    def _as_read(self, storage: Storage | Scalar) -> Storage | Scalar:
+        """A column of times. If the formula compares any, a kernel leaves those with nanoseconds to Python."""
+        calls = self.specialization.tiers.route.source.functions[FUNCTION].calls()
+        if isinstance(storage, Scalar) or COMPARISONS[DATETIME].isdisjoint(call.callee for call in calls):
+            return storage
+        return storage._replace(exact=storage.ticks[1] > 1, values=storage.values and self._as_read(storage.values))  # type: ignore[arg-type]
+
     def outputs(self, rows: int, is_native: bool) -> list[Output]:
         """Empty results. Python may give a time with a zone, or a pack's own object, which no array holds."""
         outputs = []
-        for type, storage, nullable in zip(self.types, self.storages, self.nullable, strict=True):
-            has_array = is_native or (payload_of(type) in PLAIN and payload_of(type) is not DATETIME)
-            outputs.append(Output(type, storage if has_array else None, rows, nullable))
+        results = zip(self.types, self.specialization.inferred, self.storages, self.nullable, strict=True)
+        for type, inferred, storage, nullable in results:
+            has_array = is_native or (stored_as(type) in PLAIN and stored_as(type) is not DATETIME)
+            outputs.append(Output(type, inferred, storage if has_array else None, rows, nullable, self.family))
         return outputs
 
     def finisher(self, source_class: type) -> Callable[[Any, Any], Any] | None:
@@ -92,7 +110,7 @@ class Plan:
         if isinstance(self.schema, Schema) and self.schema.finished:
             return None
         starts = accumulate((len(storage.buffers) for storage in self.storages if storage), initial=0)
-        wrappers = list(map(self.family.wrapper, map(payload_of, self.types), self.nullable, starts))
+        wrappers = list(map(self.family.wrapper, map(stored_as, self.types), self.nullable, starts))
         assemble, extent = self.family.assembler(source_class, self.labels), self.family.extent
 
         def finish(outcome: tuple[Any, ...], source: Any) -> Any:
@@ -149,15 +167,11 @@ class Planner:
         execution = Execution(specializer.budget)
         found = {name: self._find(table, params or {}, name, absent, execution) for name in specializer.names}
         family, rows = NUMPY if into else FAMILIES[table.family], table.rows()
-        key = (
-            family,
-            on_error,
-            *absent,
-            *[each and (each.type, each.storage, each.in_python) for each in found.values()],
-        )
+        types = tuple([self._type_of(name, each) if each else None for name, each in found.items()])
+        key = (family, on_error, types, *absent, *[each and (each.storage, each.in_python) for each in found.values()])
         began = monotonic()
         plan = self.plans.get(key) or remember(
-            self.plans, key, Plan(specializer, found, absent, family, on_error == "null"), _MOST_PLANS
+            self.plans, key, Plan(specializer, found, types, absent, family, on_error == "null"), _MOST_PLANS
         )
         tiers, columns = plan.specialization.tiers, {name: each for name, each in found.items() if each}
         kernel = tiers.kernel(FUNCTION, plan.schema, rows, began)
@@ -167,13 +181,24 @@ class Planner:
                 tiers.row_function(FUNCTION)
         outputs = plan.outputs(rows, kernel is not None)
         salvage = self.salvage if plan.salvages else None
-        run = Run(tiers, columns, outputs, family, plan.lenient, salvage, plan.rule_by_rule)
+        run = Run(tiers, columns, outputs, family, plan.lenient, salvage, plan.rule_by_rule, plan.specialization.types)
         run.all_rows(rows, kernel, absent, threads)
         is_repeatable = kernel and kernel.is_quick and plan.is_plain and not run.was_stopped
         if kernel and is_repeatable and table.source is source and all(each.is_operand for each in columns.values()):
             self._remember(plan, table, kernel.run, on_error, into)
         extent = table.index if family is FAMILIES["pandas"] else table.shape
-        return family.assembler(type(table.source), plan.labels)([output.column(family) for output in outputs], extent)
+        return family.assembler(type(table.source), plan.labels)([output.column() for output in outputs], extent)
+
+    def _type_of(self, name: str, column: Column) -> PyType:
+        """A column's type: what the host declared of it, with what its dtype adds."""
+        found, declared = column.pytype, self.specializer.declared
+        if not declared or not found.present:
+            return found
+        if declared[name].is_unknown:
+            return declared[name] if found.type is OBJECT else found
+        scale = found.scale if found.scale is not None else declared[name].scale
+        known = declared[name]._replace(scale=scale, zone=found.zone, order=found.order, has_gaps=found.has_gaps)
+        return known.or_none() if found.may_be_none else known.without_none()
 
     def _remember(self, plan: Plan, table: Table, kernel: Callable[..., Any], on_error: str, into: str | None) -> None:
         if lookup := table.lookup():
@@ -190,25 +215,25 @@ class Planner:
             absent.append(name)
             if name in specializer.shadowable:
                 return None
-            if specializer.options.missing == "error":
+            if specializer.must_have(name):
                 raise specializer.no_such("the table has no column", name, [*table.names(), *params])
-        declared, column = specializer.declared and specializer.declared[name], None
+        declared, column = specializer.declared[name] if specializer.declared else None, None
         if name not in params and given is not ABSENT:
             column = table.column(name, given, lambda value: specializer.type_of(admit(value, execution)))
         if column is None:
             value = None if given is ABSENT else specializer.convert(name, given, execution)
-            column = SharedValue(value, declared or specializer.type_of(value))
+            column = SharedValue(value, declared.type if declared else specializer.type_of(value))
         elif declared:
             column = self._as_declared(name, column, declared)
         if isinstance(column, SharedValue) and column.suits_kernels:
-            column.storage = specializer.form_of(column.type)
+            column.storage = specializer.form_of(of(column.type))
         return column
 
-    def _as_declared(self, name: str, column: Column, declared: Type) -> Column:
+    def _as_declared(self, name: str, column: Column, declared: PyType) -> Column:
         """A column under its declared type. It may hold nulls all the same, which fail only where they are used."""
-        specializer, wanted, found = self.specializer, payload_of(declared), payload_of(column.type)
+        specializer, wanted, found = self.specializer, payload_of(declared.type), payload_of(column.type)
         type = wanted if found is column.type and found is not OBJECT else optional(wanted)
-        if found is wanted or found is NONE:
+        if (found is wanted and (wanted is not OBJECT or declared.is_unknown)) or found is NONE:
             return column
         to_declared = partial(_convert_item, specializer.form_of(declared))
         if isinstance(column, ListColumn):

@@ -10,9 +10,14 @@ import numpy as np
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import with_nones
 from pinfold.embed.columns.families import PLAIN, Family
-from pinfold.packs.optionals import payload_of
-from pinfold.packs.values.types import DATETIME, TIMEDELTA
+from pinfold.embed.columns.result_types import SEQUENCES, column_type, fit_for
+from pinfold.packs.floats import F64
+from pinfold.packs.numbers.mixed import USUALLY_INT, Mixed, either_number
+from pinfold.packs.optionals import NONE, payload_of
+from pinfold.packs.values.pytypes import UNKNOWN, PyType, of
+from pinfold.packs.values.types import DATETIME, OBJECT, TIMEDELTA
 from pinfold.packs.vocabulary import STANDARD
+from pinfold.packs.words import W64
 from pinfold.semantics import Type
 
 
@@ -24,13 +29,24 @@ def _put_bits(bitmap: Any, start: int, flags: Sequence[bool]) -> None:
 
 
 class Output:
-    """A result column: `buffers` that a kernel can write too, or with no `storage` a list of `objects`."""
+    """A result column: `buffers` that a kernel can write too, or with no `storage` a list of `objects`.
 
-    def __init__(self, type: Type, storage: ResultStorage | None, rows: int, nullable: bool) -> None:
-        self.type = payload_of(type)
+    `inferred` is what is known of the objects, or of a number of several types.
+    """
+
+    def __init__(
+        self, type: Type, inferred: PyType, storage: ResultStorage | None, rows: int, nullable: bool, family: Family
+    ) -> None:
+        payload = payload_of(type)
+        self.type = stored_as(type)
+        self.inferred = inferred if payload is OBJECT or inferred.present == {payload} else of(type)
         self.storage = storage
         self.rows = rows
         self.nullable = nullable
+        self.family = family
+        self.fit = None if storage and payload is self.type else fit_for(self.inferred, family.has_decimals)
+        self.floats: dict[int, float] | None = {} if payload is USUALLY_INT else None
+        """For a column of `int ** int`, the rows at which that was a float."""
         self.objects: list[Any] = [] if storage else [None] * rows
         self.buffers = [
             np.empty(rows, dtype) if dtype else np.zeros((rows + 63) >> 6, "u8")
@@ -39,6 +55,11 @@ class Output:
 
     def put(self, start: int, values: Sequence[Any]) -> None:
         """Store some rows. Raises `OverflowError` if one does not fit."""
+        if self.fit:
+            values = list(map(self.fit, values))
+        if self.floats is not None and float in map(type, values):
+            self.floats |= {start + index: value for index, value in enumerate(values) if type(value) is float}
+            values = [0 if type(value) is float else value for value in values]
         storage, stop = self.storage, start + len(values)
         if storage is None:
             self.objects[start:stop] = values
@@ -57,20 +78,40 @@ class Output:
         else:
             items[start:stop] = values
 
-    def column(self, family: Family) -> Any:
+    def widened(self) -> tuple[Output, list[Any]]:
+        """For a column of `int ** int` that has a float: an empty one of floats, and the values to put in it."""
+        assert self.storage and self.floats
+        values = self.buffers[-1].tolist()
+        if self.storage.masked:
+            mask = self.buffers[0]
+            with_nones(
+                values,
+                np.unpackbits(~mask.view("u1"), count=self.rows, bitorder="little") if self.storage.bits else mask,
+            )
+        for row, value in self.floats.items():
+            values[row] = value
+        either = either_number(W64, F64) or F64
+        return Output(
+            either, UNKNOWN, self.family.storage(F64, self.nullable), self.rows, self.nullable, self.family
+        ), values
+
+    def column(self) -> Any:
         """The finished column, as its family holds one."""
+        family = self.family
         if self.storage and self.type in PLAIN:
             return family.wrapper(self.type, self.storage.masked, 0)([*self.buffers, self.rows])
         values = self._decoded() if self.storage else self.objects
         classes = set(map(type, values))
-        present = classes - {type(None)}
-        found = self.type if not present else STANDARD.classes.get(present.pop()) if len(present) == 1 else None
-        if found is None or found not in PLAIN or not _all_fit(found, values):
-            return family.from_objects(values, found or self.type)
-        nullable = self.nullable or type(None) in classes
-        plain = Output(found, family.storage(found, nullable), self.rows, nullable)
+        members = frozenset(map(STANDARD.type_of, classes - {type(None)}))
+        inferred, found = self.inferred, column_type(self.inferred)
+        if found is None or not (members <= inferred.members | {found} or members <= SEQUENCES >= {found}):
+            inferred, found, values = _by_values(members, values)
+        if found is None or found not in PLAIN or inferred.zone or not _all_fit(found, values):
+            return family.from_objects(values, found or OBJECT, inferred)
+        nullable = self.nullable or type(None) in classes or NONE in inferred.members
+        plain = Output(found, UNKNOWN, family.storage(found, nullable), self.rows, nullable, family)
         plain.put(0, values)
-        return plain.column(family)
+        return plain.column()
 
     def _decoded(self) -> list[Any]:
         """The values of a pack's type, of which a kernel has written the carriers."""
@@ -78,6 +119,23 @@ class Output:
         if len(self.buffers) > 1:
             with_nones(carriers, self.buffers[0])
         return [None if each is None else decode(each) for each in carriers]
+
+
+def stored_as(type: Type) -> Type:
+    """The type of a result's items in a column."""
+    payload = payload_of(type)
+    return payload.widest if isinstance(payload, Mixed) else payload
+
+
+def _by_values(members: frozenset[Type], values: list[Any]) -> tuple[PyType, Type | None, list[Any]]:
+    """For values of which nothing was known: what they show, the type that they share, and the values as that."""
+    shown = PyType(members)
+    found = column_type(shown)
+    try:
+        fit = fit_for(shown, has_decimals=False)
+        return UNKNOWN, found, list(map(fit, values)) if fit else values
+    except OverflowError:
+        return UNKNOWN, None, values
 
 
 def _all_fit(type: Type, values: list[Any]) -> bool:

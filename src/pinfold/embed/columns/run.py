@@ -21,6 +21,7 @@ from pinfold.embed.tiers import Tiers
 from pinfold.errors import LimitExceeded, Trap
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
+from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import STR
 from pinfold.support.locks import cached_property
 
@@ -32,6 +33,7 @@ _MOST_STOPS = 8
 """After this many in one batch, the rest of it is quicker as bytecode."""
 _NANOSECONDS_TO_COPY, _NANOSECONDS_TO_COPY_TEXT = 2000, 100
 """For one object, into a column of Arrow's. A decimal is the slowest."""
+_TOO_LARGE = "the result is too large for a column of its type"
 _UNUSABLE = 10**400
 """Stands for a value that could not be read. No type accepts it."""
 
@@ -63,11 +65,12 @@ class Run:
         self,
         tiers: Tiers,
         columns: Mapping[str, Column],
-        outputs: Sequence[Output],
+        outputs: list[Output],
         family: Family,
         lenient: bool,
         salvage: Salvage | None,
         rule_by_rule: bool,
+        types: Mapping[str, PyType],
     ) -> None:
         self.tiers = tiers
         self.columns = columns
@@ -76,6 +79,7 @@ class Run:
         self.lenient = lenient
         self.salvage = salvage
         self.rule_by_rule = rule_by_rule
+        self.types = types
         self.was_stopped = False
         """Whether the kernel needed Python for some row."""
 
@@ -99,6 +103,10 @@ class Run:
             while row < end:
                 self._managed(row, _batch_end(row, end), execution if row == start else Execution(self.tiers.budget))
                 row = _batch_end(row, end)
+        for index, output in enumerate(self.outputs):
+            if output.floats:
+                self.outputs[index], values = output.widened()
+                self._put(self.outputs[index], 0, values, Execution(self.tiers.budget))
 
     def _natively(self, kernel: Kernel, offset: int, end: int, absent: Collection[str], threads: int | None) -> int:
         """Run a stretch, and give the row up to which that could be done."""
@@ -217,7 +225,7 @@ class Run:
         """What a row that failed gives."""
         if self.salvage is None:
             return None
-        return tuple(self.salvage.run(dict(zip(self.columns, values, strict=True)), execution).values())
+        return tuple(self.salvage.run(dict(zip(self.columns, values, strict=True)), execution, self.types).values())
 
     @cached_property
     def _meter(self) -> ResultMeter:
@@ -239,10 +247,11 @@ class Run:
     def _put(self, output: Output, start: int, values: Sequence[Any], execution: Execution) -> None:
         try:
             output.put(start, values)
-        except OverflowError:
+        except OverflowError as error:
             if len(values) > 1:
-                for index, value in enumerate(values):
-                    self._put(output, start + index, [value], execution)
+                middle = len(values) // 2
+                self._put(output, start, values[:middle], execution)
+                self._put(output, start + middle, values[middle:], execution)
             else:
-                self._fail(start, Trap.of(OverflowError, "the result is too large for a column of its type"), execution)
+                self._fail(start, Trap.of(OverflowError, str(error) if output.fit else _TOO_LARGE), execution)
                 output.put(start, [None])

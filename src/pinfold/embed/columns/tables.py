@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from array import array
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -14,7 +15,7 @@ from pinfold.boundary.storage import ABSENT
 from pinfold.embed.columns import frames
 from pinfold.embed.columns.column import Column, ListColumn, TypeOf
 from pinfold.embed.columns.numpy import from_numpy
-from pinfold.errors import InputError
+from pinfold.errors import Error, InputError
 
 _FAMILIES = ("pandas", "polars", "pyarrow")
 
@@ -53,6 +54,7 @@ class Table:
         self.index: Any = source.index if self.family == "pandas" else None
         self.shape: tuple[int, ...] | None = None
         self._first = ""
+        self._reads_index = False
         self._classes: dict[str, type] = {}
 
     def names(self) -> list[Any]:
@@ -67,6 +69,9 @@ class Table:
             if self.names().count(name) == 1:
                 raise
             found = ABSENT
+            if name not in self.names() and self.family == "pandas" and list(self.index.names).count(name) == 1:
+                self._reads_index = True
+                return sys.modules["pandas"].Series(self.index.get_level_values(name), self.index)
         if (found is ABSENT or hasattr(found, "columns")) and name in self.names():
             raise InputError.of(ValueError, f"the table has {self.names().count(name)} columns named `{name}`")
         return found
@@ -74,36 +79,31 @@ class Table:
     def column(self, name: str, given: Any, type_of: TypeOf) -> Column | None:
         """The column for what the table holds under a name, or None if that is a single value."""
         family = _family_of(given.__class__)
-        column: Column
         if family == "pandas" and hasattr(given, "index"):
             if self.index is not None and given.index is not self.index and not given.index.equals(self.index):
                 raise InputError.of(ValueError, f"the columns `{self._first}` and `{name}` have different indexes")
             self.index = given.index
-        if isinstance(given, np.ndarray) and given.ndim:
-            column = from_numpy(name, given, type_of)
-        elif family == "pandas" and hasattr(given, "dtype") and np.ndim(given):
-            column = frames.from_pandas(name, given, type_of)
-        elif family == "polars" and hasattr(given, "dtype"):
-            column = frames.from_polars(given, type_of)
-        elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
-            column = frames.arrow().from_arrow(given)
-            column.is_operand &= family == "pyarrow"
-        elif isinstance(given, list | tuple | range):
-            column = ListColumn.of(given, type_of)
-        elif isinstance(given, memoryview | array):
-            column = from_numpy(name, np.asarray(given), type_of)
-            column.is_operand = False
-        else:
-            return None
-        self.family = self.family or family
-        self._classes[name] = type(given)
-        self._measure(name, given.shape if isinstance(given, np.ndarray) else (column.length or 0,))
+        try:
+            column = _column_of(name, given, family, type_of)
+        except Error:
+            raise
+        except Exception as error:
+            if (
+                not isinstance(error, TypeError | ValueError)
+                and type(error).__module__.partition(".")[0] not in _FAMILIES
+            ):
+                raise
+            raise InputError.of(TypeError, f"the column `{name}` cannot be read: {error}") from None
+        if column:
+            self.family = self.family or family
+            self._classes[name] = type(given)
+            self._measure(name, given.shape if isinstance(given, np.ndarray) else (column.length or 0,))
         return column
 
     def lookup(self) -> Lookup | None:
         """How a kernel finds the same columns in another table of this class, if it can do so unaided."""
         source, classes = self.source, self._classes
-        if not classes or (isinstance(source, Mapping) and self.family == "pandas"):
+        if not classes or self._reads_index or (isinstance(source, Mapping) and self.family == "pandas"):
             return None
         if isinstance(source, Mapping) and self.family is None:
             return type(source).get
@@ -123,7 +123,8 @@ class Table:
 
         def in_frame(table: Any, name: str, absent: Any) -> Any:
             if name not in classes:
-                return _NOT_AN_OPERAND if name in _names_in(table) else absent
+                is_there = name in _names_in(table) or (is_pandas and name in table.index.names)
+                return _NOT_AN_OPERAND if is_there else absent
             try:
                 found = get(table, name)
             except Exception:
@@ -153,6 +154,26 @@ class Table:
             )
             self.shape = next(filter(None, shapes), (1,))
         return math.prod(self.shape)
+
+
+def _column_of(name: str, given: Any, family: str | None, type_of: TypeOf) -> Column | None:
+    if isinstance(given, np.ndarray) and given.ndim:
+        column = from_numpy(name, given, type_of)
+    elif family == "pandas" and hasattr(given, "dtype") and np.ndim(given):
+        column = frames.from_pandas(name, given, type_of)
+    elif family == "polars" and hasattr(given, "dtype"):
+        column = frames.from_polars(given, type_of)
+    elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
+        column = frames.arrow().from_arrow(given)
+        column.is_operand &= family == "pyarrow"
+    elif isinstance(given, list | tuple | range):
+        column = ListColumn.of(given, type_of)
+    elif isinstance(given, memoryview | array):
+        column = from_numpy(name, np.asarray(given), type_of)
+        column.is_operand = False
+    else:
+        return None
+    return column
 
 
 def _names_in(source: Any) -> list[Any]:

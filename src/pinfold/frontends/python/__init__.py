@@ -1,6 +1,6 @@
 """Python expressions to AIR."""
 
-from pinfold.frontends.python.compiler import Compiled, compile_rules
+from pinfold.frontends.python.compiler import Compiled, Inferrer, RuleSet, compile_rules
 from pinfold.frontends.python.parse import Parsed, parse
 
-__all__ = ["Compiled", "Parsed", "compile_rules", "parse"]
+__all__ = ["Compiled", "Inferrer", "Parsed", "RuleSet", "compile_rules", "parse"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import importlib.util
 from collections.abc import Callable, Iterable
 from itertools import chain
@@ -10,7 +11,10 @@ from typing import NamedTuple
 
 from pinfold import air
 from pinfold.diagnostics import Span
-from pinfold.frontends.python import collections, fragments
+from pinfold.errors import LimitExceeded
+from pinfold.execution import Budget, Execution
+from pinfold.frontends.python import collections, declared, fragments
+from pinfold.frontends.python.categories import Order
 from pinfold.frontends.python.fragments import (
     FALSE,
     NOTHING,
@@ -18,7 +22,6 @@ from pinfold.frontends.python.fragments import (
     Fragment,
     View,
     after,
-    as_decimal,
     constant,
     converted,
     either,
@@ -27,13 +30,17 @@ from pinfold.frontends.python.fragments import (
     present,
 )
 from pinfold.frontends.python.operations import Operations
+from pinfold.frontends.python.spellings import NOT_LITERAL, callee_of
 from pinfold.frontends.python.walker import Steps, Walker
+from pinfold.options import Limits
 from pinfold.packs.builtins import Builtin, Form
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.containers import HOLDS_NONE
-from pinfold.packs.values.types import DECIMAL, OBJECT, STR
-from pinfold.packs.vocabulary import Vocabulary
+from pinfold.packs.values.pytypes import PyType
+from pinfold.packs.values.types import OBJECT, STR
+from pinfold.packs.vocabulary import STANDARD, Vocabulary
 from pinfold.packs.words import W64
+from pinfold.support.deadline import seconds_left
 
 _MOST_AFFIXES = 32
 
@@ -44,6 +51,8 @@ class _Call(NamedTuple):
     walker: Walker
     row: Builtin
     operands: list[Fragment]
+    types: list[PyType]
+    """Of the operands that were given by position."""
     has_keywords: bool
     span: Span
 
@@ -61,18 +70,14 @@ def call(walker: Walker, node: ast.Call) -> Steps:
     operations, span, function = walker.operations, walker.span(node), node.func
     vocabulary = operations.vocabulary
     operands: list[Fragment] = []
-    if isinstance(function, ast.Name):
-        spelling = function.id
-    elif not isinstance(function, ast.Attribute):
+    if (called := callee_of(function, vocabulary)) is None:
         yield function
         return operations.refuse("syntax", "only a listed function or method can be called", walker.span(function))
-    elif isinstance(function.value, ast.Name) and f"{function.value.id}.{function.attr}" in vocabulary.rows:
-        spelling = f"{function.value.id}.{function.attr}"
-    elif _is_through_module(function, vocabulary):
-        return operations.refuse("function", f"write `{function.attr}` by its bare name", walker.span(function))
-    else:
-        spelling = f".{function.attr}"
-        operands.append((yield function.value))
+    spelling, receiver = called
+    if receiver:
+        if _is_through_module(receiver, spelling[1:], vocabulary):
+            return operations.refuse("function", f"write `{spelling[1:]}` by its bare name", walker.span(function))
+        operands.append((yield receiver))
     rows = vocabulary.rows_for(spelling, payload_of(operands[0].type) if operands else None)
     row = rows[-1] if rows else None
     if row and row.form is Form.INPUT:
@@ -94,6 +99,9 @@ def call(walker: Walker, node: ast.Call) -> Steps:
         return _unknown(operations, spelling, walker.span(function))
     if row.needs and not importlib.util.find_spec(row.needs[0]):
         return operations.refuse("function", f"{row.name}() needs the extra pinfold[{row.needs[1]}]", span)
+    types = list(map(walker.type_of, [receiver, *node.args] if receiver else node.args))
+    if row.feature == "host":
+        operands = [_for_host(walker, spelling, at, each, types[at], span) for at, each in enumerate(operands)]
     if named:
         row = next((each for each in rows if named.keys() <= each.parameters.keys()), rows[0])
         if problem := _wrong_keyword(operations, row, len(operands), named):
@@ -103,16 +111,42 @@ def call(walker: Walker, node: ast.Call) -> Steps:
         operands, named = [kept(each, setup) for each in operands], {key: kept(named[key], setup) for key in named}
     if named and (problem := _place_keywords(walker, row, operands, named)):
         return operations.refuse("call", problem, span)
-    result = after(setup, _emit(_Call(walker, row, operands, bool(node.keywords), span)))
+    if row.stand_ins is not None and (problem := _bad_literal(operations, row, operands)):
+        return operations.refuse("literal", problem, span)
+    result = after(setup, _emit(_Call(walker, row, operands, types, bool(node.keywords), span)))
+    if row.form is Form.LOOKUP:
+        return walker.as_declared(result, node)
     if row.form is Form.VIEW:
         result.view = View(row.detail, operands[0] if len(rows) > 1 else None)
     return result
 
 
-def _is_through_module(function: ast.Attribute, vocabulary: Vocabulary) -> bool:
+def _is_through_module(receiver: ast.expr, name: str, vocabulary: Vocabulary) -> bool:
     """Whether it is a function that was reached as `math.sqrt` is in Python, and not a method of the host's."""
-    is_module = isinstance(function.value, ast.Name) and function.value.id in ("math", "np")
-    return is_module and function.attr in vocabulary.rows and f".{function.attr}" not in vocabulary.host_methods
+    is_module = isinstance(receiver, ast.Name) and receiver.id in ("math", "np")
+    return is_module and name in vocabulary.rows and f".{name}" not in vocabulary.host_methods
+
+
+def _for_host(walker: Walker, spelling: str, at: int, operand: Fragment, type: PyType, span: Span) -> Fragment:
+    """An operand of a host function, which gets an enum's member or a UUID where it takes any object."""
+    overloads = walker.operations.vocabulary.spellings[spelling]
+    takes_object = any(each.signature and each.signature.parameters[at : at + 1] == (OBJECT,) for each in overloads)
+    return declared.for_the_host(operand, type, span, always=True) if takes_object else operand
+
+
+def _bad_literal(operations: Operations, row: Builtin, operands: list[Fragment]) -> str | None:
+    """Why a call on literals, as of a date or with a pattern, can never succeed."""
+    values = [(row.stand_ins or {}).get(at, each.literal) for at, each in enumerate(operands)]
+    if not operations.declared or any(each is NOT_LITERAL for each in values):
+        return None
+    seconds = max(min(seconds_left(), 60), 0)
+    try:
+        operations.vocabulary.dispatcher(row.spelling).run(Execution(Budget(Limits(seconds=seconds))), *values)
+    except (ValueError, OverflowError) as error:
+        return f"{error!s:.500}"
+    except (TypeError, LimitExceeded):  # The call itself reports these.
+        pass
+    return None
 
 
 def _input(walker: Walker, node: ast.Call) -> Fragment:
@@ -129,6 +163,8 @@ def _unknown(operations: Operations, spelling: str, span: Span) -> Fragment:
         kind, name, known = "method", spelling[1:], (each[1:] for each in spellings if each[0] == ".")
     else:
         kind, name, known = "function", spelling, (each for each in spellings if each.isidentifier() and each != "in")
+    if hasattr(builtins, spelling) or (kind == "method" and any(hasattr(cls, name) for cls in STANDARD.classes)):
+        return operations.refuse("function", f"formulas do not have Python's {kind} `{name}`", span)
     return operations.refuse("function", f"there is no {kind} `{name}`{operations.suggest(kind, name, known)}", span)
 
 
@@ -160,7 +196,11 @@ def _emit(call: _Call) -> Fragment:
     if row.form is Form.FOLD and not call.has_keywords:
         return _fold(call)
     if row.form is Form.EXTREME and not call.has_keywords and count > 1:
-        return call.without_none(lambda values: _extreme(operations, row.detail, values, call.span))
+        return call.without_none(lambda values: _extreme(call, row.detail, values))
+    if row.form is Form.FIRST_PRESENT and count:
+        return _first_present(call)
+    if row.form is Form.FIRST_PRESENT:
+        return operations.refuse("call", f"`{row.name}` takes at least one argument", call.span)
     overloads = operations.vocabulary.spellings.get(row.spelling, ())
     arities = row.arities or sorted({len(each.signature.parameters) for each in overloads if each.signature})
     if count not in arities:
@@ -173,6 +213,17 @@ def _emit(call: _Call) -> Fragment:
 def _choice(call: _Call) -> Fragment:
     test, then, otherwise = call.operands
     return either(call.walker.operations.truth(test, call.span), then, otherwise)
+
+
+def _first_present(call: _Call) -> Fragment:
+    operations, result = call.walker.operations, call.operands[-1]
+    for operand, type in reversed(list(zip(call.operands[:-1], call.types, strict=False))):
+        setup = air.Builder()
+        value = kept(operand, setup)
+        if value.nullable or type.has_gaps:
+            value = either(operations.is_absent(value, type, call.span), result, present(value))
+        result = after(setup, value)
+    return result
 
 
 def _truth(call: _Call) -> Fragment:
@@ -203,6 +254,12 @@ def _rounding(call: _Call) -> Fragment:
 
 def _reduction(call: _Call) -> Fragment:
     """A call on all items. Under nulls="propagate", one None among them gives None, as between operators."""
+    if call.types:
+        vocabulary, (items, *rest) = call.walker.operations.vocabulary, call.operands
+        checked = declared.with_checked_items(
+            items, call.types[0], f"`{items.name or 'the list'}`", vocabulary, call.span
+        )
+        call = call._replace(operands=[checked, *rest])
     if call.walker.options.nulls == "error":
         return call.overloaded()
     setup = air.Builder()
@@ -223,25 +280,22 @@ def _fold(call: _Call) -> Fragment:
     return after(setup, total)
 
 
-def _extreme(operations: Operations, comparison: str, operands: list[Fragment], span: Span) -> Fragment:
+def _extreme(call: _Call, comparison: str, operands: list[Fragment]) -> Fragment:
     """The least or the greatest. A later operand wins only if it is strictly better, as in Python."""
-    if any(each.type is DECIMAL for each in operands):
-        operands = [as_decimal(each) for each in operands]
-    setup = air.Builder()
+    operations, order, setup = call.walker.operations, Order.of(call.types), air.Builder()
     best, *others = [kept(each, setup) for each in operands]
     for other in others:
         best, other = operations.meeting(best, other, setup)
-        best = kept(either(operations.resolve(comparison, [other, best], span), other, best), setup)
+        compared = [order.place_of(operations, each, call.span) if order else each for each in (other, best)]
+        best = kept(either(operations.resolve(comparison, compared, call.span), other, best), setup)
     return after(setup, best)
 
 
 def _clamp(call: _Call) -> Fragment:
-    operations, span = call.walker.operations, call.span
-
     def clamp(operands: list[Fragment]) -> Fragment:
         setup = air.Builder()
         value, low, high = [kept(each, setup) for each in operands]
-        return after(setup, _extreme(operations, "<", [_extreme(operations, ">", [value, low], span), high], span))
+        return after(setup, _extreme(call, "<", [_extreme(call, ">", [value, low]), high]))
 
     return call.without_none(clamp)
 
@@ -271,7 +325,7 @@ def _lookup(call: _Call) -> Fragment:
     table, *rest = call.operands
     if call.walker.options.missing == "none" and table.nullable:
         return call.walker.unless_absent(table, lambda there: call.overloaded([there, *rest]))
-    return collections.taken_from(table, rest[1:], call.overloaded())
+    return call.overloaded()
 
 
 _FORMS: dict[Form, Callable[[_Call], Fragment]] = {

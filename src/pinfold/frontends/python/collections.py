@@ -1,20 +1,15 @@
-"""Displays, comprehensions, subscripts and fields."""
+"""Displays and comprehensions."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable
 from itertools import chain
-from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
-from pinfold.execution import Execution
 from pinfold.frontends.python.fragments import (
     NEVER,
-    NOT_LITERAL,
-    NOTHING,
-    TRUE,
     Fragment,
     after,
     call,
@@ -28,10 +23,8 @@ from pinfold.frontends.python.operations import required
 from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.packs.bools import BOOL
 from pinfold.packs.optionals import NONE, optional, payload_of
-from pinfold.packs.values import containers
-from pinfold.packs.values.containers import APPEND, CLOSE, FIELD, IS_DONE, ITERATE, NEW_LIST, NEW_TUPLE, NEXT, UNPACK
-from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, STR, TUPLE, admit
-from pinfold.packs.vocabulary import Dispatcher
+from pinfold.packs.values.containers import APPEND, CLOSE, IS_DONE, ITERATE, NEW_LIST, NEW_TUPLE, NEXT, UNPACK
+from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, STR, TUPLE
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
 from pinfold.support.deadline import check_deadline
@@ -64,17 +57,7 @@ def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> 
             items.append((yield element))
         else:
             items.append(walker.operations.refuse("syntax", "a formula cannot use `**` to unpack", span))
-    built = walker.operations.built(build(_BUILT.get(type(node), LIST), items, span), items, span)
-    if any(item.written for item in items) and all(item.literal is not NOT_LITERAL for item in items):
-        built.written = TRUE
-    return built
-
-
-def taken_from(table: Fragment, defaults: Sequence[Fragment], item: Fragment) -> Fragment:
-    """The item, marked as a literal if it comes from a table of them: `total * {"gold": 0.1}.get(tier, 0)`."""
-    if table.written and table.type is not OBJECT and all(each.literal is not NOT_LITERAL for each in defaults):
-        item.written = TRUE if item.type is OBJECT else None
-    return item
+    return walker.operations.built(build(_BUILT.get(type(node), LIST), items, span), items, span)
 
 
 def _loops(
@@ -145,6 +128,7 @@ def _bind(walker: Walker, target: ast.expr, item: Fragment, code: air.Builder, h
     check_deadline()
     span = walker.span(target)
     if isinstance(target, ast.Name):
+        item = kept(walker.as_declared(item, target), code)
         hidden.setdefault(target.id, walker.scope.get(target.id))
         walker.scope[target.id] = Fragment(item.type, item.code, name=target.id)
     elif isinstance(target, ast.Tuple | ast.List) and len(walker.scope) < 100:
@@ -185,71 +169,3 @@ def search(walker: Walker, node: ast.GeneratorExp, decisive: bool) -> Steps:
     code.push(BOOL, decisive)
     code.place(done)
     return _or_none(Fragment(BOOL, code.code), absent)
-
-
-class _Reader:
-    """The slow path of a field: any case but a plain value under that key of a plain dict."""
-
-    __slots__ = ("absent_is_none", "attribute", "error", "key")
-
-    def __init__(self, key: str, attribute: Dispatcher | None, error: type[Exception], absent_is_none: bool) -> None:
-        self.key = key
-        self.error = error
-        self.attribute = attribute
-        self.absent_is_none = absent_is_none
-
-    def __call__(self, execution: Execution, value: Any) -> Any:
-        if type(value) is dict:
-            if self.key in value or self.absent_is_none:
-                return admit(value.get(self.key), execution)
-            return containers.lookup(execution, value, self.key)
-        if self.attribute is None:
-            raise self.error(_no_field(type(value).__name__, self.key))
-        return self.attribute.run(execution, value)
-
-    def __repr__(self) -> str:
-        return "lookup"
-
-
-def _no_field(type_name: str, key: str) -> str:
-    return f"a value of type {type_name} has no field `{key}`"
-
-
-def _field(walker: Walker, holder: Fragment, key: str, is_attribute: bool, span: Span) -> Fragment:
-    """A key of a dict, or an attribute of a value that has one of that name."""
-    operations, lenient = walker.operations, walker.options.missing == "none"
-    vocabulary, spelling, error = operations.vocabulary, f"@{key}", AttributeError if is_attribute else TypeError
-    has_attribute = is_attribute and spelling in vocabulary.spellings
-
-    def read(values: list[Fragment]) -> Fragment:
-        (value,) = values
-        if value.type in (OBJECT, DICT, NEVER):
-            reader = _Reader(key, vocabulary.dispatcher(spelling) if has_attribute else None, error, lenient)
-            return call(FIELD, [converted(value, OBJECT)], span, {"key": key, "otherwise": reader})
-        if has_attribute:
-            return operations.resolve(spelling, values, span)
-        return operations.type_error(_no_field(vocabulary.name_of(value.type), key), values, span, error)
-
-    fragment = (
-        walker.unless_absent(holder, lambda value: read([value]))
-        if lenient
-        else operations.without_none([holder], span, read)
-    )
-    return Fragment(fragment.type, fragment.code, name=span.text if span.end - span.start < 100 else key)
-
-
-def attribute(walker: Walker, node: ast.Attribute) -> Steps:
-    return _field(walker, (yield node.value), node.attr, True, walker.span(node))
-
-
-def subscript(walker: Walker, node: ast.Subscript) -> Steps:
-    span, index = walker.span(node), node.slice
-    operands = [(yield node.value)]
-    if isinstance(index, ast.Constant) and isinstance(index.value, str):
-        return _field(walker, operands[0], index.value, False, span)
-    walker.operations.require("strings" if operands[0].type is STR else "collections", span)
-    if not isinstance(index, ast.Slice):
-        return taken_from(operands[0], [], walker.operations.apply("[]", [*operands, (yield index)], span))
-    for bound in (index.lower, index.upper, index.step):
-        operands.append((yield bound) if bound else NOTHING)
-    return walker.operations.apply("[:]", operands, span)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
+from pinfold.frontends.python.categories import Order
 from pinfold.frontends.python.collections import build
 from pinfold.frontends.python.fragments import (
     FALSE,
-    NOT_LITERAL,
+    NEVER,
     TRUE,
     Fragment,
     after,
     call,
+    constant,
     converted,
     either,
     is_none,
@@ -22,19 +26,23 @@ from pinfold.frontends.python.fragments import (
     present,
 )
 from pinfold.frontends.python.operations import Operations, is_short_text
+from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS
 from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.packs.bools import BOOL, NOT
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.comparisons import MEMBER
+from pinfold.packs.numbers.mixed import Mixed
 from pinfold.packs.optionals import NONE, Optional, payload_of
 from pinfold.packs.values import text
 from pinfold.packs.values.containers import AMONG
-from pinfold.packs.values.decimals import as_written
-from pinfold.packs.values.types import DATE, DATETIME, OBJECT, SET, STR, TUPLE
+from pinfold.packs.values.decimals import money
+from pinfold.packs.values.pytypes import PyType, join_all
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, OBJECT, SET, STR, TUPLE
+from pinfold.packs.values.walks import ORDERINGS
 from pinfold.packs.words import W64
 
-_SPELLINGS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _MOST_UNROLLED = 16
+_BITWISE_IN_CHAIN = "`&` and `|` bind tighter than a comparison; to join two comparisons, write `and` or `or`"
 
 
 def compare(walker: Walker, node: ast.Compare) -> Steps:
@@ -44,6 +52,7 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
     left = yield node.left
     if not isinstance(node.ops[0], ast.In | ast.NotIn):
         left = operations.operand(left, walker.span(node.left))
+    sides = [node.left, *node.comparators]
     links: list[tuple[air.Builder, Fragment]] = []
     for index, (operator, operand) in enumerate(zip(node.ops, node.comparators, strict=True)):
         setup = air.Builder()
@@ -59,7 +68,9 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
                 right = operations.operand(right, walker.span(operand))
             if not last:
                 left, right = kept(left, setup), kept(right, setup)
-            test = _link(operations, operator, left, right, span)
+            if not last and _lacks_brackets(walker, sides[index], operand):
+                operations.refuse("syntax", _BITWISE_IN_CHAIN, walker.span(operand))
+            test = _link(walker, operator, (left, right), list(map(walker.type_of, sides[index : index + 2])), span)
             left = right
         if isinstance(operator, ast.NotIn):
             test = operations.without_none([test], span, lambda found: call(NOT, found, span))
@@ -71,14 +82,25 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
     return chain
 
 
-def _link(operations: Operations, operator: ast.cmpop, left: Fragment, right: Fragment, span: Span) -> Fragment:
+def _lacks_brackets(walker: Walker, before: ast.expr, operand: ast.expr) -> bool:
+    """Whether an operand is a bare `&` or `|`. Between two comparisons, Python reads that as no one means it."""
+    if not (isinstance(operand, ast.BinOp) and isinstance(operand.op, ast.BitAnd | ast.BitOr)):
+        return False
+    return "(" not in walker.parsed.source.text[walker.span(before).end : walker.span(operand).start]
+
+
+def _link(walker: Walker, operator: ast.cmpop, sides: Sequence[Fragment], types: list[PyType], span: Span) -> Fragment:
     """One comparison of a chain. For `not in`, it is the test before its negation."""
+    operations, (left, right) = walker.operations, sides
     if isinstance(operator, ast.Is | ast.IsNot):
-        return _identity(operations, isinstance(operator, ast.Is), left, right, span)
+        return _identity(operations, isinstance(operator, ast.Is), left, right, join_all(types), span)
     if isinstance(operator, ast.Eq | ast.NotEq):
-        return operations.equal(left, right, span, _SPELLINGS[type(operator)])
+        return operations.equal(left, right, span, OPERATORS[type(operator)])
     if not isinstance(operator, ast.In | ast.NotIn):
-        return operations.apply(_SPELLINGS[type(operator)], [left, right], span)
+        spelling, order = OPERATORS[type(operator)], Order.of(types)
+        if order is None:
+            return operations.apply(spelling, sides, span)
+        return operations.without_none(sides, span, partial(_in_order, walker, spelling, order, span))
 
     def contains(values: list[Fragment]) -> Fragment:
         if values[1].type is STR and is_short_text(left):
@@ -89,13 +111,34 @@ def _link(operations: Operations, operator: ast.cmpop, left: Fragment, right: Fr
     return operations.without_none([left, right], span, contains, [not in_text, False])
 
 
-def _identity(operations: Operations, same: bool, left: Fragment, right: Fragment, span: Span) -> Fragment:
+def _in_order(walker: Walker, spelling: str, order: Order, span: Span, sides: list[Fragment]) -> Fragment:
+    """An ordering of categories. With a literal it is a test of membership, which machine code can make."""
+    operations, compare = walker.operations, ORDERINGS[spelling]
+    places = [order.place_of(operations, each, span) for each in sides]
+    first, second = (each.literal for each in places)
+    if (first is NOT_LITERAL) == (second is NOT_LITERAL) or NEVER in [each.type for each in places]:
+        return operations.resolve(spelling, places, span)
+    value = sides[0] if first is NOT_LITERAL else sides[1]
+    if value.type is not STR:
+        return operations.resolve(spelling, places, span)
+    passing = [
+        constant(STR, category)
+        for category, place in order.places.items()
+        if (compare(place, second) if first is NOT_LITERAL else compare(first, place))
+    ]
+    return _among(walker, value, passing, False, span)
+
+
+def _identity(
+    operations: Operations, same: bool, left: Fragment, right: Fragment, type: PyType, span: Span
+) -> Fragment:
     """The test `is None` or `is not None`."""
     if left.literal is None:
         left, right = right, left
     if right.literal is not None:
         return operations.refuse("syntax", "`is` compares only with None; write `==`", span)
-    test = is_none(left) if same else call(NOT, [is_none(left)], span)
+    absent = operations.is_absent(left, type, span)
+    test = absent if same else call(NOT, [absent], span)
     known = frozenset([left.name] if left.name else ())
     return Fragment(test.type, test.code, if_false=known) if same else Fragment(test.type, test.code, if_true=known)
 
@@ -116,7 +159,10 @@ def _among(walker: Walker, value: Fragment, members: list[Fragment], hashed: boo
         value = kept(value, setup)
         inner = _among(walker, present(value), members, hashed, span)
         return after(setup, either(is_none(value), TRUE if None in literals else FALSE, inner))
-    if value.type in (BOOL, W64, F64):
+    if isinstance(value.type, Mixed):
+        value = kept(value, setup)
+        return after(setup, operations.by_member(value, lambda number: _among(walker, number, members, hashed, span)))
+    if value.type in (BOOL, W64, F64) and not any(member.type is DECIMAL for member in members):
         type = F64 if value.type is F64 else W64
         cls: Any = float if type is F64 else int
         numbers = [each for each in literals if isinstance(each, int | float) and (type is F64 or abs(each) <= 2**63)]
@@ -127,6 +173,6 @@ def _among(walker: Walker, value: Fragment, members: list[Fragment], hashed: boo
         return call(text.FEW if len(values) <= text.MOST_COMPARED else text.MANY, [value], span, {"values": values})
     if value.type in (DATE, DATETIME) and any(isinstance(each, str) for each in literals):
         return operations.equal(value, next(each for each in members if each.type is STR), span)
-    decimals = frozenset(as_written(member.literal) if member.written else member.literal for member in members)
+    decimals = frozenset(money(each) if isinstance(each, float) else each for each in literals)
     table = frozenset(literals)
     return call(AMONG, [converted(value, OBJECT)], span, {"values": table, "decimals": decimals, "hashed": hashed})

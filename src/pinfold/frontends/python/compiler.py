@@ -1,30 +1,50 @@
-"""The compiler of one formula, or of a set of rules in dependency order, to one AIR function."""
+"""The compiler of one formula, or of a set of rules in dependency order, to one AIR function.
+
+Each rule is inferred, and then emitted with what inference found.
+"""
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 from pinfold import air
-from pinfold.diagnostics import Span
+from pinfold.diagnostics import Diagnostic, Span
 from pinfold.errors import CompileError
+from pinfold.frontends.python import money
+from pinfold.frontends.python.declared import for_the_host
 from pinfold.frontends.python.expressions import handle
-from pinfold.frontends.python.fragments import NEVER, Fragment, constant, flattened, kept, loaded, run
+from pinfold.frontends.python.fragments import NEVER, NOTHING, Fragment, constant, either, flattened, kept, loaded, run
+from pinfold.frontends.python.inference import Inference
 from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.parse import Parsed
+from pinfold.frontends.python.returns import conformed
+from pinfold.frontends.python.spellings import CONSTANTS
+from pinfold.frontends.python.trampoline import walk
 from pinfold.frontends.python.walker import Walker
 from pinfold.options import Options
-from pinfold.packs.numbers.functions import CONSTANTS
 from pinfold.packs.optionals import NONE
-from pinfold.packs.values.decimals import ROUNDINGS
-from pinfold.packs.values.types import OBJECT
+from pinfold.packs.values.pytypes import UNKNOWN, PyType, of
 from pinfold.packs.vocabulary import STANDARD, Vocabulary
 from pinfold.semantics import Module, Type
 from pinfold.support.deadline import check_deadline
 
 FUNCTION = "formula"
-_CONSTANTS = CONSTANTS | ROUNDINGS
+_FOREIGN = {"true": "True", "false": "False", "null": "None", "none": "None"}
+
+
+class RuleSet(NamedTuple):
+    """Formulas, each of which may read those before it, with all that they mean apart from the types of the inputs."""
+
+    rules: Mapping[str, Parsed]
+    outputs: Sequence[str]
+    returns: Mapping[str, PyType]
+    vocabulary: Vocabulary
+    options: Options
 
 
 @dataclass(slots=True)
@@ -34,61 +54,150 @@ class Compiled:
     inputs: dict[str, air.Local]
     """The names that are read, in the order of the types, or else of the text."""
     results: tuple[Type, ...]
+    inferred: tuple[PyType, ...]
+    """What inference knows of each result."""
     code: list[air.Instruction]
     shadowable: tuple[str, ...]
     """Without types: the inputs that mean a constant such as `pi`, unless the data has that name."""
+    foreign: dict[str, str]
+    """The inputs that are spelt as another language's constants, with Python's spelling."""
+    mistakes: list[Diagnostic]
+    """What is surely a mistake, if the types are those of columns. With declared types it has been refused."""
 
     def module(self, parameters: Sequence[air.Local]) -> Module[air.Function]:
         return Module({FUNCTION: air.Function(FUNCTION, list(parameters), self.results, self.code)})
 
 
-def compile_rules(
-    rules: Mapping[str, Parsed],
-    outputs: Sequence[str],
-    types: Mapping[str, Type] | None,
-    vocabulary: Vocabulary,
-    options: Options,
-    declared: bool = True,
-) -> Compiled:
-    """Emit the rules, each of which may read those before it. With no `types`, any other name is an untyped input."""
-    operations = Operations(vocabulary, options, declared)
-    values: dict[str, Fragment] = {}
-    inputs: dict[str, air.Local] = {}
-    first_read: dict[str, tuple[int, int]] = {}
-    shadowable: dict[str, bool] = {}
-    nesting: dict[str, int] = {}
+class Inferrer:
+    """Inference for each rule in turn. With no `types`, nothing is known of any input."""
 
-    def read(name: str, span: Span, quoted: bool) -> Fragment:
-        if name in values:
-            operations.nesting = max(operations.nesting, nesting[name])
-            return values[name]
+    def __init__(self, rule_set: RuleSet, types: Mapping[str, PyType] | None) -> None:
+        self.rule_set = rule_set
+        self.types = types
+        self.results: dict[str, PyType] = {}
+
+    def read(self, name: str, quoted: bool) -> tuple[PyType, bool]:
+        if name in self.results:
+            return self.results[name], False
+        if name in CONSTANTS and not quoted and self.types is not None and name not in self.types:
+            return of(STANDARD.classes[type(CONSTANTS[name])]), False
+        found = UNKNOWN if self.types is None else self.types.get(name, UNKNOWN)
+        if found.has_gaps and self.rule_set.options.nulls == "propagate":
+            found = found.or_none()._replace(has_gaps=False)
+        return found, True
+
+    def infer(self, name: str, tree: ast.expr) -> money.Typed:
+        rules, _, returns, vocabulary, options = self.rule_set
+        typed = money.settle(partial(Inference, rules[name], tree, self.read, vocabulary, options), returns.get(name))
+        self.results[name] = _as_returned(typed.facts.result, returns.get(name))
+        return typed
+
+
+def _as_returned(found: PyType, wanted: PyType | None) -> PyType:
+    if wanted is None or wanted.is_unknown:
+        return found
+    return wanted._replace(scale=found.scale, zone=found.zone, order=found.order, has_gaps=found.has_gaps)
+
+
+class _Compiler:
+    def __init__(self, rule_set: RuleSet, types: Mapping[str, PyType] | None, declared: bool) -> None:
+        self.rule_set = rule_set
+        self.types = types
+        self.operations = Operations(rule_set.vocabulary, rule_set.options, declared)
+        self.inferrer = Inferrer(rule_set, types)
+        self.code = air.Builder()
+        self.values: dict[str, Fragment] = {}
+        self.inputs: dict[str, air.Local] = {}
+        self.first_read: dict[str, tuple[int, int]] = {}
+        self.shadowable: dict[str, bool] = {}
+        self.foreign: dict[str, str] = {}
+        self.nesting: dict[str, int] = {}
+        self.inferred_problems: list[Diagnostic] = []
+        self.mistakes: list[Diagnostic] = []
+
+    def read(self, name: str, span: Span, quoted: bool) -> Fragment:
+        operations, types, options = self.operations, self.types, self.rule_set.options
+        if name in self.values:
+            operations.nesting = max(operations.nesting, self.nesting[name])
+            return self.values[name]
+        is_constant = name in CONSTANTS and not quoted
         if types is not None and name not in types:
-            if name in _CONSTANTS and not quoted:
-                return constant(STANDARD.classes[type(_CONSTANTS[name])], _CONSTANTS[name])
-            hint = operations.suggest("name", name, chain(types, values, _CONSTANTS, ["True", "False", "None"]))
+            if is_constant:
+                return constant(STANDARD.classes[CONSTANTS[name].__class__], CONSTANTS[name])
+            spelt = _FOREIGN.get(name.lower())
+            hint = (
+                f"; write `{spelt}`"
+                if spelt
+                else operations.suggest("name", name, chain(types, self.values, CONSTANTS))
+            )
             return operations.refuse("name", f"there is no name `{name}`{hint}", span)
-        if name not in inputs:
-            inputs[name] = air.Local(OBJECT if types is None else types[name], name)
-        first_read[name] = min(first_read.get(name, (len(values), span.start)), (len(values), span.start))
-        shadowable[name] = shadowable.get(name, types is None) and name in _CONSTANTS and not quoted
-        return Fragment(inputs[name].type, loaded(inputs[name]).code, name=name)
+        type = UNKNOWN if types is None else types[name]
+        local = self.inputs.get(name) or self.inputs.setdefault(name, air.Local(type.type, name))
+        place = len(self.values), span.start
+        self.first_read[name] = min(self.first_read.get(name, place), place)
+        # A field that is often absent must not turn into Euler's number.
+        may_be_constant = is_constant and not (name == "e" and options.missing == "none")
+        self.shadowable[name] = self.shadowable.get(name, types is None) and may_be_constant
+        if name.lower() in _FOREIGN and not quoted:
+            self.foreign[name] = _FOREIGN[name.lower()]
+        value = Fragment(local.type, loaded(local).code, name=name)
+        if type.has_gaps and options.nulls == "propagate":
+            value = either(operations.is_absent(value, type, span), NOTHING, value)
+        return Fragment(value.type, value.code, name=name)
 
-    code = air.Builder()
-    for name, parsed in rules.items():
-        fragment = Walker(parsed, operations, read).walk(handle)
-        nesting[name], operations.nesting = operations.nesting, 0
+    def emit(self, name: str, parsed: Parsed) -> None:
+        operations, tree, wanted = self.operations, parsed.tree, self.rule_set.returns.get(name)
+        typed = self.inferrer.infer(name, tree) if self.types is not None or self.rule_set.returns else None
+        fragment: Fragment = walk(parsed, tree, partial(handle, Walker(parsed, operations, self.read, typed)))
+        if typed and self.types is not None:
+            self.inferred_problems += typed.facts.problems
+            self.mistakes += typed.facts.mistakes
+        if typed and wanted:
+            fragment = conformed(fragment, typed.facts.result, wanted, operations, parsed.span(tree))
+        self.nesting[name], operations.nesting = operations.nesting, 0
         parsed.forget_tree()
-        value = fragment if len(rules) == 1 else kept(fragment, code)
-        values[name] = Fragment(value.type, value.code, name=name)
-    if operations.problems:
-        check_deadline()
-        problems = dict.fromkeys(operations.problems)
-        raise CompileError(
-            sorted(problems, key=lambda each: (each.span.source.name, each.span.start) if each.span else ())
-        )
-    run(code, *[values[name] for name in outputs]).return_(len(outputs))
-    order = sorted(inputs, key=first_read.__getitem__) if types is None else [name for name in types if name in inputs]
-    results = tuple(NONE if values[name].type is NEVER else values[name].type for name in outputs)
+        value = fragment if len(self.rule_set.rules) == 1 else kept(fragment, self.code)
+        self.values[name] = Fragment(value.type, value.code, name=name)
+
+    def refuse_problems(self) -> None:
+        """Raise all that was found. Where both walks found something at one place, emission has the better words."""
+        problems = self.operations.problems
+        if self.operations.declared:
+            places = {each.span for each in problems}
+            problems = problems + [each for each in self.inferred_problems + self.mistakes if each.span not in places]
+        if problems:
+            check_deadline()
+            raise CompileError(sorted(dict.fromkeys(problems), key=_place_of))
+
+
+def _place_of(problem: Diagnostic) -> tuple[str, int]:
+    return (problem.span.source.name, problem.span.start) if problem.span else ("", 0)
+
+
+def compile_rules(rule_set: RuleSet, types: Mapping[str, PyType] | None, declared: bool = True) -> Compiled:
+    """Emit the rules. With `declared`, a type error is refused; otherwise it traps in the rows that reach it."""
+    compiler = _Compiler(rule_set, types, declared)
+    for name, parsed in rule_set.rules.items():
+        compiler.emit(name, parsed)
+    compiler.refuse_problems()
+    inputs, outputs = compiler.inputs, rule_set.outputs
+    inferred = tuple(compiler.inferrer.results.get(name, UNKNOWN) for name in outputs)
+    results = [
+        for_the_host(compiler.values[name], type, None, always=name in rule_set.returns)
+        for name, type in zip(outputs, inferred, strict=True)
+    ]
+    run(compiler.code, *results).return_(len(outputs))
+    order = (
+        sorted(inputs, key=compiler.first_read.__getitem__)
+        if types is None
+        else [name for name in types if name in inputs]
+    )
     return Compiled(
-        {name: inputs[name] for name in order}, results, flattened(code.code), tuple(filter(shadowable.get, order))
+        {name: inputs[name] for name in order},
+        tuple(NONE if each.type is NEVER else each.type for each in results),
+        inferred,
+        flattened(compiler.code.code),
+        tuple(filter(compiler.shadowable.get, order)),
+        compiler.foreign,
+        compiler.mistakes,
     )

@@ -4,26 +4,36 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
-from pinfold.frontends.python import calls, collections, comparisons
-from pinfold.frontends.python.fragments import Fragment, call, constant, converted, either
+from pinfold import air
+from pinfold.diagnostics import Span
+from pinfold.frontends.python import calls, collections, comparisons, fields
+from pinfold.frontends.python.fragments import (
+    Fragment,
+    after,
+    as_money,
+    call,
+    constant,
+    converted,
+    either,
+    kept,
+    small_decimal,
+)
+from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, literal_of
 from pinfold.frontends.python.walker import Steps, Walker
-from pinfold.packs.bools import BOOL, NOT
-from pinfold.packs.builtins import BUILTINS, Trait
-from pinfold.packs.floats import F64
+from pinfold.packs.bools import NOT
+from pinfold.packs.builtins import BUILTINS
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values import formatting
 from pinfold.packs.values.containers import JOIN
+from pinfold.packs.values.decimals import DIVIDEND, FLOAT_AGAIN
+from pinfold.packs.values.pytypes import INTEGERS
 from pinfold.packs.values.types import OBJECT, STR
 from pinfold.packs.vocabulary import STANDARD
-from pinfold.packs.words import W64
+from pinfold.semantics import Descriptor
 
-_OPERATORS: dict[type, str] = {
-    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
-    ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^",
-    ast.USub: "-x", ast.UAdd: "+x", ast.Invert: "~x",
-}  # fmt: skip
 _REFUSED: dict[type, str] = {
     ast.Lambda: "`lambda`", ast.NamedExpr: "`:=`", ast.Await: "`await`", ast.Yield: "`yield`", ast.YieldFrom: "`yield`",
     ast.Starred: "`*` to unpack", ast.GeneratorExp: "a generator outside a call", ast.Slice: "a slice here",
@@ -47,24 +57,32 @@ def _constant(walker: Walker, node: ast.Constant) -> Fragment:
         return operations.refuse("syntax", f"a formula has no {cls.__name__} values", walker.span(node))
     if cls is str:
         operations.require("strings", walker.span(node))
-    return walker.literal(node.value, walker.span(node) if cls is int else None)
+    return _literal(walker, node, node.value)
+
+
+def _literal(walker: Walker, node: ast.expr, value: Any) -> Fragment:
+    if walker.is_decimal(node):
+        return small_decimal(Decimal(repr(value)))
+    return walker.literal(value, walker.span(node) if type(value) is int else None)
 
 
 def _name(walker: Walker, node: ast.Name) -> Fragment:
-    return walker.scope.get(node.id) or walker.field(node.id, walker.span(node), quoted=False)
+    return walker.scope.get(node.id) or walker.field(
+        walker.parsed.as_written(node.id, node), walker.span(node), quoted=False
+    )
 
 
 def _unary(walker: Walker, node: ast.UnaryOp) -> Steps:
     operations, span, inner = walker.operations, walker.span(node), node.operand
-    if isinstance(node.op, ast.USub) and isinstance(inner, ast.Constant) and type(inner.value) in (int, float):
-        return walker.literal(-inner.value, span)  # type: ignore[operator]
+    if (value := literal_of(node)) is not NOT_LITERAL:
+        return _literal(walker, node, value)
     operand = yield inner
     if isinstance(node.op, ast.Not):
         operations.require("conditionals", span)
         negated = call(NOT, [operations.truth(operand, span)], span)
         negated.if_true, negated.if_false = operand.if_false, operand.if_true
         return negated
-    row = BUILTINS[_OPERATORS[type(node.op)]]
+    row = BUILTINS[OPERATORS[type(node.op)]]
     operations.require(row.feature, span)
     return operations.apply(row.spelling, [operand], span)
 
@@ -73,19 +91,32 @@ def _binary(walker: Walker, node: ast.BinOp) -> Steps:
     operations, span = walker.operations, walker.span(node)
     left = operations.operand((yield node.left), walker.span(node.left))
     right = operations.operand((yield node.right), walker.span(node.right))
-    if type(node.op) not in _OPERATORS:
+    if type(node.op) not in OPERATORS:
         return operations.refuse("syntax", "a formula cannot use `@`", span)
-    row = BUILTINS[_OPERATORS[type(node.op)]]
+    row = BUILTINS[OPERATORS[type(node.op)]]
     on_text = STR in (payload_of(left.type), payload_of(right.type))
     operations.require("strings" if on_text else row.feature, span, row.name)
-    if Trait.WIDENS in row.traits:
-        return operations.arithmetic(row.spelling, left, right, span)
-    if isinstance(node.op, ast.Pow) and type(right.literal) is int and right.literal < 0:
-        if payload_of(left.type) in (BOOL, W64):
-            right = converted(right, F64)
-        elif left.type is OBJECT:
-            right = walker.literal(float(right.literal))  # A Decimal base reads it back as a whole decimal.
-    return operations.apply(row.spelling, [left, right], span)
+    tentative = walker.typed.tentative if walker.typed else ()
+    if not (walker.is_decimal(node) or node.left in tentative or node.right in tentative):
+        return operations.apply(row.spelling, [left, right], span)
+
+    def in_money(operands: list[Fragment]) -> Fragment:
+        setup = air.Builder()
+        first, second = (kept(each, setup) for each in operands)
+        if node.left in tentative:
+            first = kept(_on_objects(FLOAT_AGAIN, first, second), setup)
+        if node.right in tentative:
+            second = kept(_on_objects(FLOAT_AGAIN, second, first), setup)
+        if walker.is_decimal(node):
+            are_integers = {first.type, second.type} <= INTEGERS
+            first = as_money(first) if are_integers else _on_objects(DIVIDEND, first, second)
+        return after(setup, operations.resolve(row.spelling, [first, second], span))
+
+    return operations.without_none([left, right], span, in_money)
+
+
+def _on_objects(callee: Descriptor, *operands: Fragment) -> Fragment:
+    return call(callee, [converted(each, OBJECT) for each in operands], None)
 
 
 def _boolean(walker: Walker, node: ast.BoolOp) -> Steps:
@@ -112,6 +143,11 @@ def _if_else(walker: Walker, node: ast.IfExp) -> Steps:
     return either(walker.operations.truth(test, span), then, otherwise)
 
 
+def _text_of(walker: Walker, parts: list[Fragment], span: Span, use: Callable[[list[Fragment]], Fragment]) -> Fragment:
+    """Text made of some parts. Under nulls="propagate", one that is None gives None."""
+    return walker.operations.without_none(parts, span, use) if walker.options.nulls == "propagate" else use(parts)
+
+
 def _joined(walker: Walker, node: ast.JoinedStr) -> Steps:
     span, parts = walker.span(node), []
     walker.operations.require("strings", span)
@@ -119,17 +155,22 @@ def _joined(walker: Walker, node: ast.JoinedStr) -> Steps:
         parts.append((yield part))
     if len(parts) == 1:
         return parts[0]
-    return call(walker.operations.paying(JOIN), [converted(part, OBJECT) for part in parts], span)
+    join = walker.operations.paying(JOIN)
+    return _text_of(walker, parts, span, lambda texts: call(join, [converted(each, OBJECT) for each in texts], span))
 
 
 def _formatted(walker: Walker, node: ast.FormattedValue) -> Steps:
     span = walker.span(node)
-    value = converted((yield node.value), OBJECT)
-    if node.conversion >= 0:
-        value = converted(call(formatting.CONVERSIONS[chr(node.conversion)], [value], span), OBJECT)
-    specification = (yield node.format_spec) if node.format_spec else constant(STR, "")
-    callee = formatting.MODEST_FORMAT if formatting.is_modest(specification.literal) else formatting.FORMAT
-    return call(walker.operations.paying(callee), [value, specification], span)
+    parts = [(yield node.value), (yield node.format_spec) if node.format_spec else constant(STR, "")]
+
+    def formatted(present: list[Fragment]) -> Fragment:
+        value, specification = converted(present[0], OBJECT), present[1]
+        if node.conversion >= 0:
+            value = converted(call(formatting.CONVERSIONS[chr(node.conversion)], [value], span), OBJECT)
+        callee = formatting.MODEST_FORMAT if formatting.is_modest(specification.literal) else formatting.FORMAT
+        return call(walker.operations.paying(callee), [value, specification], span)
+
+    return _text_of(walker, parts, span, formatted)
 
 
 _HANDLERS: dict[type, Callable[[Walker, Any], Any]] = {
@@ -143,8 +184,8 @@ _HANDLERS: dict[type, Callable[[Walker, Any], Any]] = {
     ast.FormattedValue: _formatted,
     ast.Compare: comparisons.compare,
     ast.Call: calls.call,
-    ast.Attribute: collections.attribute,
-    ast.Subscript: collections.subscript,
+    ast.Attribute: fields.attribute,
+    ast.Subscript: fields.subscript,
     **dict.fromkeys((ast.List, ast.Tuple, ast.Set, ast.Dict), collections.display),
     **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp), collections.comprehension),
 }

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
 from pinfold import air
 from pinfold.diagnostics import Span
 from pinfold.errors import Fault
+from pinfold.frontends.python.spellings import NOT_LITERAL
 from pinfold.packs.bools import BOOL
 from pinfold.packs.control import FAIL
 from pinfold.packs.floats import F64
+from pinfold.packs.numbers.mixed import NUMBERS, either_number
 from pinfold.packs.optionals import IS_NONE, NONE, PAYLOAD, Optional, optional, payload_of
-from pinfold.packs.values.decimals import AS_WRITTEN, OBJECT_AS_WRITTEN, as_written
+from pinfold.packs.values.decimals import AS_MONEY, money
 from pinfold.packs.values.types import DECIMAL, OBJECT
 from pinfold.packs.vocabulary import promotion
-from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Type, TypeTrait
 from pinfold.semantics.descriptors import NO_ATTRIBUTES
 from pinfold.support.deadline import check_deadline
@@ -25,8 +27,6 @@ from pinfold.support.trashcan import frees_flatly
 NEVER = Type("never")
 """The type of a fragment that always traps, or that has been refused. Whatever is built on it is never reached."""
 
-NOT_LITERAL: Any = object()
-_NUMBERS = (BOOL, W64, F64)
 _PRESENT = Fault(None, "a value that was tested for None is None")
 _MOST_STACKED = 32
 """More operands wait in locals. On the stack, each would be carried through every branch of those after it."""
@@ -45,11 +45,6 @@ class _Included:
 
 def _included(code: list[air.Instruction]) -> list[air.Instruction]:
     return code if len(code) <= _MOST_COPIED else [cast(air.Instruction, _Included(code))]
-
-
-def is_brief(fragment: Fragment) -> bool:
-    """Whether it is so few instructions that none is included by reference."""
-    return len(fragment.code) <= _MOST_COPIED and _Included not in map(type, fragment.code)
 
 
 def flattened(code: list[air.Instruction]) -> list[air.Instruction]:
@@ -87,10 +82,6 @@ class Fragment:
     """How a message calls this value, if it is a field."""
     truth: Fragment | None = None
     """A better way to get its truth than to compute it and test it."""
-    written: Fragment | None = None
-    """A bool to read once `code` has run: the value, if it is a float, came from literals alone."""
-    decimal: Fragment | None = None
-    """For arithmetic on such floats: the same on decimals, to run after `code`."""
     if_true: frozenset[str] = frozenset()
     if_false: frozenset[str] = frozenset()
     """Inputs that cannot be None, once its truth is known."""
@@ -104,7 +95,7 @@ class Fragment:
 
     def moved(self, type: Type, code: list[air.Instruction]) -> Fragment:
         """The same value, from code that has run this fragment's."""
-        return Fragment(type, code, name=self.name, written=self.written, decimal=self.decimal, is_small=self.is_small)
+        return Fragment(type, code, name=self.name, is_small=self.is_small)
 
 
 def run(builder: air.Builder, *fragments: Fragment) -> air.Builder:
@@ -202,7 +193,7 @@ def present(fragment: Fragment) -> Fragment:
 
 
 def common_type(first: Type, second: Type) -> Type:
-    """The one type of a result that may come from either. Numbers widen; anything else that differs is an object."""
+    """The one type of a result that may come from either. Unless both are numbers, types that differ make an object."""
     if first is second or second is NEVER:
         return first
     if first is NEVER:
@@ -210,10 +201,8 @@ def common_type(first: Type, second: Type) -> Type:
     if NONE in (first, second):
         return optional(second if first is NONE else first)
     left, right = payload_of(first), payload_of(second)
-    if left is not right and not (left in _NUMBERS and right in _NUMBERS):
-        return OBJECT
-    wider = left if left is right else max(left, right, key=_NUMBERS.index)
-    return wider if (left, right) == (first, second) else optional(wider)
+    either = left if left is right else either_number(left, right) or OBJECT
+    return either if (left, right) == (first, second) else optional(either)
 
 
 def converted(fragment: Fragment, type: Type) -> Fragment:
@@ -221,7 +210,7 @@ def converted(fragment: Fragment, type: Type) -> Fragment:
     check_deadline()
     if fragment.type is type or fragment.type is NEVER:
         return fragment
-    if fragment.literal is not NOT_LITERAL and (type is OBJECT or type is F64) and fragment.type in (*_NUMBERS, NONE):
+    if fragment.literal is not NOT_LITERAL and (type is OBJECT or type is F64) and fragment.type in (*NUMBERS, NONE):
         return constant(type, float(fragment.literal) if type is F64 else fragment.literal)
     if fragment.type is NONE:
         return _instead(fragment, constant(type, None))
@@ -235,26 +224,6 @@ def converted(fragment: Fragment, type: Type) -> Fragment:
     return fragment
 
 
-def as_decimal(fragment: Fragment) -> Fragment:
-    """A float literal as the decimal that was written. Any other fragment stays as it is."""
-    if fragment.decimal:
-        return _instead(fragment, fragment.decimal)
-    if not fragment.written or fragment.type not in (F64, OBJECT):
-        return fragment
-    if fragment.type is OBJECT:
-        return call(OBJECT_AS_WRITTEN, [fragment, fragment.written], None)
-    if fragment.literal is NOT_LITERAL:
-        return call(AS_WRITTEN, [fragment], None)
-    decimal = constant(DECIMAL, as_written(fragment.literal))
-    decimal.is_small = True
-    return decimal
-
-
-def is_written(fragment: Fragment) -> bool:
-    """Whether it is a number that comes from literals alone."""
-    return W64.holds(fragment.literal) or (fragment.type is F64 and bool(fragment.written or fragment.decimal))
-
-
 def _branch(test: Fragment, then: Fragment, otherwise: Fragment, type: Type) -> Fragment:
     yes, no, done = air.Label(), air.Label(), air.Label()
     builder = _running(test)
@@ -266,28 +235,25 @@ def _branch(test: Fragment, then: Fragment, otherwise: Fragment, type: Type) -> 
     return _never(builder) if NEVER in (test.type, type) else Fragment(type, builder.code)
 
 
-def _noting(value: Fragment, note: Fragment, local: air.Local) -> Fragment:
-    """The value, with `note` stored in a local once it is computed."""
-    builder = _running(value, note)
-    builder.store(local)
-    return Fragment(value.type, builder.code)
-
-
-def either(test: Fragment, then: Fragment, otherwise: Fragment) -> Fragment:
+def either(test: Fragment, then: Fragment, otherwise: Fragment, type: Type | None = None) -> Fragment:
     """The choice `then if test else otherwise`, where `test` is a bool."""
-    if DECIMAL in (payload_of(then.type), payload_of(otherwise.type)):
-        then, otherwise = as_decimal(then), as_decimal(otherwise)
-    type = common_type(then.type, otherwise.type)
-    yes, no, written = converted(then, type), converted(otherwise, type), None
-    if type is F64 and all(side.written or W64.holds(side.literal) or side.type is NEVER for side in (then, otherwise)):
-        written = TRUE
-    elif type is OBJECT and (then.written or otherwise.written):
-        flag = air.Local(BOOL)
-        yes, no = _noting(yes, then.written or FALSE, flag), _noting(no, otherwise.written or FALSE, flag)
-        written = loaded(flag)
-    result = _branch(test, yes, no, type)
-    result.written = written
-    return result
+    type = type or common_type(then.type, otherwise.type)
+    return _branch(test, converted(then, type), converted(otherwise, type), type)
+
+
+def as_money(number: Fragment) -> Fragment:
+    """A number as the `Decimal` that it becomes when it meets one."""
+    if number.type is DECIMAL:
+        return number
+    if number.literal is NOT_LITERAL:
+        return call(AS_MONEY, [converted(number, OBJECT)], None)
+    return small_decimal(money(number.literal))
+
+
+def small_decimal(value: Decimal) -> Fragment:
+    fragment = constant(DECIMAL, value)
+    fragment.is_small = True
+    return fragment
 
 
 TRUE, FALSE, NOTHING = constant(BOOL, True), constant(BOOL, False), constant(NONE, None)

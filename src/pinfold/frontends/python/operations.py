@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from itertools import product
 
 from pinfold import air
 from pinfold.diagnostics import Diagnostic, Span, suggestion
@@ -11,29 +12,32 @@ from pinfold.errors import Fault
 from pinfold.frontends.python.fragments import (
     FALSE,
     NEVER,
-    NOT_LITERAL,
     NOTHING,
     TRUE,
     Fragment,
     after,
-    as_decimal,
+    as_money,
     call,
     converted,
     either,
     failing,
-    is_brief,
     is_none,
-    is_written,
     kept,
     never_after,
     present,
 )
+from pinfold.frontends.python.mistakes import DATE_AND_TEXT
+from pinfold.frontends.python.spellings import NOT_LITERAL
 from pinfold.options import Options
 from pinfold.packs.bools import AND, BOOL, NOT, OR
 from pinfold.packs.builtins import Trait
 from pinfold.packs.floats import F64, FROM_SIGNED
+from pinfold.packs.numbers.integers import POWER, power_for
+from pinfold.packs.numbers.mixed import AS, IS, NUMBERS, USUALLY_INT, Mixed, members_of
 from pinfold.packs.optionals import NONE, PAYLOAD, Optional, payload_of
-from pinfold.packs.values.containers import AS_OPERAND, AS_SET, EQUALS_TEXT, IS_DECIMAL, VALUES_AS_OPERAND, WITHIN_DEPTH
+from pinfold.packs.values.containers import AS_OPERAND, AS_SET, EQUALS_TEXT, VALUES_AS_OPERAND, WITHIN_DEPTH
+from pinfold.packs.values.decimals import BESIDE, MEETS_FLOAT
+from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.shortcuts import ALWAYS_PAYING, SMALL_RESULTS, UNCHECKED
 from pinfold.packs.values.text import MOST_LITERAL
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, OBJECT, STR
@@ -111,7 +115,7 @@ class Operations:
     def apply(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
         """A call by spelling. None as an operand fails, or is propagated, unless an overload takes None."""
         if not any(each.nullable for each in operands):
-            return self._with_decimals(spelling, list(operands), span)
+            return self.resolve(spelling, operands, span)
         overloads, has_trait = self.vocabulary.overloads(spelling, len(operands)), self.vocabulary.has_trait
         takes_none = [
             any(each.signature and TypeTrait.NULLABLE in each.signature.parameters[index].traits for each in overloads)
@@ -121,7 +125,7 @@ class Operations:
             has_trait(spelling, Trait.PROPAGATES) and self.options.nulls == "propagate"
         ):
             takes_none = [False] * len(operands)
-        return self.without_none(operands, span, lambda values: self._with_decimals(spelling, values, span), takes_none)
+        return self.without_none(operands, span, lambda values: self.resolve(spelling, values, span), takes_none)
 
     def without_none(
         self,
@@ -147,31 +151,59 @@ class Operations:
             values[index] = required(values[index], span)
         return after(setup, use(values))
 
-    def arithmetic(self, spelling: str, left: Fragment, right: Fragment, span: Span) -> Fragment:
-        """One of `+ - * /`. On float literals it can still be read as a decimal, as in `price * (1 - 0.1)`."""
-        if not (F64 in (left.type, right.type) and is_written(left) and is_written(right)):
-            return self.apply(spelling, [left, right], span)
-        setup = air.Builder()
-        left, right = kept(left, setup), kept(right, setup)
-        result = after(setup, self.resolve(spelling, [left, right], span))
-        decimal = self.resolve(spelling, [as_decimal(left), as_decimal(right)], span)
-        result.decimal = decimal if is_brief(decimal) else None
+    def meeting(self, left: Fragment, right: Fragment, setup: air.Builder) -> tuple[Fragment, Fragment]:
+        """Two kept operands of `min` or `max`, of which a number that meets a `Decimal` becomes one."""
+        return kept(_beside(left, right), setup), kept(_beside(right, left), setup)
+
+    def by_member(self, number: Fragment, use: Callable[[Fragment], Fragment]) -> Fragment:
+        """What `use` makes of a kept number of several types, with a branch for each. Only some need be well typed."""
+        assert isinstance(number.type, Mixed)
+        declared, self.declared = self.declared, False
+        outcomes = {member: use(call(AS[member], [number], None)) for member in number.type.members}
+        self.declared, joined = declared, None
+        if number.type is USUALLY_INT and outcomes[W64].type in (W64, USUALLY_INT) and outcomes[F64].type is F64:
+            joined = USUALLY_INT
+        result = outcomes.pop(W64 if W64 in outcomes else BOOL)
+        for member, outcome in outcomes.items():
+            result = either(call(IS[member], [number], None), outcome, result, joined)
         return result
 
-    def _with_decimals(self, spelling: str, operands: list[Fragment], span: Span) -> Fragment:
+    def _with_mixed(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
+        """A call on a number of several types. It is taken as a float where each of its types would be."""
+        types = [each.type for each in operands]
+        at = next(index for index, type in enumerate(types) if isinstance(payload_of(type), Mixed))
         setup = air.Builder()
-        if len(operands) == 2 and not spelling[0].isalpha() and spelling[0] not in ".[":
-            operands = list(self.meeting(operands[0], operands[1], setup))
-        return after(setup, self.resolve(spelling, operands, span))
+        values = [kept(each, setup) for each in operands]
 
-    def meeting(self, left: Fragment, right: Fragment, setup: air.Builder) -> tuple[Fragment, Fragment]:
-        """Two operands, of which a float literal that meets a Decimal is read as a decimal."""
-        if left.type is DECIMAL or right.type is DECIMAL:
-            return as_decimal(left), as_decimal(right)
-        if not (_may_turn(left, right) or _may_turn(right, left)):
-            return left, right
-        left, right = kept(left, setup), kept(right, setup)
-        return kept(_beside(left, right), setup), kept(_beside(right, left), setup)
+        def resolve(value: Fragment) -> Fragment:
+            return self.resolve(spelling, [*values[:at], value, *values[at + 1 :]], span)
+
+        if self._is_widened(spelling, types, at):
+            return after(setup, resolve(call(AS[F64], [values[at]], None)))
+        members = [members_of(type) for type in types]
+        if any(each.nullable for each in operands) or sum(len(each) > 1 for each in members) > 2:
+            return after(setup, resolve(converted(values[at], OBJECT)))
+        if not any(self.vocabulary.choose(spelling, each) for each in product(*members)):
+            return self._mismatch(spelling, operands, span)
+        return after(setup, self.by_member(values[at], resolve))
+
+    def _is_widened(self, spelling: str, types: list[Type], at: int) -> bool:
+        vocabulary = self.vocabulary
+        if not isinstance(types[at], Mixed):
+            return False
+        if F64 in types and vocabulary.has_trait(spelling, Trait.WIDENS):
+            return True
+        choices = [vocabulary.choose(spelling, (*types[:at], each, *types[at + 1 :])) for each in members_of(types[at])]
+        chosen = [each.callee for each in choices if each]
+        callees = chosen if len(chosen) == len(choices) else vocabulary.overloads(spelling, len(types))
+        return len(set(callees)) == 1 and all(
+            each.signature and each.signature.parameters[at] is F64 for each in callees
+        )
+
+    def _mismatch(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
+        message = describe_mismatch(spelling, [self.vocabulary.name_of(each.type) for each in operands])
+        missing = spelling[0] in ".@" and not self.vocabulary.dispatcher(spelling).receives(operands[0].type)
+        return self.type_error(message, operands, span, AttributeError if missing else TypeError)
 
     def resolve(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
         """A call of the overload that the types choose, or that the values will."""
@@ -182,17 +214,19 @@ class Operations:
         types = tuple([each.type for each in operands])
         if NEVER in types:
             return never_after(operands)
+        if any(isinstance(payload_of(type), Mixed) for type in types):
+            return self._with_mixed(spelling, operands, span)
         choice = vocabulary.choose(spelling, types)
         if OBJECT in types or (choice is None and any(isinstance(type, Optional) for type in types)):
-            possible = [
-                each for each in vocabulary.overloads(spelling, len(types)) if self._may_fit(spelling, each, types)
-            ]
+            possible = vocabulary.possible(spelling, types)
             if possible and not (choice and (len(possible) == 1 or vocabulary.has_trait(spelling, Trait.TOTAL))):
                 return self._dynamic(spelling, operands, possible, span)
         if choice is None:
-            message = describe_mismatch(spelling, [vocabulary.name_of(type) for type in types])
-            missing = spelling[0] in ".@" and not vocabulary.dispatcher(spelling).receives(types[0])
-            return self.type_error(message, operands, span, AttributeError if missing else TypeError)
+            return self._mismatch(spelling, operands, span)
+        if choice.callee in MEETS_FLOAT and any(type(each.literal) is float for each in operands):
+            return self.resolve(spelling, list(map(as_money, operands)), span)
+        if choice.callee is POWER and operands[1].literal is not NOT_LITERAL:
+            choice = choice._replace(callee=power_for(operands[1].literal))
         arguments = []
         for operand, steps in zip(operands, choice.conversions, strict=True):
             if steps and steps[-1] is FROM_SIGNED:
@@ -205,16 +239,9 @@ class Operations:
         result.is_small = choice.callee in SMALL_RESULTS
         return result
 
-    def _may_fit(self, spelling: str, overload: Descriptor, types: tuple[Type, ...]) -> bool:
-        assert overload.signature
-        pairs = zip(types, overload.signature.parameters, strict=True)
-        guess = tuple(wanted if type in (OBJECT, NONE) else payload_of(type) for type, wanted in pairs)
-        return self.vocabulary.fit(spelling, overload, guess) is not None
-
     def _dynamic(self, spelling: str, operands: Sequence[Fragment], possible: list[Descriptor], span: Span) -> Fragment:
         results = {each.signature.results[0] for each in possible if each.signature}
         callee = DYNAMIC[min(len(operands), 8), all(each.repeatable for each in possible)]
-        # A number stays an object, so that whether it widens in a branch depends only on types that are known.
         gives = results.pop() if len(results) == 1 and results <= {BOOL, STR} else OBJECT
         always_pays = any(each in ALWAYS_PAYING for each in possible) and not self._take_shortcut()
         attributes = {"table": self.vocabulary.dispatcher(spelling, always_pays), "gives": gives}
@@ -236,11 +263,11 @@ class Operations:
         """The test `==` or `!=`. None equals only None, whatever `nulls` says."""
         types = {payload_of(left.type), payload_of(right.type)}
         if STR in types and types & {DATE, DATETIME} and not (left.nullable or right.nullable):
-            return self.type_error("a date never equals a string; write date(year, month, day)", [left, right], span)
+            return self.type_error(DATE_AND_TEXT, [left, right], span)
         if left.type is OBJECT and is_short_text(right):
             same = call(EQUALS_TEXT, [left, right], span)
         elif OBJECT in types or not (left.nullable or right.nullable):
-            return self._with_decimals(spelling, [left, right], span)
+            return self.resolve(spelling, [left, right], span)
         else:
             setup = air.Builder()
             left, right = kept(left, setup), kept(right, setup)
@@ -248,6 +275,14 @@ class Operations:
             values = self.equal(present(left), present(right), span)
             same = after(setup, either(call(OR, absent, None), call(AND, absent, None), values))
         return same if spelling == "==" else call(NOT, [same], span)
+
+    def is_absent(self, value: Fragment, type: PyType, span: Span) -> Fragment:
+        """Whether a value is None, or a NaN that stands for it."""
+        if not type.has_gaps:
+            return is_none(value)
+        setup = air.Builder()
+        value = kept(value, setup)
+        return after(setup, either(is_none(value), TRUE, self.equal(value, value, span, "!=")))
 
     def operand(self, fragment: Fragment, span: Span) -> Fragment:
         """The value that an operator sees. A view of a dict is a list here, but to an operator it is a set."""
@@ -279,7 +314,7 @@ class Operations:
             value = kept(left, setup)
             test = self.truth(value, span)
             result = after(setup, either(test, right, value) if is_and else either(test, present(value), right))
-            result = Fragment(result.type, result.code, truth=truth, written=result.written)
+            result = Fragment(result.type, result.code, truth=truth)
         if is_and:
             result.if_true = left.if_true | right.if_true
         else:
@@ -314,13 +349,10 @@ def is_short_text(fragment: Fragment) -> bool:
     return isinstance(fragment.literal, str) and len(fragment.literal) <= MOST_LITERAL
 
 
-def _may_turn(number: Fragment, other: Fragment) -> bool:
-    return other.type is OBJECT and number.type in (F64, OBJECT) and bool(number.written or number.decimal)
-
-
 def _beside(number: Fragment, other: Fragment) -> Fragment:
-    """The number, as a decimal if it was written and the other is a Decimal. Both must have been kept."""
-    if not _may_turn(number, other):
-        return number
-    as_it_is = Fragment(OBJECT, converted(number, OBJECT).code)
-    return either(call(IS_DECIMAL, [other], None), converted(as_decimal(number), OBJECT), as_it_is)
+    is_number = set(members_of(number.type)) <= set(NUMBERS)
+    if is_number and other.type is DECIMAL:
+        return as_money(number)
+    if (is_number or number.type is OBJECT) and other.type in (DECIMAL, OBJECT):
+        return call(BESIDE, [converted(number, OBJECT), converted(other, OBJECT)], None)
+    return number

@@ -6,6 +6,7 @@ import ast
 import re
 import sys
 import threading
+import unicodedata
 import warnings
 from bisect import bisect_left
 from collections import Counter
@@ -18,6 +19,7 @@ from typing import NamedTuple
 from pinfold.diagnostics import Source, Span
 from pinfold.errors import CompileError
 from pinfold.frontends.python.chunks import MOST_TOKENS, Undivided, parse_in_chunks
+from pinfold.frontends.python.spellings import math_constant
 from pinfold.options.reading import clean_text
 from pinfold.packs.builtins import BUILTINS, Form
 from pinfold.support.deadline import check_deadline
@@ -120,6 +122,15 @@ class Parsed:
         end = self.position(node.end_lineno or node.lineno, node.end_col_offset or 0, in_bytes=True)
         return Span(self.source, self.position(node.lineno, node.col_offset, in_bytes=True), end)
 
+    def as_written(self, name: str, node: ast.expr) -> str:
+        """The name that ends a node, as the data would spell it. CPython has normalised it: a micro sign is a mu."""
+        if self.source.text.isascii():
+            return name
+        span = self.span(node)
+        text = self.source.text[max(span.start, span.end - 4 * len(name)) : span.end]
+        written = text.rpartition(".")[2].strip()
+        return written if unicodedata.normalize("NFKC", written) == name else name
+
     def reads(self) -> Iterator[tuple[str, ast.expr]]:
         """Each name that may be read, and where. A name that a comprehension binds counts outside its scope only."""
         bound = Counter[str]()
@@ -135,7 +146,9 @@ class Parsed:
                         bound[name] += change
                 case ast.Name(id=name):
                     if not bound[name]:
-                        yield name, node
+                        yield self.as_written(name, node), node
+                case ast.Attribute() if math_constant(node) is not None and not bound["math"]:
+                    pass
                 case ast.Call(func=ast.Name(id=function), args=[ast.Constant(value=str(name))]) if function in _INPUTS:
                     yield name, node
                 case ast.Call(func=ast.Name()):

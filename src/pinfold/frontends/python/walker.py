@@ -1,22 +1,16 @@
-"""The walk over a formula's tree, which gives a fragment for each node.
-
-A handler is a generator that yields each child and is sent its fragment, so a deep formula needs no deep stack.
-"""
+"""The state of emission, the walk over a formula's tree that gives a fragment for each node."""
 
 from __future__ import annotations
 
 import ast
-import math
 from collections.abc import Callable, Generator
-from types import GeneratorType
 from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
-from pinfold.errors import CompileError
+from pinfold.frontends.python import declared
 from pinfold.frontends.python.fragments import (
     NOTHING,
-    TRUE,
     Fragment,
     after,
     constant,
@@ -25,32 +19,28 @@ from pinfold.frontends.python.fragments import (
     kept,
     present,
 )
+from pinfold.frontends.python.money import Typed
 from pinfold.frontends.python.operations import Operations
-from pinfold.frontends.python.parse import MOST_DEPTH, MOST_PARTS, TOO_DEEP, TOO_LARGE, Parsed
+from pinfold.frontends.python.parse import Parsed
 from pinfold.packs.control import FAIL
 from pinfold.packs.optionals import Optional
+from pinfold.packs.values.pytypes import UNKNOWN, PyType
 from pinfold.packs.vocabulary import STANDARD
 from pinfold.packs.words import OVERFLOW, W64
-from pinfold.support.deadline import check_deadline
 
 Steps = Generator[ast.expr, Fragment, Fragment]
 
 
-def _parts(node: ast.expr) -> int:
-    """What a node counts towards the size limit. Each link of a chain, and each argument, may be an operation."""
-    if type(node) is ast.Constant:
-        return 0
-    if type(node) is ast.Compare:
-        return len(node.ops)
-    if type(node) is ast.Call:
-        return 1 + len(node.args) // 2
-    return 1
-
-
 class Walker:
-    """The state of a walk over one formula. `read` gives the fragment for a name that no comprehension binds."""
+    """The state of a walk over one formula. `read` gives the fragment for a name that no comprehension binds.
 
-    def __init__(self, parsed: Parsed, operations: Operations, read: Callable[[str, Span, bool], Fragment]) -> None:
+    `typed` is what inference found. It is left out where nothing is known of any input.
+    """
+
+    def __init__(
+        self, parsed: Parsed, operations: Operations, read: Callable[[str, Span, bool], Fragment], typed: Typed | None
+    ) -> None:
+        self.typed = typed
         self.parsed = parsed
         self.options = operations.options
         self.operations = operations
@@ -65,31 +55,21 @@ class Walker:
         self.not_none |= new
         return new
 
-    def walk(self, handle: Callable[[Walker, ast.expr], Any]) -> Fragment:
-        """The fragment of the whole formula."""
-        waiting: list[Steps] = []
-        node, parts = self.parsed.tree, 0
-        while True:
-            parts += _parts(node)
-            if parts > MOST_PARTS:
-                raise CompileError.single("limit.size", TOO_LARGE, self.span(node))
-            check_deadline()
-            outcome = handle(self, node)
-            if type(outcome) is GeneratorType:
-                if len(waiting) >= MOST_DEPTH:
-                    raise CompileError.single("limit.nesting", TOO_DEEP, self.span(node))
-                waiting.append(outcome)
-                outcome = None
-            while waiting:
-                check_deadline()
-                try:
-                    node = waiting[-1].send(outcome)
-                    break
-                except StopIteration as stop:
-                    waiting.pop()
-                    outcome = stop.value
-            else:
-                return outcome  # type: ignore[no-any-return]
+    def type_of(self, node: ast.expr) -> PyType:
+        return self.typed.facts.types.get(node, UNKNOWN) if self.typed else UNKNOWN
+
+    def is_decimal(self, node: ast.expr) -> bool:
+        """Whether a float literal, or a division of integers, is a decimal by the second rule on money."""
+        return self.typed is not None and node in self.typed.facts.decimals
+
+    def as_declared(self, value: Fragment, node: ast.expr) -> Fragment:
+        """A value that a node has taken from the host's data, checked against the type that was declared for it."""
+        type, span = self.type_of(node), self.span(node)
+        return (
+            declared.checked(value, type, f"`{span.text:.100}`", self.operations.vocabulary, span)
+            if type.is_declared
+            else value
+        )
 
     def literal(self, value: Any, span: Span | None = None) -> Fragment:
         """A constant. An integer beyond 64 bits traps where it is reached."""
@@ -98,9 +78,7 @@ class Walker:
             overflow.call(FAIL, 0, span, {"fault": OVERFLOW})
             overflow.push(W64, 0)
             return Fragment(W64, overflow.code)
-        fragment = constant(STANDARD.classes[type(value)], value)
-        fragment.written = TRUE if type(value) is float and math.isfinite(value) else None
-        return fragment
+        return constant(STANDARD.classes[type(value)], value)
 
     def field(self, name: str, span: Span, quoted: bool = True) -> Fragment:
         """The value of an input or a rule, which is not optional where a test has shown it to be there."""

@@ -17,6 +17,7 @@ from pinfold.packs.control import unless
 from pinfold.packs.floats import COPYSIGN, F64, FMA, FROM_BITS, FROM_SIGNED, LIBM, ROUND, SQRT, TO_BITS, F
 from pinfold.packs.numbers import functions, reals
 from pinfold.packs.numbers.common import DOMAIN, choose, every, is_nan, some
+from pinfold.packs.numbers.integers import ZERO_TO_NEGATIVE
 from pinfold.packs.words import W
 from pinfold.semantics import Descriptor, Expansion, Operand, Pack, Term
 from pinfold.semantics.terms import instantiate
@@ -241,7 +242,7 @@ _RAW: dict[str, Callable[[Operand], Term]] = {
 }
 _BUILDERS: dict[Descriptor, Callable[..., Term]] = {
     **{functions.UNARY[name]: partial(functions.with_errors, name, raw) for name, raw in _RAW.items()},
-    reals.POWER: reals.power_with_errors(_power, reals.ZERO_TO_NEGATIVE, reals.COMPLEX),
+    reals.POWER: reals.power_with_errors(_power, ZERO_TO_NEGATIVE, reals.COMPLEX),
     functions.POWER: reals.power_with_errors(_power, DOMAIN, DOMAIN),
 }
 REPLACEMENTS = {exact: _instead_of(exact, build) for exact, build in _BUILDERS.items()}

@@ -7,9 +7,10 @@ from typing import Any
 from pinfold.errors import Fault
 from pinfold.packs.bools import AND, BOOL, OR
 from pinfold.packs.control import guard, unless
-from pinfold.packs.declare import spell
-from pinfold.packs.floats import F64, FROM_SIGNED, F
+from pinfold.packs.declare import TRAPS, builtin, spell
+from pinfold.packs.floats import F64, FROM_SIGNED, LIBM, F
 from pinfold.packs.numbers.common import PACK, beyond_floats, choose, python, slow_path
+from pinfold.packs.numbers.mixed import AS, INT_OR_FLOAT, USUALLY_INT
 from pinfold.packs.words import (
     CHECKED_ADD,
     CHECKED_MUL,
@@ -21,10 +22,10 @@ from pinfold.packs.words import (
     checked,
     overflow,
 )
-from pinfold.semantics import Constant, Effect, Operand, Term
+from pinfold.semantics import Constant, Descriptor, Effect, Operand, Term
 
 NEGATIVE_SHIFT = Fault(ValueError, "negative shift count")
-NEGATIVE_EXPONENT = Fault(ValueError, "an int to a negative power is not an int; write a float base, as in 10.0 ** k")
+ZERO_TO_NEGATIVE = Fault(ZeroDivisionError, "0.0 cannot be raised to a negative power")
 _BY_ZERO = Fault(ZeroDivisionError, "division by zero")
 _ONE, _TWO = [W64], [W64, W64]
 
@@ -81,15 +82,15 @@ DIVIDE = python("/", _TWO, F64, "a / b", _divide)
 
 def _evaluate_power(a: int, b: int) -> Any:
     if b < 0:
-        raise NEGATIVE_EXPONENT.trap()
+        return a**b
     if b > 63 and abs(a) > 1:
         overflow()
     power = a**b
     return power if W64.holds(power) else overflow()
 
 
-def _power(a: Operand, b: Operand) -> Any:
-    """The expansion of `**`. It squares and multiplies from the top bit, so no step overflows unless the last does."""
+def _whole_power(a: Operand, b: Operand) -> Any:
+    """`**` with an exponent from 0. It squares and multiplies from the top bit, so only the last step can overflow."""
     power: Any = Constant(W64, 1)
     if b.constant is not None and 0 <= b.constant < 64:
         if b.constant:
@@ -99,7 +100,7 @@ def _power(a: Operand, b: Operand) -> Any:
             if bit == "1":
                 power = CHECKED_MUL(power, a)
         return power
-    large = W.sgt(guard(W.slt(b, 0), b, NEGATIVE_EXPONENT), 63)
+    large = W.sgt(b, 63)
     # Only -1, 0 and 1 can take a large exponent, and for them 2 or 3, by its parity, gives the same.
     grows, same_parity = W.ugt(W.add(a, 1), 2), W.or_(W.and_(b, 1), 2)
     exponent = guard(AND(large, grows), choose(large, same_parity, b), OVERFLOW)
@@ -108,7 +109,22 @@ def _power(a: Operand, b: Operand) -> Any:
     return power
 
 
-python("**", _TWO, W64, _evaluate_power, _power)
+_WHOLE_POWER = builtin(PACK, "py.power.whole", _TWO, W64, _evaluate_power, _whole_power, TRAPS)
+
+
+def _power(a: Operand, b: Operand) -> Term:
+    is_float = W.slt(b, 0)
+    whole = _WHOLE_POWER(guard(AND(is_float, W.eq(a, 0)), a, ZERO_TO_NEGATIVE), choose(is_float, 0, b))
+    return INT_OR_FLOAT(is_float, whole, unless(is_float, FROM_SIGNED(whole), LIBM["pow"], *map(FROM_SIGNED, (a, b))))
+
+
+POWER = python("**", _TWO, USUALLY_INT, _evaluate_power, _power)
+_FRACTION = builtin(PACK, "py.power.fraction", _TWO, F64, _evaluate_power, lambda a, b: AS[F64](POWER(a, b)), TRAPS)
+
+
+def power_for(exponent: int) -> Descriptor:
+    """`POWER` where the exponent is known, and with it the result's type."""
+    return _FRACTION if exponent < 0 else _WHOLE_POWER
 
 
 def _count(b: Operand) -> Term:

@@ -14,7 +14,6 @@ from pinfold.packs.bools import AND, BOOL, NOT, OR, XOR
 from pinfold.packs.control import guard, unless
 from pinfold.packs.declare import spell
 from pinfold.packs.floats import COPYSIGN, F64, FLOOR, FMA, FROM_SIGNED, LIBM, ROUND, TO_SIGNED, F
-from pinfold.packs.numbers import integers as integers  # Its overloads must be tried first.
 from pinfold.packs.numbers.common import (
     PACK,
     RANGE,
@@ -29,11 +28,11 @@ from pinfold.packs.numbers.common import (
     slow_path,
     some,
 )
+from pinfold.packs.numbers.integers import ZERO_TO_NEGATIVE  # Its overloads must be tried first.
 from pinfold.packs.words import W64, W, checked
 from pinfold.semantics import Descriptor, Effect, Inline, Operand, Term
 
 BY_ZERO = Fault(ZeroDivisionError, "float division by zero")
-ZERO_TO_NEGATIVE = Fault(ZeroDivisionError, "0.0 cannot be raised to a negative power")
 COMPLEX = Fault(ValueError, "a negative number to a fractional power is complex")
 _ONE, _TWO = [F64], [F64, F64]
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import decimal
 import math
 import operator
-from collections.abc import Callable
-from datetime import date, datetime
+from collections import Counter, defaultdict
+from collections.abc import Callable, Set
 from decimal import Decimal
-from functools import partial
+from functools import cmp_to_key, partial
+from itertools import islice
 from typing import Any
 
 from pinfold.diagnostics import suggestion
@@ -17,9 +18,11 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.floats import F64
 from pinfold.packs.values import decimals, text, times  # noqa: F401  (Their overloads must be tried first.)
+from pinfold.packs.values.objects import Snapshot, fields_in, record_of
 from pinfold.packs.values.shortcuts import ALWAYS_PAYING, ATTEMPTS, TOO_LARGE
 from pinfold.packs.values.types import (
     ATOMS,
+    DATES,
     DICT,
     LIST,
     OBJECT,
@@ -31,14 +34,27 @@ from pinfold.packs.values.types import (
     TUPLE,
     Done,
     admit,
+    is_mapping,
     value_callable,
+    whole,
 )
-from pinfold.packs.values.walks import LONG_DECIMALS, ORDERINGS, as_key, cleaned, equal, ordered, refuse, within_depth
+from pinfold.packs.values.walks import (
+    LONG_DECIMALS,
+    NOT_THERE,
+    ORDERINGS,
+    as_iterable,
+    as_key,
+    cleaned,
+    equal,
+    find_key,
+    ordered,
+    refuse,
+    within_depth,
+)
 from pinfold.packs.words import SMALL, W64
 from pinfold.semantics import Descriptor, Effect, Inline, Refusal, Site, Type
 
 _ITERABLE = (LIST, TUPLE, STR, DICT, SET)
-_ITERABLE_CLASSES = (list, tuple, str, dict, set, frozenset)
 _ITEM_BYTES = 128
 """An item's place in a container, and a small value of its own."""
 
@@ -73,9 +89,17 @@ def _objects_to(result: Type) -> Callable[[Site], Type]:
 
 
 BOX = _plumbing("box", None, None, "a", Effect.PURE, hook=_check_box)
-IS_DECIMAL = _plumbing("is_decimal", [OBJECT], BOOL, Inline("type(a) is Decimal", Decimal=Decimal), Effect.PURE)
-_TRUTH = Inline("a is True or (bool(a) if type(a) in listed else refuse(a))", listed=READY | {int}, refuse=refuse)
-value_callable("bool", [OBJECT], BOOL, _TRUTH)
+
+
+def _truth(execution: Execution, value: Any) -> bool:
+    value = admit(value, execution)
+    if type(value) in READY or type(value) is int:
+        return bool(value)
+    return len(value) > 0 if is_mapping(value) else bool(record_of(execution, value) or refuse(value))
+
+
+_TRUTH = Inline("b is True or (bool(b) if type(b) in listed else truth(a, b))", listed=READY | {int}, truth=_truth)
+_charged("bool", [OBJECT], BOOL, _TRUTH)
 
 _charged("==", [OBJECT, OBJECT], BOOL, equal)
 _charged("!=", [OBJECT, OBJECT], BOOL, lambda execution, left, right: not equal(execution, left, right))
@@ -115,14 +139,14 @@ def _among(execution: Execution, wanted: Any, items: Any) -> bool:
 
 
 def _has_key(execution: Execution, key: Any, table: Any) -> bool:
-    return as_key(execution, key, len(table)) in table and equal(execution, key, key)
+    return find_key(execution, table, key) is not NOT_THERE and equal(execution, key, key)
 
 
 def _among_literals(
     execution: Execution, value: Any, values: frozenset[Any], decimals: frozenset[Any], hashed: bool
 ) -> bool:
     """Whether the value is among literals. `decimals` are the same literals, with each float read as a decimal."""
-    if type(value) in (date, datetime):  # No literal is a date, but a string must be refused.
+    if type(value) in DATES:  # No literal is a date, but a string must be refused.
         execution.charge(len(values) * 12)
         return any(equal(execution, value, each) for each in values)
     if type(value) is Decimal:
@@ -178,11 +202,13 @@ value_callable("[]", [STR, W64], STR, "a[b]")
 
 
 def lookup(execution: Execution, table: dict[Any, Any], key: Any) -> Any:
-    """The value under a key that must be there."""
-    key = as_key(execution, key, len(table))
-    if key not in table:
-        raise KeyError(_no_key(execution, table, key))
-    return admit(table[key], execution)
+    """The value under a key that must be there. No `__missing__` runs, but a `Counter` gives 0."""
+    there = find_key(execution, table, key)
+    if there is not NOT_THERE:
+        return admit(table[there], execution)
+    if isinstance(table, Counter):
+        return 0
+    raise KeyError(_no_key(execution, table, key))
 
 
 def _no_key(execution: Execution, table: dict[Any, Any], key: Any) -> str:
@@ -191,23 +217,26 @@ def _no_key(execution: Execution, table: dict[Any, Any], key: Any) -> str:
         is_brief = type(key) in ATOMS and key.__sizeof__() < decimals.SMALL_BYTES
         return f"there is no key {key if is_brief else '...'!r}"
     shown = key[:100]
-    known = [each for each in table if type(each) is str] if len(table) < 200 else []
+    known = [each for each in islice(table, 200) if type(each) is str] if len(table) < 200 else []
     execution.afford(min(len(known) * len(shown) * 200, _MOST_SUGGESTING))
     return f"there is no key {shown!r}{suggestion(shown, known) if known else ''}"
 
 
-def _get(execution: Execution, table: dict[Any, Any], key: Any, default: Any = None) -> Any:
-    return admit(table.get(as_key(execution, key, len(table)), default), execution)
+def get(execution: Execution, table: dict[Any, Any], key: Any, default: Any = None) -> Any:
+    if type(table) is dict and type(key) is str and len(key) < SHORT and not execution.declared:
+        return admit(table.get(key, default), execution)
+    there = find_key(execution, table, key)
+    return admit(default if there is NOT_THERE else table[there], execution)
 
 
 def _view(name: str, execution: Execution, table: dict[Any, Any]) -> list[Any]:
     execution.afford(len(table) * 80, len(table) * 72)
-    return list(getattr(table, name)())
+    return list(getattr(whole(table, execution), name)())
 
 
 _charged("[]", [DICT, OBJECT], OBJECT, lookup)
-_charged(".get", [DICT, OBJECT], OBJECT, _get)
-_charged(".get", [DICT, OBJECT, OBJECT], OBJECT, _get)
+_charged(".get", [DICT, OBJECT], OBJECT, get)
+_charged(".get", [DICT, OBJECT, OBJECT], OBJECT, get)
 for _name in ("keys", "values", "items"):
     _charged(f".{_name}", [DICT], LIST, partial(_view, _name))
 
@@ -223,7 +252,7 @@ FIELD = _plumbing(
 def _items(execution: Execution, iterable: Any) -> tuple[list[Any], int]:
     """The items, which CPython may now safely compare and add, and nanoseconds to compare each with another."""
     execution.afford(len(iterable) * 40, len(iterable) * (_ITEM_BYTES if type(iterable) is str else 8))
-    items = list(iterable)
+    items = list(whole(iterable, execution) if is_mapping(iterable) else iterable)
     classes = set(map(type, items))
     if classes <= {float, bool} or (classes == {int} and W64.low <= min(items) and max(items) <= W64.high):
         return items, len(items) * 50
@@ -233,8 +262,6 @@ def _items(execution: Execution, iterable: Any) -> tuple[list[Any], int]:
     long_decimals = execution.provide(LONG_DECIMALS)
     long_decimals.clear()
     items, weight = cleaned(execution, items)
-    if Decimal in classes and float in classes:
-        weight *= 100  # To compare a float with a Decimal, CPython writes out all of its digits.
     if long_decimals:
         weight += _count_atoms(items) * max(long_decimals)
     return items, weight
@@ -244,7 +271,48 @@ def _count_atoms(value: Any) -> int:
     """The number of leaves in a value that `cleaned` gave."""
     if type(value) in ATOMS:
         return 1
+    if type(value) is Snapshot:
+        value = fields_in(value)
     return sum(map(_count_atoms, value.items() if type(value) is dict else value))
+
+
+def _as_money(execution: Execution, items: list[Any], classes: Set[type] = frozenset({float})) -> list[Any]:
+    """The items, with those of these classes as decimals if one of the items is a `Decimal`."""
+    found = set(map(type, items))
+    if Decimal not in found or found.isdisjoint(classes):
+        return items
+    execution.afford(len(items) * 1000, len(items) * _ITEM_BYTES)
+    return [decimals.money(item) if type(item) in classes else item for item in items]
+
+
+def _rank(execution: Execution, items: list[Any]) -> Callable[[Any], Any] | None:
+    """The key by which cleaned items are ordered, unless CPython's own order of them is right and cheap."""
+    classes = set(map(type, items))
+    if classes.isdisjoint({list, tuple}):
+        if not classes >= {Decimal, float}:
+            return None
+    elif not _mixes_money(items):
+        return None
+    return cmp_to_key(partial(_three_way, execution))
+
+
+def _three_way(execution: Execution, left: Any, right: Any) -> int:
+    return ordered(operator.gt, execution, left, right) - ordered(operator.lt, execution, left, right)
+
+
+def _mixes_money(items: list[Any]) -> bool:
+    """Whether a float could meet a `Decimal` when such sequences are compared."""
+    pending = [items]
+    while pending:
+        values = pending.pop()
+        if set(map(type, values)) >= {Decimal, float}:
+            return True
+        by_place = defaultdict[int, list[Any]](list)
+        for value in values:
+            for place, item in enumerate(value if type(value) in (list, tuple) else ()):
+                by_place[place].append(item)
+        pending += by_place.values()
+    return False
 
 
 def _sum(execution: Execution, iterable: Any, start: Any = 0) -> Any:
@@ -254,6 +322,8 @@ def _sum(execution: Execution, iterable: Any, start: Any = 0) -> Any:
         size = len(start) + sum(len(item) for item in items if type(item) is type(start))
         execution.afford(size * len(items) * 5, size * 16)
     execution.afford(weight * 2)
+    if type(start) is not int or weight > len(items) * 50:
+        start, *items = _as_money(execution, [start, *items])
     with decimal.localcontext(decimals.CONTEXT):
         return admit(sum(items, start), execution)
 
@@ -265,28 +335,38 @@ def _product(execution: Execution, iterable: Any, start: Any = 1) -> Any:
             if not {type(item), type(total)} <= {bool, int, float, Decimal}:
                 raise TypeError("prod() takes numbers")
             execution.charge(8 + (item.__sizeof__() + total.__sizeof__()) // 8)
-            total = admit(total * item, execution)
+            total = admit(operator.mul(*_as_money(execution, [total, item])), execution)
     return total
 
 
 def _extreme(choose: Callable[..., Any], execution: Execution, iterable: Any, *default: Any) -> Any:
     items, weight = _items(execution, iterable)
     execution.afford(weight)
+    items = _as_money(execution, items, {bool, int, float})
     with decimal.localcontext(decimals.CONTEXT):
-        return default[0] if default and not items else choose(items)
+        best = default[0] if default and not items else choose(items, key=_rank(execution, items))
+    return _restored(execution, best) if execution.declared else best
 
 
 def _sorted(execution: Execution, iterable: Any, reverse: int = 0) -> list[Any]:
     items, weight = _items(execution, iterable)
     execution.afford(len(items).bit_length() * weight, len(items) * 16)
     with decimal.localcontext(decimals.CONTEXT):
-        return sorted(items, reverse=bool(reverse))
+        items = sorted(items, key=_rank(execution, items), reverse=bool(reverse))
+    return _restored(execution, items) if execution.declared else items
+
+
+def _restored(execution: Execution, value: Any) -> Any:
+    """A value that `cleaned` gave, with the host's own instances in place of their snapshots."""
+    if type(value) in (list, tuple):
+        return type(value)([_restored(execution, item) for item in value])
+    return admit(value, execution) if type(value) is Snapshot else value
 
 
 def _truth_of_all(decisive: bool, execution: Execution, iterable: Any) -> Any:
     for item in iterable:
         execution.charge(12)
-        if _TRUTH(admit(item, execution)) is decisive:
+        if _truth(execution, item) is decisive:
             return decisive
     return not decisive
 
@@ -324,17 +404,11 @@ def _holds_none(execution: Execution, iterable: Any) -> bool:
     return type(None) in map(type, iterable)
 
 
-def _iterate(iterable: Any) -> Any:
-    if type(iterable) not in _ITERABLE_CLASSES:
-        raise TypeError(f"a value of type {type(iterable).__name__} cannot be iterated")
-    return iter(iterable)
-
-
 def _unpack(execution: Execution, iterable: Any, count: int) -> tuple[Any, ...]:
-    iterator = _iterate(iterable)
+    iterable = as_iterable(execution, iterable)
     if len(iterable) != count:
         raise ValueError(f"expected {count} values to unpack, found {len(iterable)}")
-    return tuple(iterator)
+    return tuple(iterable)
 
 
 def _append(execution: Execution, items: list[Any], item: Any) -> None:
@@ -365,7 +439,9 @@ def _set(execution: Execution, items: list[Any]) -> set[Any]:
 
 def _merged(execution: Execution, first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
     execution.afford((len(first) + len(second)) * 100, (len(first) + len(second)) * _ITEM_BYTES)
-    return _table(execution, [each for table in (first, second) for item in table.items() for each in item])
+    return _table(
+        execution, [each for table in (first, second) for item in whole(table, execution).items() for each in item]
+    )
 
 
 def _on_sets(operation: Callable[[Any, Any], Any], execution: Execution, first: Any, second: Any) -> Any:
@@ -377,7 +453,7 @@ def _on_sets(operation: Callable[[Any, Any], Any], execution: Execution, first: 
 
 def _view_as_operand(execution: Execution, receiver: Any, items: Any, set_like: bool) -> Any:
     """What an operator sees of a method's result: a set, if the method was a dict's and gave a view."""
-    if type(receiver) is not dict:
+    if not is_mapping(receiver):
         return items
     if not set_like:
         raise TypeError(VALUES_AS_OPERAND)
@@ -385,7 +461,7 @@ def _view_as_operand(execution: Execution, receiver: Any, items: Any, set_like: 
 
 
 def _view_as_set(execution: Execution, items: Any) -> set[Any]:
-    _iterate(items)
+    items = as_iterable(execution, items)
     execution.allocate(len(items) * _ITEM_BYTES)
     return _set(execution, items)
 
@@ -398,7 +474,8 @@ for _operator, _operation in ORDERINGS.items():
 
 _STATE = Effect.WRITES_STATE | TRAPS
 _PAYING: dict[str, Any] = {"providers": (EXECUTION,)}
-ITERATE = _plumbing("iterate", [OBJECT], OBJECT, _iterate, Effect.ALLOCATES | TRAPS)
+_ITERATOR = Inline("iter(b if type(b) is list else as_iterable(a, b))", as_iterable=as_iterable)
+ITERATE = _plumbing("iterate", [OBJECT], OBJECT, _ITERATOR, Effect.ALLOCATES | TRAPS, **_PAYING)
 NEXT = _plumbing(
     "next",
     [OBJECT],

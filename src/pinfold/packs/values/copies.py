@@ -12,9 +12,10 @@ from time import monotonic_ns
 from typing import Any
 
 from pinfold.execution import Execution
+from pinfold.packs.values.instants import instant
 
-COPIED = (str, Decimal, Mapping, list, tuple)
-"""The classes whose subclasses are copied. So are NumPy's arrays."""
+COPIED = (str, Decimal, list, tuple)
+"""The classes whose subclasses are copied when they are read, as NumPy's arrays are. A mapping is read in place."""
 
 _KEPT_FROM = 16
 """A copy of this length or more is kept for the rest of the call, so that reading it in a loop pays once."""
@@ -42,7 +43,7 @@ def _copy(value: Any, execution: Execution) -> Any:
     cls, numpy = type(value), sys.modules.get("numpy")
     if numpy and issubclass(cls, (numpy.generic, numpy.ndarray)):
         _pay_for_array(value, execution)
-        return in_microseconds(numpy, value).tolist()
+        return to_list(numpy, value)
     if issubclass(cls, str):
         _pay(execution, str.__sizeof__(value))
         return str.__str__(value)
@@ -104,7 +105,50 @@ def _pay_for_array(array: Any, execution: Execution) -> None:
             _pay(execution, sys.getsizeof(text))
 
 
-def in_microseconds(numpy: Any, value: Any) -> Any:
-    """A NumPy value, with any time in it cut to the precision of Python's own."""
-    is_finer = value.dtype.kind in "mM" and numpy.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as")
-    return value.astype(f"{value.dtype.kind}8[us]") if is_finer else value
+_ATTOSECONDS = {"us": 10**12, "ns": 10**9, "ps": 10**6, "fs": 1000, "as": 1}
+_MOST_TICKS = 10**17
+"""Of any unit from a millisecond up: far past Python's range, and safe to multiply by 31."""
+
+
+def in_plain_units(numpy: Any, times: Any) -> Any:
+    """NumPy's times in days or in a single unit no finer than a nanosecond. Its own conversions wrap without a word."""
+    (unit, count), kind = numpy.datetime_data(times.dtype), times.dtype.kind
+    is_calendar = kind == "M" and unit in ("Y", "M", "W")
+    if count == 1 and not is_calendar and unit not in ("ps", "fs", "as"):
+        return times
+    gaps = numpy.isnat(times)
+    ticks = numpy.where(gaps, 0, times.astype("i8")).astype(object) * count
+    if unit in _ATTOSECONDS:
+        ticks, unit = numpy.asarray(ticks * _ATTOSECONDS[unit] // _ATTOSECONDS["us"], object), "us"
+        if numpy.any(abs(ticks) >= 2**63):
+            raise OverflowError("a time is too far from 1970 to be held in microseconds")
+    else:
+        most = 10**7 if is_calendar else _MOST_TICKS
+        ticks = numpy.clip(numpy.asarray(ticks, object), -most, most)
+    plain = numpy.where(gaps, -(2**63), numpy.asarray(ticks, "i8")).astype(f"{kind}8[{unit}]")
+    return plain.astype("M8[D]") if is_calendar else plain
+
+
+def time_values(numpy: Any, times: Any) -> Any:
+    """NumPy's times as Python's, in lists of the same shape. Raises `OverflowError` for one that Python cannot hold."""
+    times = in_plain_units(numpy, numpy.asarray(times))
+    flat, kind, nanoseconds = times.reshape(-1), times.dtype.kind, None
+    if numpy.datetime_data(times.dtype)[0] == "ns":
+        gaps = numpy.isnat(flat)
+        microseconds, nanoseconds = numpy.divmod(numpy.where(gaps, 0, flat.astype("i8")), 1000)
+        flat = numpy.where(gaps, -(2**63), microseconds).view(f"{kind}8[us]")
+    values = flat.tolist()
+    if int in map(type, values):
+        raise OverflowError("the date or duration is outside Python's range")
+    if nanoseconds is not None and kind == "M":
+        for index in numpy.flatnonzero(nanoseconds).tolist():
+            values[index] = instant(values[index], None, int(nanoseconds[index]))
+    return values if times.ndim == 1 else numpy.array(values, object).reshape(times.shape).tolist()
+
+
+def to_list(numpy: Any, array: Any) -> Any:
+    """NumPy's `tolist`, with times that are never left as integers."""
+    is_masked = hasattr(array, "filled")
+    if array.dtype.kind in "mM":
+        return time_values(numpy, array.filled(numpy.array("NaT", array.dtype)) if is_masked else array)
+    return array.tolist()

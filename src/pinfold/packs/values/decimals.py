@@ -5,8 +5,9 @@ from __future__ import annotations
 import decimal
 import math
 from collections.abc import Callable
+from datetime import timedelta
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from pinfold.errors import LimitExceeded
@@ -32,7 +33,20 @@ SMALL_BYTES = 200
 """A decimal whose `__sizeof__` is less has about 200 digits at most, and is little work."""
 
 _MIXES = ([DECIMAL, DECIMAL], [DECIMAL, W64], [W64, DECIMAL])
+_WITH_FLOAT = (([DECIMAL, F64], ("{0}", "money({1})")), ([F64, DECIMAL], ("money({0})", "{1}")))
+MEETS_FLOAT: set[Descriptor] = set()
+"""The overloads that read a float as `money` does, which for a literal is better done once."""
 _ARITHMETIC = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "divide_int", "%": "remainder"}
+
+
+@lru_cache(maxsize=1024)
+def _from_float(value: float) -> Decimal:
+    return Decimal(f"{value + 0.0:.15g}")
+
+
+def money(number: Any) -> Any:
+    """A number as a `Decimal`. A float is read to the 15 digits that survive the trip from text and back."""
+    return _from_float(number) if type(number) is float else Decimal(number) if type(number) is not Decimal else number
 
 
 def _slow(operation: Callable[..., Decimal], execution: Execution, *operands: Any) -> Decimal:
@@ -40,6 +54,10 @@ def _slow(operation: Callable[..., Decimal], execution: Execution, *operands: An
     digits = max(operand.__sizeof__() for operand in operands) * 2
     execution.afford(100_000 + digits**3 // 500)
     return operation(*operands)
+
+
+def _power_with_float(execution: Execution, base: Any, exponent: Any) -> Decimal:
+    return _slow(CONTEXT.power, execution, money(base), money(exponent))
 
 
 Cost = Callable[[list[int]], tuple[int, int]]
@@ -94,11 +112,18 @@ for _parameters in _MIXES:
         _cost = _copying if _operator in ("+", "-") else _multiplying
         _declare(_operator, _parameters, DECIMAL, _cost, getattr(CONTEXT, _name))
     value_callable("**", _parameters, DECIMAL, partial(_slow, CONTEXT.power), charged=True)
+for _parameters, (_left, _right) in _WITH_FLOAT:
+    for _operator, _name in _ARITHMETIC.items():
+        _cost, _names = _copying if _operator in ("+", "-") else _multiplying, {"run": getattr(CONTEXT, _name)}
+        _call = f"run({_left}, {_right})"
+        MEETS_FLOAT.add(_declare(_operator, _parameters, DECIMAL, _cost, _call, money=_from_float, **_names))
+    MEETS_FLOAT.add(value_callable("**", _parameters, DECIMAL, _power_with_float, charged=True))
 for _operator in ("==", "!=", "<", "<=", ">", ">="):
     for _parameters in _MIXES:
         _declare(_operator, _parameters, BOOL, _scanning, f"{{0}} {_operator} {{1}}")
-    _declare(_operator, [DECIMAL, F64], BOOL, _scanning, f"{{0}} {_operator} exact({{1}})", exact=Decimal.from_float)
-    _declare(_operator, [F64, DECIMAL], BOOL, _scanning, f"exact({{0}}) {_operator} {{1}}", exact=Decimal.from_float)
+    for _parameters, (_left, _right) in _WITH_FLOAT:
+        _test = f"{_left} {_operator} {_right}"
+        MEETS_FLOAT.add(_declare(_operator, _parameters, BOOL, _scanning, _test, money=_from_float))
 for _spelling, _name in {"-x": "minus", "+x": "plus", "abs": "abs", ".normalize": "normalize"}.items():
     _declare(_spelling, [DECIMAL], DECIMAL, _copying, getattr(CONTEXT, _name))
 for _name in ("sqrt", "ln", "log10", "exp"):
@@ -130,16 +155,18 @@ def _round(value: Decimal, places: int) -> Decimal:
     return CONTEXT.quantize(value, Decimal((0, (1,), -places), CONTEXT))
 
 
-def as_written(literal: float) -> Decimal:
-    """The decimal with the digits that were written for a float."""
-    return Decimal(repr(literal))
+def _on_objects(id: str, expression: str, result: Type = OBJECT, count: int = 2) -> Descriptor:
+    names = {"money": money, "Decimal": Decimal, "integers": frozenset({bool, int}), "timedelta": timedelta}
+    return builtin(PACK, f"py.money.{id}", [OBJECT] * count, result, Inline(expression, **names))
 
 
-AS_WRITTEN = builtin(PACK, "py.as_written", [F64], DECIMAL, as_written)
-OBJECT_AS_WRITTEN = builtin(
-    PACK, "py.as_written.object", [OBJECT, BOOL], OBJECT,
-    Inline("as_written(a) if b and type(a) is float else a", as_written=as_written),
-)  # fmt: skip
+AS_MONEY = _on_objects("of", "money(a)", DECIMAL, count=1)
+BESIDE = _on_objects("beside", "money(a) if type(b) is Decimal and (type(a) is float or type(a) in integers) else a")
+"""The first operand, as a `Decimal` if it is a number and the second is one."""
+DIVIDEND = _on_objects("dividend", "Decimal(a) if type(a) in integers and type(b) in integers else a")
+"""The first operand, as a `Decimal` if both are integers."""
+FLOAT_AGAIN = _on_objects("float_again", "float(a) if type(b) in (float, timedelta) and type(a) is Decimal else a")
+"""A literal that was read as a decimal, as a float if what it meets turns out to call for one."""
 TO_FLOAT = _declare("float", [DECIMAL], F64, _spelling_out, "float({0})")
 value_callable("bool", [DECIMAL], BOOL, "bool(a)")
 _declare("round", [DECIMAL, W64], DECIMAL, _copying, _round)

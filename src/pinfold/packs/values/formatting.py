@@ -5,7 +5,6 @@ from __future__ import annotations
 import decimal
 import re
 from collections.abc import Callable, Iterator
-from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -13,9 +12,10 @@ from typing import Any
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.decimals import CONTEXT
+from pinfold.packs.values.objects import Snapshot, fields_in
 from pinfold.packs.values.shortcuts import pay_when_repeated
 from pinfold.packs.values.text import width
-from pinfold.packs.values.types import ATOMS, DATE, DATETIME, OBJECT, PACK, SHORT, STR, value_callable
+from pinfold.packs.values.types import ATOMS, DATE, DATES, DATETIME, OBJECT, PACK, SHORT, STR, value_callable
 from pinfold.packs.values.walks import cleaned
 from pinfold.packs.words import overflow
 from pinfold.semantics import Inline
@@ -40,6 +40,8 @@ def _strings_in(value: Any) -> Iterator[str]:
         value = pending.pop()
         if type(value) is str:
             yield value
+        elif type(value) is Snapshot:
+            pending += fields_in(value)
         elif type(value) not in ATOMS:
             pending += value.items() if type(value) is dict else value
 
@@ -70,7 +72,7 @@ def _format(execution: Execution, value: Any, specification: str) -> str:
     if not specification:
         return _convert(str, execution, value)
     value, size = (value, len(value) * width(value)) if type(value) is str else cleaned(execution, value)
-    if type(value) in (date, datetime):
+    if type(value) in DATES:
         size += len(specification) * 1024  # CPython gives `strftime` up to 256 characters for each.
     else:
         size += _widths(execution, specification) * 2 * width(specification) + _FLOAT_DIGITS

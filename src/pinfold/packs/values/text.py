@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
+from itertools import product
 from typing import Any
 
 from pinfold.execution import EXECUTION, Execution
@@ -16,12 +17,10 @@ from pinfold.packs.numbers.comparisons import member_of
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.shortcuts import UNCHECKED, Unchecked, pay_when_repeated, with_shortcut
 from pinfold.packs.values.types import LIST, OBJECT, PACK, SHORT, STR, TUPLE, admit, value_callable
-from pinfold.packs.values.walks import refuse
+from pinfold.packs.values.walks import as_iterable
 from pinfold.packs.words import W64, overflow
 from pinfold.semantics import Constant, Descriptor, Effect, Inline, Type
-from pinfold.support.locks import importing
 
-MOST_PATTERN = 2000
 MOST_COMPARED = 64
 """Machine code tests for membership among up to this many strings, one by one."""
 
@@ -177,7 +176,7 @@ def _padded(text: str, size: int, filler: str = " ") -> tuple[int, int]:
     return size, size
 
 
-def _found(backward: bool, text: str, part: str, *bounds: int) -> tuple[int, int]:
+def _found(backward: bool, text: str, part: str, *bounds: int | None) -> tuple[int, int]:
     return _search(text, part, backward) + len(text) * 4, 0
 
 
@@ -195,7 +194,8 @@ for _name in ("ljust", "rjust", "center"):
     _method(_name, STR, _padded, [W64], [W64, STR])
 _method("zfill", STR, _padded, [W64])
 for _name in ("find", "rfind", "index", "rindex", "count"):
-    _method(_name, W64, partial(_found, _name[0] == "r"), [STR], [STR, W64], [STR, W64, W64])
+    _bounds = [bounds for count in range(3) for bounds in product([W64, NONE], repeat=count)]
+    _method(_name, W64, partial(_found, _name[0] == "r"), *[[STR, *bounds] for bounds in _bounds])
 for _name in ("split", "rsplit"):
     for _shape in ([], [STR], [NONE], [STR, W64], [NONE, W64]):
         _quick_when_short(_name, _shape, LIST, partial(_split, _name))
@@ -218,8 +218,7 @@ value_callable(".replace", [STR, STR, STR, W64], STR, _replace, charged=True)
 
 def texts_in(execution: Execution, items: Any) -> list[str]:
     """The items of an iterable, which must all be strings."""
-    if type(items) not in (list, tuple, str, dict, set, frozenset):
-        refuse(items)
+    items = as_iterable(execution, items)
     execution.afford(len(items) * 150, len(items) * (_OBJECT_BYTES + 24 if type(items) is str else 8))
     texts = [item if type(item) is str else admit(item, execution) for item in items]
     for text in texts:
@@ -261,32 +260,3 @@ def _parse_float(execution: Execution, text: str) -> float:
 value_callable("int", [STR], W64, _parse_int, charged=True)
 value_callable("int", [STR, W64], W64, _parse_int, charged=True)
 value_callable("float", [STR], F64, _parse_float, charged=True)
-
-
-@lru_cache(maxsize=256)
-def _pattern(pattern: str) -> Any:
-    with importing():
-        import re2
-
-    options = re2.Options()
-    options.max_mem, options.log_errors, options.never_capture = 1 << 19, False, True
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        reason = error.args[0]
-        raise ValueError(
-            f"bad pattern: {reason.decode(errors='replace') if isinstance(reason, bytes) else reason}"
-        ) from None
-
-
-def _matches(execution: Execution, text: str, pattern: str) -> bool:
-    if len(pattern) > MOST_PATTERN:
-        raise ValueError(f"a pattern may not pass the limit of {MOST_PATTERN:,} characters")
-    execution.afford(pattern.lower().count("\\p") * 200_000 + len(pattern) * 50)
-    compiled = _pattern(pattern)
-    execution.afford(2000 + len(text) * width(text) * (10 + compiled.programsize * 4))
-    execution.look_at_clock()
-    return compiled.search(text) is not None
-
-
-value_callable("matches", [STR, STR], BOOL, _matches, charged=True)

@@ -43,7 +43,7 @@ def _timed(
     evaluator: Any,
     raw: Callable[..., Any] | None = None,
     in_range: bool = False,
-) -> None:
+) -> Descriptor:
     """Declare an overload. `raw` expands it on the integers that stand for times in machine code.
 
     With `in_range`, no operands that machine code holds can give a time that it does not.
@@ -56,7 +56,7 @@ def _timed(
             return value
         return WRAP(value, type=result) if in_range else _made(result, value)
 
-    value_callable(spelling, parameters, result, evaluator, expand if raw else None)
+    return value_callable(spelling, parameters, result, evaluator, expand if raw else None)
 
 
 def _days(microseconds: Any) -> Term:
@@ -72,10 +72,10 @@ def _scaled(span: Any, factor: Any) -> Term:
     return W.mul(guard(OR(_outside(span, -(2**46), 2**46), _outside(factor, -(2**16), 2**16)), span, GIVE_UP), factor)
 
 
-_compare: Descriptor
-for _type in (DATE, DATETIME, _SPAN):
-    for _operator, _compare in ON_WORDS.items():
-        _timed(_operator, [_type, _type], BOOL, f"a {_operator} b", _compare)
+COMPARISONS = {
+    type: {_timed(operator, [type, type], BOOL, f"a {operator} b", compare) for operator, compare in ON_WORDS.items()}
+    for type in (DATE, DATETIME, _SPAN)
+}
 _timed("bool", [DATE], BOOL, "bool(a)", lambda a: W.eq(a, a))
 _timed("bool", [DATETIME], BOOL, "bool(a)", lambda a: W.eq(a, a))
 _timed("bool", [_SPAN], BOOL, "bool(a)", lambda a: W.ne(a, 0))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -12,11 +12,11 @@ from typing import Any
 from pinfold.execution import EXECUTION, Budget, Execution
 from pinfold.options import Limits
 from pinfold.packs.declare import TRAPS, builtin
-from pinfold.packs.values.copies import COPIED, copied, in_microseconds
+from pinfold.packs.values.copies import COPIED, copied, to_list
+from pinfold.packs.values.instants import EPOCH, Instant, from_timestamp, plain
 from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Effect, Pack, Type, TypeTrait
 
-EPOCH = datetime(1970, 1, 1)
 MICROSECOND = timedelta(microseconds=1)
 _MANAGED = TypeTrait.MANAGED | TypeTrait.IMMUTABLE
 
@@ -45,7 +45,8 @@ TIME_RANGES = {
 LIST, DICT = Type("list", TypeTrait.MANAGED), Type("dict", TypeTrait.MANAGED)
 TUPLE, SET = Type("tuple", _MANAGED, _exactly(tuple)), Type("set", _MANAGED, _exactly(frozenset))
 
-ATOMS = frozenset({type(None), bool, int, float, str, Decimal, date, datetime, timedelta})
+DATES = frozenset({date, datetime, Instant})
+ATOMS = frozenset({type(None), bool, int, float, str, Decimal, timedelta, *DATES})
 OBJECT = Type("object", TypeTrait.MANAGED | TypeTrait.NULLABLE, lambda value: type(value) in ATOMS)
 """Any of the others, or a number, or None: which, only the value says."""
 
@@ -53,7 +54,7 @@ PACK = Pack(
     "values",
     [OBJECT, STR, DECIMAL, DATE, DATETIME, TIMEDELTA, LIST, TUPLE, DICT, SET],
     classes={
-        str: STR, Decimal: DECIMAL, date: DATE, datetime: DATETIME, timedelta: TIMEDELTA,
+        str: STR, Decimal: DECIMAL, date: DATE, datetime: DATETIME, Instant: DATETIME, timedelta: TIMEDELTA,
         list: LIST, tuple: TUPLE, dict: DICT, set: SET, frozenset: SET,
     },
 )  # fmt: skip
@@ -74,18 +75,33 @@ _NO_LIMITS = Budget(Limits(seconds=None, memory=None))
 
 
 def admit(value: Any, execution: Execution | None = None) -> Any:
-    """The value as one of the listed classes, if it stands for one. Any other object stays opaque.
+    """The value as one of the listed classes, if it stands for one. Any other object stays as it is.
 
-    `execution` pays for any copy.
+    `execution` pays for any copy, and knows the classes that the host has declared.
     """
     cls = type(value)
     if cls in READY:
         return value
+    if execution and execution.declared and (declared := execution.declared[cls]):
+        return declared.admit(value, execution)
     if cls is not int:
         value = copied(value, execution or Execution(_NO_LIMITS)) if needs_copy(value) else as_scalar(value)
     if type(value) is int and not W64.low <= value <= W64.high:
         raise OverflowError("the integer does not fit in 64 bits")
     return value
+
+
+def is_mapping(value: Any) -> bool:
+    return type(value) is dict or issubclass(type(value), Mapping)
+
+
+def whole(value: Any, execution: Execution) -> Any:
+    """The admitted value, with a mapping as a `dict`, for an operation that reads all of it."""
+    cls = type(value)
+    if cls in READY:
+        return value
+    value = admit(value, execution)
+    return copied(value, execution) if type(value) not in READY and is_mapping(value) else value
 
 
 def needs_copy(value: Any) -> bool:
@@ -106,11 +122,11 @@ def as_scalar(value: Any) -> Any:
     if numpy and issubclass(cls, numpy.generic | numpy.ndarray):
         if value is numpy.ma.masked:
             return None
-        return float(value) if issubclass(cls, numpy.floating) else in_microseconds(numpy, value).tolist()
+        return float(value) if issubclass(cls, numpy.floating) else to_list(numpy, value)
     if issubclass(cls, numbers.Integral):
         return int(value)
     if issubclass(cls, datetime):
-        return datetime.combine(datetime.date(value), datetime.timetz(value))
+        return from_timestamp(value) if pandas and issubclass(cls, pandas.Timestamp) else plain(value)
     if issubclass(cls, date):
         return date(value.year, value.month, value.day)
     if issubclass(cls, timedelta):

@@ -20,7 +20,11 @@ from pinfold.backends.native.runtime import arena, meters
 from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import VECTOR_HINTS
 from pinfold.boundary.storage import BATCH_ROWS, Schema
+from pinfold.errors import GIVE_UP, Fault
 from pinfold.execution import Budget
+from pinfold.packs.floats import F64
+from pinfold.packs.numbers.mixed import INEXACT, Mixed
+from pinfold.packs.optionals import payload_of
 
 _PICOSECONDS = {"libm": 6000, "text": 1500, "div": 500, "rem": 500, "sqrt": 700, "member": 400}
 """A guess at the time of an operation, by a part of its name."""
@@ -48,6 +52,21 @@ def _flagged_rows(flags: Val, count: Val) -> tuple[Val, Val]:
             left.set(left.get() & (left.get() - 1))
         body.leave_if(left.get().ne(0), more, "")
     return rows, found.get()
+
+
+_Unfit = Callable[[Val, Fault], None]
+"""Is told when a result does not fit its column, and why."""
+
+
+def _as_column(type: Mixed, parts: Parts, unfit_if: _Unfit) -> Parts:
+    """A number of several types as its column holds it, after its flag for None if it has one."""
+    *absent, is_float, _, whole, real = parts
+    fault, unfit = GIVE_UP, is_float
+    if type.widest is F64:
+        high, low = ((whole & mask).cast("sitofp", "double") for mask in (-2048, 2047))  # A float holds each exactly.
+        fault, unfit = INEXACT, ~is_float & high.binary("fsub", real).binary("fadd", low).compare("one", 0.0)
+    unfit_if(unfit & ~absent[0] if absent else unfit, fault)
+    return *absent, real if type.widest is F64 else whole
 
 
 class KernelWriter:
@@ -98,9 +117,11 @@ class KernelWriter:
         columns = zip(self.schema.inputs, inputs, self.function.signature.parameters, strict=True)
         return [readers.read(source, own, row, type, give_up_if) for (_, source), own, type in columns]
 
-    def _store(self, outputs: Sequence[Val], row: Val, results: list[Parts]) -> None:
+    def _store(self, outputs: Sequence[Val], row: Val, results: list[Parts], unfit_if: _Unfit) -> None:
         body, buffers = row.body, iter(outputs)
-        for storage, parts in zip(self.schema.results, results, strict=True):
+        for storage, type, parts in zip(self.schema.results, self.function.signature.results, results, strict=True):
+            if isinstance(mixed := payload_of(type), Mixed):
+                parts = _as_column(mixed, parts, unfit_if)
             if storage and len(parts) < len(storage.buffers):
                 parts = (body.constant("i1", False), *parts)
             for part in parts:
@@ -125,7 +146,7 @@ class KernelWriter:
             operands = self._read(inputs, start + offset, doubts.append)
             operands.append(wide.codes(inputs, start + offset))
             fuel, results = invoke("wide", self.function.signature, Context(outcomes), body.word(0), operands)
-            self._store(outputs, start + offset, results)
+            self._store(outputs, start + offset, results, lambda test, fault: doubts.append(test))
             self.doubts = wide.doubts + len(doubts)
             if self.doubts:
                 doubt = fuel < 0
@@ -152,12 +173,20 @@ class KernelWriter:
                 context[Field.STATUS], context[Field.RESERVE] = Status.GAVE_UP, context[Field.RESERVE] + fuel.get()
                 body.ret(-1)
 
+        def unfit_if(test: Val, fault: Fault) -> None:
+            with body.when(test, RARELY):
+                context[Field.STATUS] = Status.GAVE_UP if fault is GIVE_UP else Status.FAULT
+                context[Field.SITE] = self.unit.site(None, fault, 0)
+                context[Field.RESERVE] = context[Field.RESERVE] + left
+                body.ret(-1)
+
         operands = self._read(self._inputs(Record(words)), row, give_up_if)
         left, results = self.module.invoke(self.name, context, fuel.get(), operands)
         if self.needs.meters and not self.module.needs.meters:  # The function itself does not hand back its fuel.
             with body.when(left < 0, RARELY):
                 context[Field.RESERVE] = context[Field.RESERVE] + fuel.get()
-        self._store(self._outputs(Record(words)), row, results)
+        with body.when(left > -1):
+            self._store(self._outputs(Record(words)), row, results, unfit_if)
         body.ret(left)
 
     def _write_rows(self) -> None:

@@ -13,7 +13,8 @@ from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.boundary.storage import MOST_CATEGORIES, Storage
 
 _LENGTH, _NULL_COUNT, _OFFSET, _BUFFERS, _DICTIONARY, _RELEASE = 0, 1, 2, 5, 7, 8
-_FORMAT, _METADATA, _VALUE_SCHEMA, _RELEASE_SCHEMA = 0, 2, 6, 7
+_FORMAT, _METADATA, _FLAGS, _VALUE_SCHEMA, _RELEASE_SCHEMA = 0, 2, 3, 6, 7
+_IS_ORDERED = 1
 _GET_SCHEMA, _GET_NEXT = 0, 1
 _STRUCT_WORDS = 10
 _VIEW_BYTES = 16
@@ -29,11 +30,12 @@ def _release(struct: Record, field: int) -> None:
 
 @routine("i1", "ptr", "ptr")
 def has_format(unit: Unit, body: Body, address: Val, format: Val) -> None:
-    """Whether an `ArrowSchema` is of that format and no extension. Either may be null, which matches only null."""
+    """Whether an `ArrowSchema` is of that format, unordered and no extension. A null matches only null."""
     with body.when(address.eq(0) | format.eq(0)):
         body.ret(address.eq(format))
     schema = Record(address)
-    body.ret(schema[_METADATA].eq(0) & body.external("i32", "strcmp", schema.pointer(_FORMAT), format).eq(0))
+    is_plain = schema[_METADATA].eq(0) & (schema[_FLAGS] & _IS_ORDERED).eq(0)
+    body.ret(is_plain & body.external("i32", "strcmp", schema.pointer(_FORMAT), format).eq(0))
 
 
 @routine("i1", "ptr", "ptr", "ptr", "ptr")

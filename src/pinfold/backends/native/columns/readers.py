@@ -97,6 +97,8 @@ def _number(storage: Storage, words: list[Val], row: Val, type: Type, give_up_if
         return item.cast("sitofp", "double")
     if type in TIME_RANGES:
         (low, high), (times, per) = TIME_RANGES[type], storage.ticks
+        if storage.exact:
+            give_up_if(item.binary("srem", per).ne(0))
         if per > 1:
             item = item.binary("sdiv", per) - (item.binary("srem", per) < 0).cast("zext", "i64")
         give_up_if((item < -(-low // times)) | (item > high // times))

@@ -103,6 +103,8 @@ def _present(unit: Unit, value: Val, form: Scalar, longest: int) -> Parts:
         body.leave_if(fits < 0, FAILED)
         body.leave_if(fits.eq(0), MISFIT)
     else:
+        for other in form.classes[1:]:
+            body.leave_if(is_exactly(unit, value, other), UNHELD)
         body.leave_if(~is_exactly(unit, value, cls), MISFIT)
     if type.carrier:
         return _carried(unit, value, type)

@@ -12,9 +12,11 @@ from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F32, F64
 from pinfold.packs.memory.types import Pointer, Slice
+from pinfold.packs.numbers.mixed import Mixed
 from pinfold.packs.optionals import NONE, Optional, payload_of
-from pinfold.packs.values.types import DATE, DATETIME, EPOCH, MICROSECOND, TIMEDELTA
-from pinfold.packs.words import WORDS
+from pinfold.packs.values.instants import EPOCH
+from pinfold.packs.values.types import DATE, DATETIME, MICROSECOND, TIMEDELTA
+from pinfold.packs.words import W64, WORDS
 from pinfold.semantics import Type
 
 SCALARS = frozenset({BOOL, F32, F64, *WORDS})
@@ -42,6 +44,13 @@ def box(unit: Unit, body: Body, type: Type, parts: Parts, unsigned: bool = False
             boxed.set(box(unit, body, NONE, ()))
         with body.when(~parts[0]):
             boxed.set(box(unit, body, type.payload, parts[1:], unsigned))
+        return boxed.get()
+    if isinstance(type, Mixed):
+        (is_float, is_bool, whole, real), boxed = parts, Variable(body.constant("ptr", 0))
+        cases = {BOOL: (is_bool, whole.ne(0)), W64: (~(is_float | is_bool), whole), F64: (is_float, real)}
+        for member in type.members:
+            with body.when(cases[member][0]):
+                boxed.set(box(unit, body, member, cases[member][1:]))
         return boxed.get()
     if type.carrier:
         decode, carried = (

@@ -118,6 +118,16 @@ def _unless(writer: FunctionWriter, inexact: Val, quick: Val, *operands: Val, sl
     return result.get()
 
 
+def _mixed(writer: FunctionWriter, a: Val | Parts) -> Parts:
+    if not isinstance(a, Val):
+        return a
+    flags = (writer.body.constant("i1", a.type == type) for type in ("double", "i1"))
+    if a.type == "double":
+        return *flags, writer.body.word(0), a
+    whole = a.cast("zext", "i64")
+    return *flags, whole, whole.cast("sitofp", "double")
+
+
 def _is_none(writer: FunctionWriter, value: Val | Parts) -> Val:
     return writer.body.constant("i1", True) if writer.operand_types[0] is NONE else _parts(value)[0]
 
@@ -166,6 +176,13 @@ ROWS: dict[str, Row] = {
     "guard": _guard,
     "fail": lambda writer, fault: writer.trap_if(writer.body.constant("i1", True), fault),
     "unless": _unless,
+    "mixed.of": _mixed,
+    "mixed.choose": lambda writer, is_float, whole, real: (is_float, is_float.like(False), whole, real),
+    "mixed.is_float": lambda writer, a: a[0],
+    "mixed.is_bool": lambda writer, a: a[1],
+    "mixed.bool": lambda writer, a: a[2].ne(0),
+    "mixed.int": lambda writer, a: a[2],
+    "mixed.float": lambda writer, a: a[3],
     "some": lambda writer, a: (writer.body.constant("i1", False), *_parts(a)),
     "is_none": _is_none,
     "payload": lambda writer, a, fault: _guard(writer, a[0], a[1:], fault),

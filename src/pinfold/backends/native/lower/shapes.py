@@ -9,6 +9,7 @@ from pinfold.backends.native.runtime.unit import Unit
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F32, F64
 from pinfold.packs.memory.types import WILD, FunctionPointer, Pointer, Slice
+from pinfold.packs.numbers.mixed import Mixed
 from pinfold.packs.optionals import NONE, Optional
 from pinfold.packs.values.types import STR
 from pinfold.packs.words import WORDS
@@ -35,6 +36,8 @@ def shape_of(type: Type) -> tuple[str, ...] | None:
         return ("ptr",)
     if isinstance(type, Slice):
         return ("ptr", "i64")
+    if isinstance(type, Mixed):
+        return ("i1", "i1", "i64", "double")  # Whether it is a float, or a bool; the integer; the value as a float.
     if isinstance(type, Optional):
         payload = shape_of(type.payload)
         return None if payload is None else ("i1", *payload)  # The flag is set for None.
@@ -50,6 +53,10 @@ def constant_parts(unit: Unit, body: Body, type: Type, value: Any) -> Parts:
         if value is None:
             return tuple(body.constant(part, index == 0) for index, part in enumerate(parts_of(type)))
         return body.constant("i1", False), *constant_parts(unit, body, type.payload, value)
+    if isinstance(type, Mixed):
+        is_float = isinstance(value, float)
+        values = is_float, isinstance(value, bool), 0 if is_float else int(value), float(value)
+        return tuple(map(body.constant, parts_of(type), values))
     if type.carrier:
         return constant_parts(unit, body, type.carrier, type.encode(value))
     if type is STR:

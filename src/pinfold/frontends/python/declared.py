@@ -1,0 +1,141 @@
+"""Emission for what the host has declared: checking a value as it is read, and handing a result back in its class."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pinfold.boundary.convert import MISFITS, convert
+from pinfold.boundary.forms import Scalar, declared_form
+from pinfold.diagnostics import Span
+from pinfold.execution import Execution
+from pinfold.frontends.python.fragments import NEVER, Fragment, call, converted
+from pinfold.packs.values.objects import CHECKED, CONVERTED, DECLARED_FIELD, MEMBER_FIELD
+from pinfold.packs.values.pytypes import PyType
+from pinfold.packs.values.types import ATOMS, OBJECT, STR, admit, is_mapping, whole
+from pinfold.packs.values.walks import as_iterable
+from pinfold.packs.vocabulary import Vocabulary
+from pinfold.packs.words import SMALL
+from pinfold.semantics import Type
+
+Step = Callable[[Execution, Any], Any]
+
+
+class _Named:
+    """A step, under the name that listings of the code show."""
+
+    def __init__(self, name: str, step: Step) -> None:
+        self.name = name
+        self.step = step
+
+    def __call__(self, execution: Execution, value: Any) -> Any:
+        return self.step(execution, value)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def through(name: str, step: Step, value: Fragment, gives: Type, span: Span | None) -> Fragment:
+    """What a function of the execution and a value gives, which must be of that type."""
+    return call(CONVERTED, [converted(value, OBJECT)], span, {"otherwise": _Named(name, step), "gives": gives})
+
+
+def _fitted(form: Scalar, what: str, execution: Execution, value: Any) -> Any:
+    try:
+        return convert(form, value, execution)
+    except MISFITS as error:
+        raise type(error)(f"{what}: {error}") from None
+
+
+def _quick_tests(form: Scalar) -> dict[str, Any]:
+    classes = {*form.classes, *[type(None)] * form.optional}
+    return {"fits": frozenset(classes - {int}), "whole": int if int in classes else None, "gives": form.type}
+
+
+def checked(value: Fragment, declared: PyType, what: str, vocabulary: Vocabulary, span: Span) -> Fragment:
+    """An object as the type that was declared for it. An instance is checked when one of its fields is read."""
+    if not declared.is_declared or value.type is not OBJECT or (declared.record and declared.record.cls):
+        return value
+    form = declared_form(declared, vocabulary)
+    otherwise = _Named("check", partial(_fitted, form, what))
+    return call(CHECKED, [value], span, {"otherwise": otherwise, **_quick_tests(form)})
+
+
+def with_checked_items(items: Fragment, declared: PyType, what: str, vocabulary: Vocabulary, span: Span) -> Fragment:
+    """A container that is about to be read whole, as a list of items that have their declared type."""
+    item = declared.iterated
+    if not (declared.is_declared and item.is_declared) or items.nullable:
+        return items
+    form = declared_form(item, vocabulary)
+    fits = _quick_tests(form)["fits"]
+
+    def check(execution: Execution, given: Any) -> Any:
+        given = as_iterable(execution, given)
+        execution.afford(len(given) * 30)
+        if fits.issuperset(map(type, given)):
+            return given
+        execution.afford(len(given) * 500, len(given) * 40)
+        return [_fitted(form, f"an item of {what}", execution, each) for each in given]
+
+    return through("check", check, items, OBJECT, span)
+
+
+def field(
+    holder: Fragment, declared: PyType, key: str, found: PyType, read: Step, vocabulary: Vocabulary, span: Span
+) -> Fragment:
+    """A field of a declared record, as its declared type. `read` gives it from any holder, unchecked."""
+    assert declared.record
+    what, holder_form = f"`{span.text if span.end - span.start < 100 else key}`", declared_form(declared, vocabulary)
+    form, fields = declared_form(found, vocabulary), declared.record.fields
+
+    def slowly(execution: Execution, value: Any) -> Any:
+        value = _fitted(holder_form, f"the holder of {what}", execution, value)
+        is_instance = key in fields and not is_mapping(value)
+        return _fitted(form, what, execution, getattr(value, key) if is_instance else read(execution, value))
+
+    attributes: dict[str, Any] = {"otherwise": _Named("check", slowly), "cls": declared.record.cls, "key": key}
+    if found.stands_for and found.choices and all(map(_is_slight, found.choices)):
+        attributes |= {"enum": found.stands_for, "gives": form.type}
+        return call(MEMBER_FIELD, [converted(holder, OBJECT)], span, attributes)
+    return call(DECLARED_FIELD, [converted(holder, OBJECT)], span, attributes | _quick_tests(form))
+
+
+def _is_slight(value: Any) -> bool:
+    return type(value) is str or (type(value) is int and abs(value) <= SMALL)
+
+
+def name_of_member(member: Fragment, cls: Any, span: Span) -> Fragment:
+    return through("name", lambda execution, value: cls(value).name or "", member, STR, span)
+
+
+def _needs_decoding(declared: PyType | None, always: bool) -> bool:
+    """Whether a value holds the plain form of an instance that does not equal it, as a `StrEnum`'s member does."""
+    if declared is None:
+        return False
+    if declared.stands_for:
+        return always or not issubclass(declared.stands_for, tuple(ATOMS))
+    return any(_needs_decoding(inner, always) for inner in (declared.item, declared.key, *(declared.parts or ())))
+
+
+def _decoded(declared: PyType | None, execution: Execution, value: Any) -> Any:
+    if declared is None or value is None or not _needs_decoding(declared, always=True):
+        return value
+    if declared.stands_for:
+        return declared.stands_for(admit(value, execution))
+    value = whole(value, execution)
+    cls = type(value)
+    if cls not in (list, tuple, set, frozenset, dict):
+        return value
+    execution.afford(len(value) * 2000, len(value) * 128)
+    if cls is dict:
+        return {_decoded(declared.key, execution, key): _decoded(declared.item, execution, value[key]) for key in value}
+    parts = declared.parts if cls is tuple and len(declared.parts or ()) == len(value) else None
+    return cls(map(_decoded, parts or [declared.item] * len(value), [execution] * len(value), value))
+
+
+def for_the_host(value: Fragment, declared: PyType, span: Span | None, always: bool = False) -> Fragment:
+    """A value with the members of enums, and UUIDs, in place of the plain values that stood for them."""
+    if value.type is NEVER or not _needs_decoding(declared, always):
+        return value
+    return through("decode", partial(_decoded, declared), value, OBJECT, span)

@@ -1,0 +1,446 @@
+"""Inference: the type of each node of a formula. It emits nothing, and the walk that emits reads what it found.
+
+It also keeps the path by which each value was read from the inputs, and where each number's value goes.
+"""
+
+from __future__ import annotations
+
+import ast
+import enum
+import math
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from typing import Any
+
+from pinfold.boundary.forms import describe
+from pinfold.diagnostics import Diagnostic, suggestion
+from pinfold.frontends.python import mistakes, results
+from pinfold.frontends.python.parse import Parsed
+from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, callee_of, literal_of, math_constant
+from pinfold.frontends.python.trampoline import walk
+from pinfold.options import Options
+from pinfold.packs.bools import BOOL
+from pinfold.packs.builtins import Builtin, Form, Yields
+from pinfold.packs.floats import F64
+from pinfold.packs.optionals import NONE, payload_of
+from pinfold.packs.values.pytypes import CONTAINERS, INSTANCE, INTEGERS, UNKNOWN, PyType, container, join, join_all, of
+from pinfold.packs.values.types import DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE
+from pinfold.packs.vocabulary import STANDARD, Vocabulary, describe_mismatch
+from pinfold.support.deadline import check_deadline
+
+Steps = Generator[ast.expr, PyType, PyType]
+Reader = Callable[[str, bool], tuple[PyType, bool]]
+"""From a name, and whether it was quoted, to its type and whether it is an input."""
+
+_BUILT = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE}
+_CARRYING = frozenset({*results.NUMBERS, *CONTAINERS, OBJECT}) - {BOOL}
+"""The types of result that an operand's value may be said to go into."""
+_MOST_PATH = 500
+_MOST_EXPLAINED = 20
+
+
+class Inference:
+    """The facts about one formula's tree. The float literals and the divisions in `decimals` are taken for decimals."""
+
+    def __init__(
+        self,
+        parsed: Parsed,
+        tree: ast.expr,
+        read: Reader,
+        vocabulary: Vocabulary,
+        options: Options,
+        decimals: Collection[ast.expr] = (),
+    ) -> None:
+        self.parsed, self.tree, self.read, self.vocabulary = parsed, tree, read, vocabulary
+        self.options, self.decimals = options, decimals
+        self.types: dict[ast.expr, PyType] = {}
+        self.problems: list[Diagnostic] = []
+        """What cannot run: a field or an overload that does not exist."""
+        self.mistakes: list[Diagnostic] = []
+        """What can run, but is surely not meant."""
+        self.reads: list[ast.expr] = []
+        """The nodes that read an input, another rule, or a field."""
+        self.inexact: list[ast.expr] = []
+        """The float literals, and the divisions that may be of integers."""
+        self.sources: dict[ast.expr, Sequence[ast.expr]] = {}
+        """The nodes whose values go into a node's."""
+        self.meeting: list[ast.expr] = []
+        """The nodes whose values meet a `Decimal`."""
+        self.paths: dict[ast.expr, str] = {}
+        self.followed: set[ast.expr] = set()
+        """The nodes with paths whose values are not used whole."""
+        self._scope: dict[str, ast.expr] = {}
+        self.result: PyType = walk(parsed, tree, self._visit)
+
+    def _visit(self, node: ast.expr) -> PyType | Steps:
+        found = _HANDLERS[type(node)](self, node) if type(node) in _HANDLERS else UNKNOWN
+        if isinstance(found, PyType):
+            self.types[node] = found
+            return found
+        return self._noting(node, found)
+
+    def _noting(self, node: ast.expr, steps: Steps) -> Steps:
+        self.types[node] = found = yield from steps
+        return found
+
+    def _report(self, to: list[Diagnostic], code: str, message: str, node: ast.expr) -> PyType:
+        to.append(Diagnostic(f"formula.{code}", message, self.parsed.span(node)))
+        return UNKNOWN
+
+    def _follow(self, node: ast.expr, holder: ast.expr, step: str) -> None:
+        """Give a node the path of a holder, one step further."""
+        if holder in self.paths and len(self.paths[holder]) < _MOST_PATH:
+            self.paths[node] = self.paths[holder] + step
+            self.followed.add(holder)
+
+    def _propagated(self, result: PyType, operands: Sequence[PyType]) -> PyType:
+        is_absent = self.options.nulls == "propagate" and any(each.may_be_none for each in operands)
+        return result.or_none() if is_absent else result
+
+    # Leaves
+
+    def literal(self, node: ast.expr) -> PyType:
+        value = literal_of(node)
+        if type(value) is float and math.isfinite(value):
+            self.inexact.append(node)
+            return of(DECIMAL if node in self.decimals else F64)._replace(scale=results.places_in(value))
+        return of(STANDARD.classes.get(type(value), OBJECT))
+
+    def name(self, node: ast.Name) -> PyType:
+        if (target := self._scope.get(node.id)) is None:
+            return self._input(node, self.parsed.as_written(node.id, node), quoted=False)
+        self.sources[node] = [target]
+        self.reads.append(node)
+        self._follow(node, target, "")
+        return self.types[target]
+
+    def _input(self, node: ast.expr, name: str, quoted: bool) -> PyType:
+        found, is_input = self.read(name, quoted)
+        self.reads.append(node)
+        if is_input:
+            self.paths[node] = name
+        return found
+
+    # Operators and calls
+
+    def _applied(self, node: ast.expr, row: Builtin, operands: Sequence[ast.expr | None]) -> PyType:
+        """The type of a call on operands that have been visited. None stands for the constant."""
+        types = [self.types[each] if each else of(NONE) for each in operands]
+        result = results.overloaded(self.vocabulary, row.spelling, types)
+        if result is None:
+            names = [describe(each.without_none() if each.present else each, self.vocabulary) for each in types]
+            return self._report(self.problems, "type", describe_mismatch(row.spelling, names), node)
+        if result.members and not (result.is_unknown and row.yields in _FROM_OVERLOAD):
+            literals = [literal_of(each) if each else None for each in operands]
+            result = results.RULES[row.yields](result, types, literals)
+        self._flow(node, list(filter(None, operands)), result, row)
+        return self._propagated(result, types)
+
+    def _flow(self, node: ast.expr, operands: Sequence[ast.expr], result: PyType, row: Builtin | None = None) -> None:
+        if row and row.feature == "host":
+            for overload in self.vocabulary.overloads(row.spelling, len(operands)):
+                pairs = zip(operands, overload.signature.parameters if overload.signature else (), strict=False)
+                self.meeting += [operand for operand, parameter in pairs if of(parameter).present == {DECIMAL}]
+            return
+        if any(self.types[each].mentions(DECIMAL) for each in operands):
+            self.meeting += operands
+        if not result.members.isdisjoint(_CARRYING):
+            self.sources[node] = operands
+
+    def unary(self, node: ast.UnaryOp) -> PyType | Steps:
+        return self._unary(node) if literal_of(node) is NOT_LITERAL else self.literal(node)
+
+    def _unary(self, node: ast.UnaryOp) -> Steps:
+        yield node.operand
+        if isinstance(node.op, ast.Not):
+            return of(BOOL)
+        return self._applied(node, self.vocabulary.rows[OPERATORS[type(node.op)]], [node.operand])
+
+    def binary(self, node: ast.BinOp) -> Steps:
+        sides = [(yield node.left), (yield node.right)]
+        if type(node.op) not in OPERATORS or any(map(self._is_view, (node.left, node.right))):
+            return UNKNOWN
+        result = self._applied(node, self.vocabulary.rows[OPERATORS[type(node.op)]], [node.left, node.right])
+        if isinstance(node.op, ast.Div) and all(each.is_unknown or each.members & INTEGERS for each in sides):
+            self.inexact.append(node)
+            if node in self.decimals and F64 in result.members and not any(F64 in each.members for each in sides):
+                return result._replace(members=result.members - {F64} | {DECIMAL})
+        return result
+
+    def _is_view(self, node: ast.expr) -> bool:
+        """Whether it may be a dict's keys or items, which an operator takes for a set."""
+        called = callee_of(node.func, self.vocabulary) if isinstance(node, ast.Call) else None
+        row = self.vocabulary.rows.get(called[0]) if called else None
+        return row is not None and row.form is Form.VIEW
+
+    def call(self, node: ast.Call) -> Steps:
+        called = callee_of(node.func, self.vocabulary)
+        spelling, receiver = called or ("", node.func)
+        operands = [receiver, *node.args] if receiver else list(node.args)
+        types = []
+        for operand in (*operands, *(keyword.value for keyword in node.keywords)):
+            types.append((yield operand))
+        rows = self.vocabulary.rows_for(spelling, payload_of(types[0].type) if receiver else None)
+        if len(rows) != 1:
+            return UNKNOWN
+        (row,) = rows
+        if row.form is Form.INPUT:
+            name = literal_of(operands[0]) if operands else None
+            return self._input(node, name, quoted=True) if isinstance(name, str) else UNKNOWN
+        placed: list[ast.expr | None] = list(operands)
+        named = {keyword.arg: keyword.value for keyword in node.keywords}
+        for key in list(row.parameters)[len(operands) :]:
+            if named:
+                placed.append(named.pop(key, None))
+        if named or not placed:
+            return UNKNOWN
+        return _FORMS.get(row.form, Inference._overloaded)(self, node, row, placed)
+
+    def _overloaded(self, node: ast.Call, row: Builtin, operands: Sequence[ast.expr | None]) -> PyType:
+        """A call by its overloads. Where they do not take that many operands, emission supplies or refuses the rest."""
+        if None in operands or not self.vocabulary.overloads(row.spelling, len(operands)):
+            gives = {
+                each.signature.results[0] for each in self.vocabulary.spellings.get(row.spelling, ()) if each.signature
+            }
+            types = [self.types[each] for each in operands if each]
+            if len(gives) != 1:
+                return UNKNOWN
+            result = of(*gives)
+            if row.yields in (Yields.NAIVE_TIME, Yields.TEXTS):
+                result = results.RULES[row.yields](result, types, ())
+            return self._propagated(result, types)
+        if row.form is Form.VIEW and operands[0]:
+            self._follow(node, operands[0], "")
+        return self._applied(node, row, operands)
+
+    def _rounding(self, node: ast.Call, row: Builtin, operands: Sequence[ast.expr | None]) -> PyType:
+        if len(operands) == 2 and operands[1] and self.types[operands[1]].may_be_none:
+            return UNKNOWN if self.types[operands[1]].present else self._overloaded(node, row, operands[:1])
+        return self._overloaded(node, row, operands)
+
+    def _choice(self, node: ast.Call, row: Builtin, operands: Sequence[ast.expr | None]) -> PyType:
+        return self._one_of(node, list(filter(None, operands[1:])))
+
+    def _first_present(self, node: ast.Call, row: Builtin, operands: Sequence[ast.expr | None]) -> PyType:
+        return self._one_of(node, list(filter(None, operands)), skips_none=True)
+
+    def _extreme(self, node: ast.Call, row: Builtin, operands: Sequence[ast.expr | None]) -> PyType:
+        given = list(filter(None, operands))
+        types = [self.types[each] for each in given]
+        if row.form is Form.EXTREME and (node.keywords or len(given) == 1):
+            best = results.in_money([types[0].iterated.without_none()])
+            result = self._propagated(join_all([best, *types[1:]]), [types[0], types[0].iterated])
+        else:
+            result = self._propagated(results.in_money([each.without_none() for each in types]), types)
+        self._flow(node, given, result)
+        return result
+
+    def _lookup(self, node: ast.Call, row: Builtin, operands: Sequence[ast.expr | None]) -> PyType:
+        result = self._overloaded(node, row, operands)
+        if len(operands) not in (2, 3) or not (operands[0] and operands[1]):
+            return result
+        table, key = self.types[operands[0]], literal_of(operands[1])
+        is_field = isinstance(key, str) and not table.item
+        self._follow(node, operands[0], f".{key}" if is_field else "[]")
+        if table.present != {DICT}:
+            return result
+        found = self._field_of(table, key, node) if is_field and table.record else table.item or UNKNOWN
+        default = self.types[operands[2]] if len(operands) == 3 and operands[2] else of(NONE)
+        return join(found, default.or_none() if table.may_be_none else default)
+
+    # Choices and comparisons
+
+    def _one_of(self, node: ast.expr, options: Sequence[ast.expr], skips_none: bool = False) -> PyType:
+        types = [self.types[each] for each in options]
+        if skips_none:
+            types[:-1] = [each.without_none()._replace(has_gaps=False) for each in types[:-1]]
+        self.sources[node] = options
+        return join_all(types)
+
+    def boolean(self, node: ast.BoolOp) -> Steps:
+        yield from _each(node.values)
+        return self._one_of(node, node.values, skips_none=isinstance(node.op, ast.Or))
+
+    def if_else(self, node: ast.IfExp) -> Steps:
+        yield from _each((node.test, node.body, node.orelse))
+        return self._one_of(node, [node.body, node.orelse])
+
+    def compare(self, node: ast.Compare) -> Steps:
+        sides, result = [node.left, *node.comparators], of(BOOL)
+        yield from _each(sides)
+        for operator, left, right in zip(node.ops, sides, node.comparators, strict=False):
+            check_deadline()
+            self._flow(node, [left, right], result)
+            if isinstance(operator, ast.In | ast.NotIn):
+                self._check_membership(node, left, right)
+                result = self._propagated(result, [self.types[left], self.types[right]])
+            elif self._is_view(left) or self._is_view(right):
+                continue
+            elif isinstance(operator, ast.Eq | ast.NotEq):
+                self._check_equality(node, left, [right])
+                self._check_choices(self.types[right], [left])
+            elif type(operator) in OPERATORS:
+                outcome = self._applied(node, self.vocabulary.rows[OPERATORS[type(operator)]], [left, right])
+                result = result if outcome.is_unknown and self.options.nulls == "error" else join(result, outcome)
+        return result
+
+    def _check_membership(self, node: ast.Compare, left: ast.expr, right: ast.expr) -> None:
+        if isinstance(right, ast.List | ast.Tuple | ast.Set):
+            self._check_equality(node, left, right.elts)
+        elif self.types[right].present == {INSTANCE}:
+            self._applied(node, self.vocabulary.rows["in"], [left, right])
+        else:
+            self._check_choices(self.types[right].iterated, [left])
+
+    def _check_equality(self, node: ast.Compare, left: ast.expr, others: Sequence[ast.expr]) -> None:
+        """Report a value that can equal none of the others."""
+        types = dict.fromkeys(self.types[each] for each in others)
+        reasons = [mistakes.never_equal(self.types[left], each, self.vocabulary) for each in types]
+        if reasons and reasons[0] and all(reasons):
+            self._report(self.mistakes, "type", reasons[0], node)
+        else:
+            self._check_choices(self.types[left], others)
+
+    def _check_choices(self, type: PyType, others: Sequence[ast.expr]) -> None:
+        for other in others if type.choices is not None else ():
+            if len(self.mistakes) < _MOST_EXPLAINED and (reason := mistakes.not_a_choice(type, literal_of(other))):
+                self._report(self.mistakes, "choice", reason, other)
+
+    # Text, containers and fields
+
+    def text(self, node: ast.JoinedStr | ast.FormattedValue) -> Steps:
+        types = []
+        for part in node.values if isinstance(node, ast.JoinedStr) else filter(None, [node.value, node.format_spec]):
+            types.append((yield part))
+        return self._propagated(of(STR), types)
+
+    def display(self, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Steps:
+        keys, values = (list(filter(None, node.keys)), node.values) if isinstance(node, ast.Dict) else ([], node.elts)
+        yield from _each((*keys, *values))
+        return self._built(node, keys, values)
+
+    def _built(self, node: ast.expr, keys: Sequence[ast.expr], values: Sequence[ast.expr]) -> PyType:
+        built, items = _BUILT.get(type(node), LIST), [self.types[each] for each in values]
+        self.sources[node] = [*keys, *values]
+        key = join_all(self.types[each] for each in keys) if built is DICT else None
+        return container(built, join_all(items), key, items if built is TUPLE else None)
+
+    def comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> Steps:
+        hidden: dict[str, ast.expr | None] = {}
+        iterables = []
+        for clause in node.generators:
+            iterables.append(iterable := (yield clause.iter))
+            if iterable.present == {INSTANCE}:
+                message = f"a value of type {describe(iterable, self.vocabulary)} cannot be iterated"
+                self._report(self.problems, "type", message, clause.iter)
+            parts = results.parts_of(iterable)
+            self._follow(clause.target, clause.iter, "[]")
+            self._bind(clause.target, join_all(parts) if parts else iterable.iterated, clause.iter, hidden)
+            yield from _each(clause.ifs)
+        keys, values = ([node.key], [node.value]) if isinstance(node, ast.DictComp) else ([], [node.elt])
+        yield from _each((*keys, *values))
+        for name, outer in hidden.items():
+            if outer:
+                self._scope[name] = outer
+            else:
+                del self._scope[name]
+        return self._propagated(self._built(node, keys, values), iterables)
+
+    def _bind(self, target: ast.expr, type: PyType, source: ast.expr, hidden: dict[str, ast.expr | None]) -> None:
+        pending = [(target, type)]
+        while pending:
+            check_deadline()
+            node, type = pending.pop()
+            self.types[node], self.sources[node] = type, [source]
+            if isinstance(node, ast.Name):
+                hidden.setdefault(node.id, self._scope.get(node.id))
+                self._scope[node.id] = node
+            elif isinstance(node, ast.Tuple | ast.List):
+                parts = results.parts_of(type) if type.present == {TUPLE} else None
+                fitting = parts if parts and len(parts) == len(node.elts) else [type.iterated] * len(node.elts)
+                pending += reversed(list(zip(node.elts, fitting, strict=True)))
+                if self._is_view(source) and node is target and len(node.elts) == 2:
+                    self._follow(node.elts[1], node, "")
+
+    def attribute(self, node: ast.Attribute) -> PyType | Steps:
+        if math_constant(node) is not None and "math" not in self._scope:
+            return of(F64)
+        return self._field(node, node.value, self.parsed.as_written(node.attr, node))
+
+    def subscript(self, node: ast.Subscript) -> Steps:
+        if isinstance(key := literal_of(node.slice), str):
+            return (yield from self._field(node, node.value, key))
+        index = node.slice
+        operands = [node.value, *([index.lower, index.upper, index.step] if isinstance(index, ast.Slice) else [index])]
+        yield from _each(filter(None, operands))
+        if STR not in self.types[node.value].members:
+            self._follow(node, node.value, "" if isinstance(index, ast.Slice) else "[]")
+        return self._applied(node, self.vocabulary.rows["[:]" if isinstance(index, ast.Slice) else "[]"], operands)
+
+    def _field(self, node: ast.expr, holder_node: ast.expr, key: str) -> Steps:
+        holder = yield holder_node
+        is_attribute, is_lenient = isinstance(node, ast.Attribute), self.options.missing == "none"
+        self.reads.append(node)
+        if is_attribute and is_enum(holder) and key in ("name", "value"):
+            found = of(STR) if key == "name" else holder.without_none()._replace(stands_for=None, is_declared=False)
+            if key == "name" and holder.choices is not None:
+                found = found._replace(choices=frozenset(getattr(holder.stands_for, "__members__", ())))
+        elif holder.record or holder.is_unknown or holder.present == {DICT}:
+            self._follow(node, holder_node, f".{key}")
+            self.sources[node] = [holder_node]
+            found = self._field_of(holder, key, node) if holder.record else holder.item or UNKNOWN
+            found = found.or_none() if is_lenient else found
+        elif DICT in holder.members or not holder.present:
+            found = UNKNOWN
+        elif is_attribute and (read := results.overloaded(self.vocabulary, f"@{key}", [holder])):
+            found = read
+        else:
+            found = self._report(self.problems, "type", no_field(describe(holder, self.vocabulary), key), node)
+        return found.or_none() if is_lenient and holder.may_be_none else self._propagated(found, [holder])
+
+    def _field_of(self, holder: PyType, key: str, node: ast.expr) -> PyType:
+        assert holder.record
+        if key in holder.record.fields or not holder.is_declared:
+            return holder.record.fields.get(key, UNKNOWN)
+        hint = suggestion(key, holder.record.fields) if len(self.problems) < _MOST_EXPLAINED else ""
+        return self._report(self.problems, "field", f"{no_field(holder.record.name, key)}{hint}", node)
+
+
+def _each(nodes: Iterable[ast.expr]) -> Generator[ast.expr, PyType, None]:
+    """Visit some nodes. `yield from` them would send each one's type to an iterator that takes none."""
+    for node in nodes:
+        _ = yield node
+
+
+def no_field(type_name: str, key: str) -> str:
+    return f"a value of type {type_name} has no field `{key}`"
+
+
+def is_enum(type: PyType) -> bool:
+    return type.stands_for is not None and issubclass(type.stands_for, enum.Enum)
+
+
+_FROM_OVERLOAD = frozenset(Yields) - {Yields.ITEM, Yields.SUM_OF_ITEMS, Yields.PRODUCT_OF_ITEMS}
+"""The rules that only add details to a type which the overloads have told."""
+_FORMS: dict[Form, Callable[[Inference, ast.Call, Builtin, Sequence[ast.expr | None]], PyType]] = {
+    Form.CHOICE: Inference._choice,
+    Form.FIRST_PRESENT: Inference._first_present,
+    Form.EXTREME: Inference._extreme,
+    Form.CLAMP: Inference._extreme,
+    Form.ROUNDING: Inference._rounding,
+    Form.LOOKUP: Inference._lookup,
+}
+_HANDLERS: dict[type, Callable[[Inference, Any], PyType | Steps]] = {
+    ast.Constant: Inference.literal,
+    ast.Name: Inference.name,
+    ast.UnaryOp: Inference.unary,
+    ast.BinOp: Inference.binary,
+    ast.BoolOp: Inference.boolean,
+    ast.IfExp: Inference.if_else,
+    ast.Compare: Inference.compare,
+    ast.Call: Inference.call,
+    ast.Attribute: Inference.attribute,
+    ast.Subscript: Inference.subscript,
+    **dict.fromkeys((ast.JoinedStr, ast.FormattedValue), Inference.text),
+    **dict.fromkeys((ast.List, ast.Tuple, ast.Set, ast.Dict), Inference.display),
+    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), Inference.comprehension),
+}

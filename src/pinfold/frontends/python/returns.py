@@ -1,0 +1,118 @@
+"""`returns=`: making a result the type that the host asked for, or refusing it as early as can be."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import Any
+
+from pinfold import air
+from pinfold.boundary.convert import convert
+from pinfold.boundary.forms import declared_form, describe
+from pinfold.diagnostics import Span
+from pinfold.errors import Fault
+from pinfold.execution import Execution
+from pinfold.frontends.python.declared import through
+from pinfold.frontends.python.fragments import (
+    NEVER,
+    NOTHING,
+    Fragment,
+    after,
+    as_money,
+    converted,
+    either,
+    failing,
+    is_none,
+    kept,
+    present,
+)
+from pinfold.frontends.python.operations import Operations
+from pinfold.packs.floats import F64
+from pinfold.packs.numbers.mixed import Mixed
+from pinfold.packs.optionals import NONE
+from pinfold.packs.values.pytypes import CONTAINERS, INSTANCE, UNKNOWN, PyType, of
+from pinfold.packs.values.types import DECIMAL, DICT, OBJECT, admit, whole
+from pinfold.packs.vocabulary import Vocabulary
+from pinfold.packs.words import W64
+from pinfold.semantics import Type
+
+
+def _target(given: Type, wanted: PyType) -> Type | None:
+    """The member that a value of a type becomes: its own, or for an `int` a float or a `Decimal`."""
+    if given in wanted.members or (given is DICT and INSTANCE in wanted.members):
+        return given
+    return next((each for each in (F64, DECIMAL) if given is W64 and each in wanted.members), None)
+
+
+def _can_fit(given: PyType, wanted: PyType) -> bool:
+    if given.is_unknown or wanted.is_unknown:
+        return True
+    if not given.present:
+        return wanted.may_be_none or not given.members
+    if given.record and wanted.record and given.record.cls and wanted.record.cls:
+        return issubclass(given.record.cls, wanted.record.cls)
+    pairs = [(given.key, wanted.key), (None if wanted.parts else given.item, wanted.item)]
+    return all(_target(each, wanted) for each in given.present) and all(_can_fit(a, b) for a, b in pairs if a and b)
+
+
+def conformed(value: Fragment, given: PyType, wanted: PyType, operations: Operations, span: Span) -> Fragment:
+    """A result of the type `given` as the one that is wanted."""
+    vocabulary = operations.vocabulary
+    if wanted.is_unknown or value.type is NEVER:
+        return value
+
+    def mismatch(found: PyType) -> str:
+        return f"the result must be of type {describe(wanted, vocabulary)}, not {describe(found, vocabulary)}"
+
+    def exactly(value: Fragment) -> Fragment:
+        if isinstance(value.type, Mixed):
+            return operations.by_member(value, exactly)
+        if (target := _target(value.type, wanted)) is None:
+            return failing([value], Fault(TypeError, mismatch(of(value.type))), span)
+        return as_money(value) if target is DECIMAL else converted(value, target)
+
+    if not _can_fit(given, wanted):
+        is_inner = all(_target(each, wanted) for each in given.present) and (given.item or given.key)
+        message = "the items of the result are not of the type that it must have" if is_inner else mismatch(given)
+        return operations.type_error(message, [value], span)
+    if OBJECT in (value.type, wanted.type) or wanted.item or wanted.choices:
+        return through(
+            "returns", lambda execution, found: _fitted(wanted, vocabulary, execution, found), value, wanted.type, span
+        )
+    setup = air.Builder()
+    value = kept(value, setup)
+    if not value.nullable:
+        return after(setup, converted(exactly(value), wanted.type))
+    absent = NOTHING if wanted.may_be_none else failing([], Fault(TypeError, mismatch(of(NONE))), span)
+    there = kept(present(value), inner := air.Builder())
+    return after(
+        setup,
+        either(is_none(value), absent, after(inner, there if there.type is NEVER else exactly(there)), wanted.type),
+    )
+
+
+def _fitted(wanted: PyType, vocabulary: Vocabulary, execution: Execution, value: Any) -> Any:
+    """The same while running, down to the items of containers."""
+    value = admit(value, execution)
+    if wanted.is_unknown or (value is None and wanted.may_be_none):
+        return value
+    found = vocabulary.type_of(type(value))
+    if wanted.record and wanted.record.cls:
+        return convert(declared_form(wanted, vocabulary), value, execution)
+    target = _target(found, wanted)
+    if target is None:
+        raise TypeError(f"the result must be of type {describe(wanted, vocabulary)}, not {type(value).__name__}")
+    if wanted.choices is not None and value not in wanted.choices:
+        raise ValueError(f"the result {value!r:.100} is not among the values that it may have")
+    if target is not found:
+        return float(value) if target is F64 else Decimal(value)
+    if wanted.item is None or found not in CONTAINERS:
+        return value
+    value = whole(value, execution)
+    execution.afford(len(value) * 1500, len(value) * 128)
+    if found is DICT:
+        key, item = wanted.key or UNKNOWN, wanted.item
+        return {_fitted(key, vocabulary, execution, k): _fitted(item, vocabulary, execution, value[k]) for k in value}
+    parts = wanted.parts or [wanted.item] * len(value)
+    if len(parts) != len(value):
+        raise TypeError(f"the result must have {len(parts)} items, not {len(value)}")
+    return type(value)(_fitted(part, vocabulary, execution, each) for part, each in zip(parts, value, strict=True))

@@ -1,0 +1,114 @@
+"""The host's declared classes while a formula runs. Only their fields are read, and none of their methods is called."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pinfold.execution import EXECUTION, Execution
+from pinfold.packs.declare import TRAPS, builtin
+from pinfold.packs.values.pytypes import Record
+from pinfold.packs.values.types import PACK, admit
+from pinfold.packs.words import SMALL
+from pinfold.semantics import Descriptor, Inline, Site, Type
+
+
+class Encoding(NamedTuple):
+    """How the instances of an `Enum` or of `UUID` are held as plain values, and had again."""
+
+    encode: Callable[[Any], Any]
+    decode: Callable[[Any], Any] | None
+
+    def admit(self, instance: Any, execution: Execution) -> Any:
+        return admit(self.encode(instance), execution)
+
+
+class Snapshot:
+    """An instance's fields, in a form that CPython may compare, hash and print. A set holds this for the instance."""
+
+    __slots__ = ("_fields", "_instance", "_record")
+
+    def __init__(self, instance: Any, record: Record, fields: dict[str, Any]) -> None:
+        self._instance, self._record, self._fields = instance, record, fields
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._fields:
+            raise AttributeError(name)
+        return self._fields[name]
+
+    def _key(self) -> tuple[Any, ...]:
+        values = tuple(self._fields.values())
+        return values if isinstance(self._instance, tuple) else (self._record, *values)
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == (other._key() if isinstance(other, Snapshot) else other)
+
+    def __lt__(self, other: Any) -> bool:
+        return _as_tuple(self) < _as_tuple(other)  # type: ignore[no-any-return]
+
+    def __gt__(self, other: Any) -> bool:
+        return _as_tuple(self) > _as_tuple(other)  # type: ignore[no-any-return]
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        return f"{self._record.name}({', '.join(f'{name}={value!r}' for name, value in self._fields.items())})"
+
+
+def _as_tuple(value: Any) -> Any:
+    """What a value is ordered as. Of the declared classes, only a named tuple has an order."""
+    if not isinstance(value, Snapshot):
+        return value
+    if not isinstance(value._instance, tuple):
+        raise TypeError(f"values of type {value._record.name} have no order; compare their fields")
+    return value._key()
+
+
+def fields_in(snapshot: Snapshot) -> list[Any]:
+    return list(snapshot._fields.values())
+
+
+class Declared(dict[type, Record | Encoding | None]):
+    """For any class, how it is read if it derives from one that the host has declared."""
+
+    def __init__(self, classes: dict[type, Record | Encoding]) -> None:
+        self.classes = classes
+        super().__init__(classes | {Snapshot: Encoding(lambda snapshot: snapshot._instance, None)})
+
+    def __missing__(self, cls: type) -> Record | Encoding | None:
+        self[cls] = found = next((self.classes[base] for base in cls.__mro__ if base in self.classes), None)
+        return found
+
+
+def record_of(execution: Execution, value: Any) -> Record | None:
+    found = execution.declared[type(value)] if execution.declared else None
+    return found if isinstance(found, Record) else None
+
+
+def _gives(site: Site) -> Type:
+    return site.attributes["gives"]  # type: ignore[no-any-return]
+
+
+def _reading(id: str, expression: str, **required: type) -> Descriptor:
+    """A callable on one object. `otherwise` takes what the expression does not, and checks that it `gives` its type."""
+    return builtin(
+        PACK, f"py.{id}", None, None, Inline(expression, absent=object()), None, TRAPS, hook=_gives,
+        required={"gives": Type, "otherwise": object, **required}, providers=(EXECUTION,),
+    )  # fmt: skip
+
+
+def _if_fits(value: str) -> str:
+    """The value if its class is among `fits`, or if it is a small integer and `whole` is `int`."""
+    return f"t if type(t := {value}) in fits or type(t) is whole and {-SMALL} <= t <= {SMALL} else otherwise(a, b)"
+
+
+_FIELD = "getattr(b, key) if type(b) is cls else b.get(key, absent) if type(b) is dict else absent"
+_HOLDER: dict[str, type] = {"cls": object, "key": str}
+DECLARED_FIELD = _reading("declared_field", _if_fits(f"({_FIELD})"), fits=frozenset, whole=object, **_HOLDER)
+MEMBER_FIELD = _reading(
+    "member_field", f"t._value_ if type(t := ({_FIELD})) is enum else otherwise(a, b)", enum=type, **_HOLDER
+)
+"""A field whose value is a member of an `Enum` of strings or small integers."""
+CHECKED = _reading("checked", _if_fits("b"), fits=frozenset, whole=object)
+CONVERTED = _reading("converted", "otherwise(a, b)")
