@@ -17,6 +17,7 @@ SECTIONS = [
     "transcendentals",
     "frames",
     "records",
+    "objects",
     "kernels",
     "tiers",
     "scaling",

@@ -49,7 +49,13 @@ def programs(folder):
         source = folder / "program.rad"
         source.write_text(rad_source(lines) + "\npub fn start() -> i64 { return 0; }\n")
         commands = {"check": [], "run": ["--entry", "start"], "build": ["-o", folder / "program.o", "--emit", "obj"]}
-        timed = race({name: process("-m", "pinfold", name, source, *more) for name, more in commands.items()}, rounds=1)
+        timed = race(
+            {
+                name: process("-m", "pinfold", name, source, "--compile-seconds", "none", *more)
+                for name, more in commands.items()
+            },
+            rounds=1,
+        )
         rows.append([f"{lines:,}", *map(duration, timed.values())])
     table("The command on a program", ["lines", *commands], rows)
 

@@ -19,7 +19,12 @@ METHODS = [name[1:] for name in BUILTINS if name[0] == "."]
 def test_each_overloaded_name_has_a_row_and_each_row_has_a_meaning():
     named = {spelling for spelling in STANDARD.spellings if not re.match(r"[@!]\w", spelling)}
     assert named - BUILTINS.keys() == set()
-    assert {BUILTINS[spelling].form for spelling in BUILTINS.keys() - named} == {Form.INPUT, Form.CHOICE, Form.CLAMP}
+    assert {BUILTINS[spelling].form for spelling in BUILTINS.keys() - named} == {
+        Form.INPUT,
+        Form.CHOICE,
+        Form.FIRST_PRESENT,
+        Form.CLAMP,
+    }
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -217,7 +217,6 @@ def test_a_provider_makes_one_value_for_each_call(backend):
 
 
 def bare(x): ...
-def no_result(x: int): ...
 def variadic(*xs: int) -> int: ...
 def unknown_class(x: complex) -> int: ...
 def unresolved(x: "Nowhere") -> int: ...  # noqa: F821
@@ -235,8 +234,6 @@ def misprovided(x: int, state: int = 0) -> int: ...
 @pytest.mark.parametrize(
     ("function", "code"),
     [
-        (bare, "host.annotations"),
-        (no_result, "host.annotations"),
         (variadic, "host.annotations"),
         (unresolved, "host.annotations"),
         (max, "host.annotations"),
@@ -356,3 +353,10 @@ def test_a_programs_own_limits_hold_inside_a_formula(backend):
     program = pinfold.program(KERNELS, backend="native", limits=pinfold.Limits(fuel=10_000))
     formula = pinfold.formula("churn(n)", {"n": int}, functions={"churn": program.churn}, backend=backend)
     assert [trapped(formula, n) for n in (10, 10**6)] == ["0", "LimitExceeded"]
+
+
+def test_a_function_without_annotations_takes_and_gives_objects():
+    functions = {"twice": lambda value: value * 2}
+    assert pinfold.formula("twice(s) + str(twice(n) + 1)", functions=functions)("a", 2) == "aa5"
+    text = "extern fn twice(n: i64) -> i64; pub fn f() -> i64 { return twice(4); }"
+    assert pinfold.program(text, functions=functions).f() == 8

@@ -300,7 +300,7 @@ def test_ordinary_recursion_goes_deep(backend):
         seen[at] = 1;
         return weights[at] + walk(next, weights, seen, next[at]);
     }"""
-    depth, walk = 15_000, pinfold.program(text, backend=backend).walk
+    depth, walk = 100_000 if backend == "python" else 25_000, pinfold.program(text, backend=backend).walk
     assert walk(np.arange(1, depth + 1), np.ones(depth, "i8"), bytearray(depth), 0) == depth
 
 

@@ -16,10 +16,11 @@ import pytest
 import pinfold
 from pinfold import CompileError, LimitExceeded, Limits, air
 from pinfold.execution import Budget, Execution
-from pinfold.frontends.python import chunks, compile_rules, operations, parse
+from pinfold.frontends.python import RuleSet, chunks, compile_rules, operations, parse
 from pinfold.lowering.routes import Route
 from pinfold.options import Options
-from pinfold.packs.values.types import STR, admit
+from pinfold.packs.values.pytypes import of
+from pinfold.packs.values.types import STR, whole
 from pinfold.packs.vocabulary import STANDARD
 from pinfold.packs.words import W64
 from pinfold.support import deadline
@@ -74,7 +75,7 @@ LARGE = {
 @pytest.mark.parametrize("kind", LARGE)
 def test_a_copy_is_paid_for_before_it_is_made(kind):
     with pytest.raises(LimitExceeded, match="memory limit"):
-        admit(LARGE[kind], Execution(Budget(Limits(memory=100_000))))
+        whole(LARGE[kind], Execution(Budget(Limits(memory=100_000))))
 
 
 @on_each_backend
@@ -104,7 +105,7 @@ def test_a_slow_mapping_is_timed_at_each_read():
             execution.deadline = 0
 
     with pytest.raises(LimitExceeded, match="time limit"):
-        admit(Slow.fromkeys(range(100)), execution)
+        whole(Slow.fromkeys(range(100)), execution)
     assert reads == [0]
 
 
@@ -133,9 +134,8 @@ def test_a_simple_test_pays_for_a_long_string(test, names, backend):
 
 def test_simple_tests_on_strings_are_still_merged_and_folded():
     def calls(text):
-        options = Options.of({})
-        compiled = compile_rules({"": parse(text)}, [""], {"s": STR, "t": STR}, STANDARD, options)
-        route = Route(compiled.module(list(compiled.inputs.values())), STANDARD.semantics, options)
+        code = compiled(text, {"s": STR, "t": STR})
+        route = Route(code.module(list(code.inputs.values())), STANDARD.semantics, Options())
         return [call for each in route.optimized.functions.values() for call in each.calls() if call.callee.providers]
 
     assert len(calls("(s == t) + (s == t) + ('a' in s) + ('a' in s)")) == 2
@@ -232,7 +232,8 @@ def test_a_value_cannot_be_built_too_deep_to_free():
 
 
 def compiled(text, types=None):
-    return compile_rules({"": parse(text)}, [""], types, STANDARD, Options.of({}))
+    known = None if types is None else {name: of(type) for name, type in types.items()}
+    return compile_rules(RuleSet({"": parse(text)}, [""], {}, STANDARD, Options()), known)
 
 
 def test_only_the_first_unknown_names_get_a_suggestion(monkeypatch):

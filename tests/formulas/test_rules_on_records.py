@@ -21,7 +21,10 @@ def test_rules_run_in_dependency_order_and_answer_in_the_given_order(backend, on
 
 @pytest.mark.parametrize(
     ("formulas", "cycle"),
-    [({"a": "a + 1"}, "a -> a"), ({"ok": "1", "a": "b", "b": "[c for _ in x]", "c": "col('a')"}, "a -> b -> c -> a")],
+    [
+        ({"a": "a + b", "b": "a"}, "a -> b -> a"),
+        ({"ok": "1", "a": "b", "b": "[c for _ in x]", "c": "col('a')"}, "a -> b -> c -> a"),
+    ],
 )
 def test_a_cycle_is_refused(formulas, cycle):
     (problem,) = refusal(pinfold.rules, formulas)
@@ -76,6 +79,6 @@ def test_with_null_the_rules_still_share_one_budget():
 
 
 @pytest.mark.parametrize("on_error", ["raise", "null"])
-def test_a_rules_value_has_the_type_that_the_declared_types_give_it(on_error):
+def test_a_rules_value_keeps_its_own_type(on_error):
     rules = pinfold.rules({"a": "n if n else x", "b": "a * 2"}, {"n": int | None, "x": float})
-    assert repr(rules.row({"n": 1, "x": 0.5}, on_error)) == "{'a': 1.0, 'b': 2.0}"
+    assert repr(rules.row({"n": 1, "x": 0.5}, on_error)) == "{'a': 1, 'b': 2}"

@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import re
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -21,6 +22,18 @@ NOT_IN_ARROW = {"m", "n", "om", "stock", "lines"}
 
 def types_read(text):
     return {name: TYPES[name] for name in pinfold.formula(text, TYPES).inputs} or {"i": int}
+
+
+def without_mistakes(generator):
+    """A random formula. One with a bad literal date, or that compares what is never equal, is drawn again."""
+    while True:
+        text = random_values.generate(generator, generator.choice([1, 1, 2, 3]))
+        try:
+            pinfold.formula(text, TYPES)
+        except pinfold.CompileError as error:
+            assert all(each.code == "formula.literal" or "never equals" in each.message for each in error.diagnostics)
+        else:
+            return text
 
 
 def native(text, types):
@@ -44,7 +57,7 @@ def assert_column_agrees(formula, table, wanted):
 def test_a_fair_share_of_the_random_formulas_is_native():
     """Otherwise the test below would say nothing of machine code."""
     generator = random.Random(0)
-    texts = [random_values.generate(generator, generator.choice([1, 1, 2, 3])) for _ in range(100)]
+    texts = [without_mistakes(generator) for _ in range(100)]
     assert sum(native(text, types_read(text)) is not None for text in texts) >= 20
 
 
@@ -52,7 +65,7 @@ def test_a_fair_share_of_the_random_formulas_is_native():
 def test_random_formulas(seed):
     generator = random.Random(seed)
     for _ in range(25):
-        text = random_values.generate(generator, generator.choice([1, 1, 2, 3]))
+        text = without_mistakes(generator)
         rows, expected = random_values.rows(generator, 8), reference(text)
         wanted = [outcome(expected, row) for row in rows]
         types = types_read(text)
@@ -90,8 +103,8 @@ def test_every_pair_of_types(text):
     formulas = pinfold.formula(text), pinfold.formula(f"[{text} for a, b in [pair]][0]")
     for a, b in itertools.product(ONE_OF_EACH, repeat=2):
         classes, record = {type(a), type(b)}, {"a": a, "b": b, "pair": (a, b)}
-        if text in ("a and b", "a or b") and classes <= {bool, int, float}:
-            continue
+        if classes == {float, Decimal} and re.fullmatch(r"a [-+*/%]+ b", text):
+            continue  # CPython has no answer, and the tests of money have ours.
         mistaken = text in ("a == b", "a != b") and classes in ({str, date}, {str, datetime})
         mistaken |= text == "a[b:]" and type(a) is dict  # From 3.12, CPython looks the slice up as a key.
         wanted = "TypeError" if mistaken else outcome(expected, record)

@@ -122,6 +122,13 @@ def test_a_formula_that_mostly_calls_python_stays_bytecode():
     assert "python for call" in explained and "`rate` runs in Python" in explained
 
 
+def test_a_program_too_large_for_llvms_time_goes_straight_to_bytecode(monkeypatch):
+    monkeypatch.setattr("pinfold.support.deadline.seconds_left", lambda: 7)
+    monkeypatch.delattr(client, "_ask")
+    program = pinfold.program("pub fn one() -> i64 { return 1; }")
+    assert program.one() == 1 and "would probably pass the limit" in program.explain()
+
+
 def test_explain_follows_the_last_table():
     double, numbers = pinfold.formula("x * 2"), {"x": np.ones(50_000)}
     for table, tier in [(numbers, "native"), (numbers, "native"), ({"x": [1.0]}, "python"), (numbers, "native")]:

@@ -1,6 +1,6 @@
 """Random numeric formulas, each with a twin that CPython evaluates.
 
-The twin spells out the documented differences: 64-bit integers, widening where branches mix, and `**`.
+The twin spells out the documented differences: 64-bit integers, and no complex result of `**`.
 """
 
 import math
@@ -26,9 +26,7 @@ def fits(value):
 
 
 def power(base, exponent):
-    if float not in (type(base), type(exponent)):
-        if exponent < 0:
-            raise ValueError
+    if float not in (type(base), type(exponent)) and exponent >= 0:
         return fits(base ** min(exponent, 64 + exponent % 2))
     if -math.inf < base < 0 and math.isfinite(exponent) and not float(exponent).is_integer():
         raise ValueError
@@ -49,6 +47,7 @@ class Sample(NamedTuple):
     text: str
     twin: str
     type: type
+    """The widest that it may have, which keeps floats from the bitwise operators."""
 
     def expected(self):
         return eval(f"lambda {', '.join(TYPES)}: {self.twin}", HELPERS)
@@ -83,9 +82,6 @@ def generate(random, depth):
     def plain(text, type):
         return of(text, f"fits({text})", type)
 
-    def widened(text, type):
-        return of(text, f"{type.__name__}({text})", type)
-
     def compare():
         return random.choice(["<", "<=", ">", ">=", "==", "!="])
 
@@ -95,10 +91,7 @@ def generate(random, depth):
         case 4:
             return plain("{0} / {1}", float)
         case 5:
-            negative = b.type is int and b.text.startswith("(-") and b.text[2:-1].isdigit()
-            return of(
-                "{0} ** {1}", "power({0}, float({1}))" if negative else "power({0}, {1})", float if negative else number
-            )
+            return of("{0} ** {1}", "power({0}, {1})", float)
         case 6:
             exponent = random.choice([0, 1, 2, 2, 3, 5, 63])
             return of(f"{{0}} ** {exponent}", f"power({{0}}, {exponent})", float if a.type is float else int)
@@ -113,7 +106,7 @@ def generate(random, depth):
                 bool,
             )
         case 9:
-            return widened(
+            return plain(
                 random.choice(["{0} and {1}", "{0} or {1}", "{0} if {2} else {1}", "min({0}, {1})", "max({0}, {1})"]),
                 both,
             )

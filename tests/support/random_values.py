@@ -43,7 +43,7 @@ FIELDS = {
 }
 TYPES = {name: cls for name, (cls, _) in FIELDS.items()}
 
-# A capital stands for a formula of that kind. Branches never mix kinds, so no int widens to a float.
+# A capital stands for a formula of that kind.
 _LEAVES = {
     "I": "i; i; oi; 0; 2; -1",
     "F": "x; x; float('0.5')",

@@ -55,6 +55,8 @@ _MOST_KERNELS = 16
 _SECONDS_TO_IMPORT = 0.04
 _GRACE = 0.25
 """The share of the limit on compiling that bytecode has at least, however long its caller waited for machine code."""
+_SHARE_BEFORE_LLVM = 0.2
+"""The front end and the passes take no more than this of a native compile, and bytecode about as long again."""
 _MANAGED = {"python": python.CAPABILITIES, "interpreter": interpreter.CAPABILITIES}
 
 _T = TypeVar("_T")
@@ -236,11 +238,20 @@ class Tiers:
         if self.may_be_native:
 
             def build() -> Any:
+                if self.managed:
+                    self._require_time_for_llvm()
                 return _native().compile_entries(self._prepare(), self.budget, entries)
 
             compiled = self._try_native(PROGRAM, build, CompileError) if self.managed else build()
         self.in_use[PROGRAM] = "native" if compiled is not None else str(self.managed)
         return compiled
+
+    def _require_time_for_llvm(self) -> None:
+        """Raise `CompileError` for a program so large that trying LLVM would only leave bytecode too little time."""
+        _, limit = self.route.optimized, self.options.limits.compile_seconds
+        if limit is not None and deadline.seconds_left() < (1 - _SHARE_BEFORE_LLVM) * limit:
+            message = f"compiling it to machine code would probably pass the limit of compile_seconds={limit:g}"
+            raise CompileError.single(deadline.CODE, message)
 
     def notice_numpy(self) -> None:
         """Let native entries read arrays themselves, if NumPy has been imported since they were compiled."""

@@ -22,6 +22,8 @@ from pinfold.semantics import Type
 
 NUMBERS = frozenset({BOOL, W64, F64, DECIMAL})
 _MOST_COMBINATIONS = 32
+_MOST_PLACES = 38
+"""No column of 38 digits could have more, so an operation that would give more is taken to give no known number."""
 
 Operands = Sequence[PyType]
 Literals = Sequence[Any]
@@ -63,6 +65,7 @@ def parts_of(type: PyType) -> tuple[PyType, ...] | None:
 
 
 def _scaled(result: PyType, scale: int | None) -> PyType:
+    scale = None if scale is None or scale > _MOST_PLACES else scale
     return result._replace(scale=scale) if DECIMAL in result.members and F64 not in result.members else result
 
 
