@@ -40,9 +40,10 @@ records = st.fixed_dictionaries(
     }
 )
 LEAVES = "i; j; x; p; m; 0; 2; 0.5; 0.1; len(s); d.month; coalesce(o, 1); (o or 0); sum(xs); (0 if o is None else o)"
-FORMS = """{} + {}; {} - {}; {} * {}; {} / {}; {} // {}; {} % {}; {} ** j; -{}; abs({}); round({}); round({}, 1); int({})
-    float({}); min({}, {}); max({}, {}, {}); clamp({}, {}, {}); {} if {} else {}; {} and {}; {} or {}; {} < {}; {} == {}
-    not {}; {} in (0, 0.5, 2); [{}, {}][p]; max([{}, {}]); sum(v * {} for v in xs); len(str({})); coalesce(None, {})"""
+FORMS = """{} + {}; {} - {}; {} * {}; {} / {}; {} // {}; {} % {}; {} ** j; -{}; abs({}); round({}); round({}, 1)
+    int({}); float({}); min({}, {}); max({}, {}, {}); clamp({}, {}, {}); {} if {} else {}; {} and {}; {} or {}
+    {} < {}; {} == {}; not {}; {} in (0, 0.5, 2); [{}, {}][p]; max([{}, {}])
+    sum(v * {} for v in xs); len(str({})); coalesce(None, {})"""
 
 
 def extended(inner):

@@ -144,8 +144,9 @@ def test_missing_is_not_propagate():
 
 
 def test_data_may_shadow_a_constant():
-    formula = pinfold.formula("e + 1", missing="none")
-    assert [formula.row(record) for record in [{"e": 1}, {}, {"e": 1}, {"e": 1}, {}]] == [2, np.e + 1, 2, 2, np.e + 1]
+    formula = pinfold.formula("pi + 1", missing="none")
+    records = [{"pi": 1}, {}, {"pi": 1}, {"pi": 1}, {}]
+    assert list(map(formula.row, records)) == [2, np.pi + 1, 2, 2, np.pi + 1]
 
 
 @pytest.mark.parametrize(

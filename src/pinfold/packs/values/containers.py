@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Set
 from decimal import Decimal
 from functools import cmp_to_key, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from pinfold.diagnostics import suggestion
@@ -57,6 +57,9 @@ from pinfold.semantics import Descriptor, Effect, Inline, Refusal, Site, Type
 _ITERABLE = (LIST, TUPLE, STR, DICT, SET)
 _ITEM_BYTES = 128
 """An item's place in a container, and a small value of its own."""
+
+_NUMBER_NANOSECONDS = 50
+"""To compare or add an `int` or a `float`. Any other item takes longer."""
 
 _MOST_SUGGESTING = 1_000_000
 """The nanoseconds that the search for a near name takes at worst."""
@@ -139,7 +142,7 @@ def _among(execution: Execution, wanted: Any, items: Any) -> bool:
 
 
 def _has_key(execution: Execution, key: Any, table: Any) -> bool:
-    return find_key(execution, table, key) is not NOT_THERE and equal(execution, key, key)
+    return find_key(execution, table, key) is not NOT_THERE and (type(key) is str or equal(execution, key, key))
 
 
 def _among_literals(
@@ -203,6 +206,8 @@ value_callable("[]", [STR, W64], STR, "a[b]")
 
 def lookup(execution: Execution, table: dict[Any, Any], key: Any) -> Any:
     """The value under a key that must be there. No `__missing__` runs, but a `Counter` gives 0."""
+    if type(table) is dict and type(key) is str and len(key) < SHORT and key in table:
+        return admit(table[key], execution)
     there = find_key(execution, table, key)
     if there is not NOT_THERE:
         return admit(table[there], execution)
@@ -252,10 +257,10 @@ FIELD = _plumbing(
 def _items(execution: Execution, iterable: Any) -> tuple[list[Any], int]:
     """The items, which CPython may now safely compare and add, and nanoseconds to compare each with another."""
     execution.afford(len(iterable) * 40, len(iterable) * (_ITEM_BYTES if type(iterable) is str else 8))
-    items = list(whole(iterable, execution) if is_mapping(iterable) else iterable)
+    items = list(iterable if type(iterable) is list else as_iterable(execution, iterable))
     classes = set(map(type, items))
     if classes <= {float, bool} or (classes == {int} and W64.low <= min(items) and max(items) <= W64.high):
-        return items, len(items) * 50
+        return items, len(items) * _NUMBER_NANOSECONDS
     # Comparing a long Decimal with a short one may read all of its digits, and any item may meet the longest.
     if classes == {Decimal}:
         return items, len(items) * max(map(Decimal.__sizeof__, items))
@@ -302,7 +307,11 @@ def _three_way(execution: Execution, left: Any, right: Any) -> int:
 
 def _mixes_money(items: list[Any]) -> bool:
     """Whether a float could meet a `Decimal` when such sequences are compared."""
-    pending = [items]
+    level, classes = items, set[type]()
+    while level:
+        classes.update(map(type, level))
+        level = list(chain.from_iterable([each for each in level if type(each) in (list, tuple)]))
+    pending = [items] if classes >= {Decimal, float} else []
     while pending:
         values = pending.pop()
         if set(map(type, values)) >= {Decimal, float}:
@@ -322,7 +331,7 @@ def _sum(execution: Execution, iterable: Any, start: Any = 0) -> Any:
         size = len(start) + sum(len(item) for item in items if type(item) is type(start))
         execution.afford(size * len(items) * 5, size * 16)
     execution.afford(weight * 2)
-    if type(start) is not int or weight > len(items) * 50:
+    if type(start) is not int or weight > len(items) * _NUMBER_NANOSECONDS:
         start, *items = _as_money(execution, [start, *items])
     with decimal.localcontext(decimals.CONTEXT):
         return admit(sum(items, start), execution)
@@ -342,6 +351,8 @@ def _product(execution: Execution, iterable: Any, start: Any = 1) -> Any:
 def _extreme(choose: Callable[..., Any], execution: Execution, iterable: Any, *default: Any) -> Any:
     items, weight = _items(execution, iterable)
     execution.afford(weight)
+    if items and {int, float}.issuperset(map(type, items)):
+        return choose(items)
     items = _as_money(execution, items, {bool, int, float})
     with decimal.localcontext(decimals.CONTEXT):
         best = default[0] if default and not items else choose(items, key=_rank(execution, items))

@@ -97,11 +97,11 @@ def is_mapping(value: Any) -> bool:
 
 def whole(value: Any, execution: Execution) -> Any:
     """The admitted value, with a mapping as a `dict`, for an operation that reads all of it."""
-    cls = type(value)
-    if cls in READY:
+    if type(value) in READY:
         return value
     value = admit(value, execution)
-    return copied(value, execution) if type(value) not in READY and is_mapping(value) else value
+    cls = type(value)
+    return value if cls is int or cls in READY or not is_mapping(value) else copied(value, execution)
 
 
 def needs_copy(value: Any) -> bool:
