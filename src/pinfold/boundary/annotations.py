@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import inspect
 import numbers
 import sys
 import typing
 from collections import abc
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 from pinfold.errors import InputError
 from pinfold.packs.floats import F64
 from pinfold.packs.values import pytypes
-from pinfold.packs.values.objects import Declared, Encoding
+from pinfold.packs.values.objects import Declared, DeclaredRecord, Encoding, member_of
 from pinfold.packs.values.pytypes import INSTANCE, UNKNOWN, PyType, Record
 from pinfold.packs.values.types import ATOMS, DICT, LIST, OBJECT, SET, STR, TUPLE
 from pinfold.packs.vocabulary import Vocabulary
@@ -53,7 +54,9 @@ def _field_names(cls: type) -> list[str] | None:
 def fields_of(cls: type) -> dict[str, Any] | None:
     """The annotation of each readable field of a class, or None if it declares none."""
     if isinstance(getattr(cls, "model_fields", None), dict):
-        fields = {name: field.annotation for name, field in cls.model_fields.items()}  # type: ignore[attr-defined]
+        is_resolved = getattr(cls, "__pydantic_complete__", True)
+        declared = cls.model_fields  # type: ignore[attr-defined]
+        fields = {name: field.annotation if is_resolved else _hint(cls, name) for name, field in declared.items()}
         fields |= {name: field.return_type for name, field in getattr(cls, "model_computed_fields", {}).items()}
     elif (names := _field_names(cls)) is not None:
         fields = {name: _hint(cls, name) for name in names}
@@ -69,11 +72,30 @@ def _hint(cls: type, name: str) -> Any:
         return next((each.type for each in getattr(cls, "__attrs_attrs__", ()) if each.name == name), None) or object
     holder = SimpleNamespace(__annotations__={name: owner.__annotations__[name]})
     scope = getattr(sys.modules.get(owner.__module__), "__dict__", {})
-    inner = {key: each for key, each in vars(owner).items() if isinstance(each, type)}
+    inner = _locals_beside(owner) | {key: each for key, each in vars(owner).items() if isinstance(each, type)}
     try:
         return typing.get_type_hints(holder, scope, inner | {owner.__name__: owner})[name]
     except (NameError, TypeError, AttributeError, SyntaxError):
         return object
+
+
+def _locals_beside(cls: type) -> dict[str, Any]:
+    """The variables of the function that defined a class, if it is still running. Quoted annotations may name them."""
+    function = cls.__qualname__.rpartition(".<locals>.")[0]
+    frame = inspect.currentframe() if function else None
+    while frame:
+        if frame.f_code.co_qualname == function and any(each is cls for each in frame.f_locals.values()):
+            return dict(frame.f_locals)
+        frame = frame.f_back
+    return {}
+
+
+def _omissible_keys(source: Any) -> frozenset[str]:
+    """The keys that a `TypedDict` may lack. Its own list misses a `NotRequired` in a quoted annotation."""
+    if not (isinstance(source, type) and _is_typed_dict(source)):
+        return frozenset()
+    marked = {name for name, annotation in source.__annotations__.items() if "NotRequired[" in str(annotation)}
+    return frozenset(marked.union(getattr(source, "__optional_keys__", ())))
 
 
 class Annotations:
@@ -138,11 +160,13 @@ class Annotations:
         type = self.vocabulary.type_of(cls)
         if type is OBJECT or type in pytypes.CONTAINERS:
             if (fields := fields_of(cls)) is not None:
+                for argument in arguments:  # A generic class's fields may hold instances of these.
+                    self._type(argument, None)
                 return self._record(cls, cls.__name__, None if _is_typed_dict(cls) else cls, fields, None)
             if kinds := _ABSTRACT.get(cls) or (type is not OBJECT and (type,)):
                 return pytypes.join_all(self._container(kind, arguments, cls) for kind in kinds)
         if issubclass(cls, enum.Enum) and (type is OBJECT or issubclass(cls, tuple(ATOMS))):
-            self.classes[cls] = Encoding(attrgetter("_value_"), cls)
+            self.classes[cls] = Encoding(attrgetter("_value_"), partial(member_of, cls))
             found = self._choices([member.value for member in cls.__members__.values()])
             return found._replace(stands_for=cls, choices=None if issubclass(cls, enum.Flag) else found.choices)
         if type is not OBJECT:
@@ -180,7 +204,7 @@ class Annotations:
     ) -> PyType:
         record = self._records.get(id(source))
         if record is None:
-            record = self._records[id(source)] = Record(name, cls)
+            record = self._records[id(source)] = DeclaredRecord(name, cls, _omissible_keys(source))
             self._unread.append((record, fields, where))
             if cls:
                 self.classes[cls] = record

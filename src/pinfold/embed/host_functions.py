@@ -17,6 +17,7 @@ from pinfold.errors import CompileError, InputError
 from pinfold.execution import Execution
 from pinfold.packs.builtins import REQUIRED, Builtin
 from pinfold.packs.host import HostFunction, HostType, is_marked
+from pinfold.packs.values.objects import member_of
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import DICT
 from pinfold.packs.vocabulary import Vocabulary
@@ -29,11 +30,18 @@ class HostBindings:
 
     pack: Pack = field(default_factory=lambda: Pack("host"))
     keywords: dict[str, HostFunction] = field(default_factory=dict)
+    results: dict[str, PyType | None] = field(default_factory=dict)
+    """The type of each result that holds members of enums or UUIDs, which a signature cannot say."""
     warnings: list[Diagnostic] = field(default_factory=list)
 
     def rows(self) -> list[Builtin]:
         return [
-            Builtin(spelling, "host", parameters={key: read.defaults.get(key, REQUIRED) for key in read.parameters})
+            Builtin(
+                spelling,
+                "host",
+                parameters={key: read.defaults.get(key, REQUIRED) for key in read.parameters},
+                detail=self.results[spelling],
+            )
             for spelling, read in self.keywords.items()
         ]
 
@@ -83,8 +91,11 @@ def _add(bindings: HostBindings, known: Vocabulary, spelling: str, read: HostFun
     returned = annotations.read(read.result, f"the result of `{read.name}`")
     parameters, result = tuple(each.type for each in types), returned.type
     convert_result = partial(convert, value_form(result, known))
-    accept = partial(_accept_encoded, annotations.declared, convert_result) if returned.stands_for else convert_result
-    needs_preparing = any(each.stands_for or each.present == {DICT} for each in types)
+    is_encoded = _holds_encoded(returned)
+    accept = partial(_accept_encoded, annotations.declared, returned, convert_result) if is_encoded else convert_result
+    is_alone = spelling not in bindings.results
+    bindings.results[spelling] = returned if is_encoded and is_alone and not _holds_record(returned) else None
+    needs_preparing = any(_holds_encoded(each) or each.record or each.present == {DICT} for each in types)
     prepare = partial(_prepare, types) if needs_preparing else None
     for count in range(len(parameters) - len(read.defaults), len(parameters) + 1):
         whole = count == len(parameters)
@@ -101,16 +112,61 @@ def _prepare(types: Sequence[PyType], arguments: Sequence[Any]) -> list[Any]:
     """The arguments as the annotations promise: a member for an enum's value, and a `dict` for any mapping."""
     prepared = list(arguments)
     for at, (type, argument) in enumerate(zip(types, arguments, strict=False)):
-        if type.stands_for and argument is not None:
-            prepared[at] = type.stands_for(argument)
-        elif type.present == {DICT} and argument is not None and not isinstance(argument, dict):
-            prepared[at] = dict(argument)
+        if argument is None and type.may_be_none:
+            continue
+        if type.record and type.record.cls and not issubclass(argument.__class__, type.record.cls):
+            raise TypeError(f"expected {type.record.name}, found {argument.__class__.__name__}")
+        if type.present == {DICT} and not isinstance(argument, dict):
+            argument = dict(argument)
+        prepared[at] = _mapped(type, _as_member, argument)
     return prepared
 
 
-def _accept_encoded(declared: Any, accept: Callable[[Any, Execution], Any], result: Any, execution: Execution) -> Any:
-    encoding = declared[type(result)]
-    return accept(encoding.admit(result, execution) if encoding else result, execution)
+def _within(type: PyType) -> Iterator[PyType]:
+    """A type, and those of its items and keys, however deep."""
+    yield type
+    for inner in filter(None, type.parts or (type.key, type.item)):
+        yield from _within(inner)
+
+
+def _holds_encoded(type: PyType) -> bool:
+    return any(each.stands_for for each in _within(type))
+
+
+def _holds_record(type: PyType) -> bool:
+    return any(each.record for each in _within(type))
+
+
+def _as_member(cls: Any, value: Any) -> Any:
+    return value if type(value) is cls else member_of(cls, value)
+
+
+def _mapped(declared: PyType | None, change: Callable[[Any, Any], Any], value: Any) -> Any:
+    """The value, with `change(cls, part)` for each part that is declared as an `Enum` or a `UUID`."""
+    if declared is None or value is None or not _holds_encoded(declared):
+        return value
+    if declared.stands_for:
+        return change(declared.stands_for, value)
+    if type(value) is dict:
+        return {_mapped(declared.key, change, key): _mapped(declared.item, change, item) for key, item in value.items()}
+    if type(value) not in (list, tuple, set, frozenset):
+        return value
+    parts = declared.parts if declared.parts and len(declared.parts) == len(value) else [declared.item] * len(value)
+    return type(value)(_mapped(part, change, item) for part, item in zip(parts, value, strict=True))
+
+
+def _accept_encoded(
+    classes: Any, returned: PyType, accept: Callable[[Any, Execution], Any], result: Any, execution: Execution
+) -> Any:
+    def encode(cls: Any, value: Any) -> Any:
+        if not isinstance(value, cls):
+            try:
+                value = member_of(cls, value)
+            except (ValueError, AttributeError):
+                raise TypeError(f"expected {cls.__name__}, found {type(value).__name__}") from None
+        return classes[cls].admit(value, execution)
+
+    return accept(_mapped(returned, encode, result), execution)
 
 
 def _agreed(first: HostFunction, second: HostFunction) -> HostFunction:

@@ -11,7 +11,7 @@ from pinfold.boundary.forms import Scalar, declared_form
 from pinfold.diagnostics import Span
 from pinfold.execution import Execution
 from pinfold.frontends.python.fragments import NEVER, Fragment, call, converted
-from pinfold.packs.values.objects import CHECKED, CONVERTED, DECLARED_FIELD, MEMBER_FIELD
+from pinfold.packs.values.objects import CHECKED, CHOSEN, CONVERTED, DECLARED_FIELD, MEMBER_FIELD, member_of, shown
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import ATOMS, OBJECT, STR, admit, is_mapping, whole
 from pinfold.packs.values.walks import as_iterable
@@ -53,13 +53,33 @@ def _quick_tests(form: Scalar) -> dict[str, Any]:
     return {"fits": frozenset(classes - {int}), "whole": int if int in classes else None, "gives": form.type}
 
 
+def _choice(declared: PyType, what: str, value: Any) -> Any:
+    """A value of the right class, if it is also one that its `Enum` or `Literal` has."""
+    if value is None or declared.choices is None or (type(value) in ATOMS and value in declared.choices):
+        return value
+    raise ValueError(f"{what}: {shown(value)} is not among the values that it may have")
+
+
+def chosen(value: Fragment, declared: PyType, what: str, span: Span) -> Fragment:
+    """A value that has been checked for its class, checked against the choices of its `Enum` or `Literal`."""
+    if declared.choices is None:
+        return value
+    attributes = {
+        "otherwise": _Named("check", lambda execution, found: _choice(declared, what, found)),
+        "fits": frozenset(map(type, declared.choices)),
+        "choices": declared.choices,
+        "gives": value.type,
+    }
+    return call(CHOSEN, [converted(value, OBJECT)], span, attributes)
+
+
 def checked(value: Fragment, declared: PyType, what: str, vocabulary: Vocabulary, span: Span) -> Fragment:
     """An object as the type that was declared for it. An instance is checked when one of its fields is read."""
     if not declared.is_declared or value.type is not OBJECT or (declared.record and declared.record.cls):
         return value
     form = declared_form(declared, vocabulary)
     otherwise = _Named("check", partial(_fitted, form, what))
-    return call(CHECKED, [value], span, {"otherwise": otherwise, **_quick_tests(form)})
+    return chosen(call(CHECKED, [value], span, {"otherwise": otherwise, **_quick_tests(form)}), declared, what, span)
 
 
 def with_checked_items(items: Fragment, declared: PyType, what: str, vocabulary: Vocabulary, span: Span) -> Fragment:
@@ -68,7 +88,7 @@ def with_checked_items(items: Fragment, declared: PyType, what: str, vocabulary:
     if not (declared.is_declared and item.is_declared) or items.nullable:
         return items
     form = declared_form(item, vocabulary)
-    fits = _quick_tests(form)["fits"]
+    fits, each_item = _quick_tests(form)["fits"] if item.choices is None else frozenset(), f"an item of {what}"
 
     def check(execution: Execution, given: Any) -> Any:
         given = as_iterable(execution, given)
@@ -76,7 +96,7 @@ def with_checked_items(items: Fragment, declared: PyType, what: str, vocabulary:
         if fits.issuperset(map(type, given)):
             return given
         execution.afford(len(given) * 500, len(given) * 40)
-        return [_fitted(form, f"an item of {what}", execution, each) for each in given]
+        return [_choice(item, each_item, _fitted(form, each_item, execution, each)) for each in given]
 
     return through("check", check, items, OBJECT, span)
 
@@ -92,13 +112,15 @@ def field(
     def slowly(execution: Execution, value: Any) -> Any:
         value = _fitted(holder_form, f"the holder of {what}", execution, value)
         is_instance = key in fields and not is_mapping(value)
-        return _fitted(form, what, execution, getattr(value, key) if is_instance else read(execution, value))
+        value = getattr(value, key) if is_instance else read(execution, value)
+        return _choice(found, what, _fitted(form, what, execution, value))
 
     attributes: dict[str, Any] = {"otherwise": _Named("check", slowly), "cls": declared.record.cls, "key": key}
     if found.stands_for and found.choices and all(map(_is_slight, found.choices)):
         attributes |= {"enum": found.stands_for, "gives": form.type}
         return call(MEMBER_FIELD, [converted(holder, OBJECT)], span, attributes)
-    return call(DECLARED_FIELD, [converted(holder, OBJECT)], span, attributes | _quick_tests(form))
+    value = call(DECLARED_FIELD, [converted(holder, OBJECT)], span, attributes | _quick_tests(form))
+    return chosen(value, found, what, span)
 
 
 def _is_slight(value: Any) -> bool:
@@ -106,7 +128,7 @@ def _is_slight(value: Any) -> bool:
 
 
 def name_of_member(member: Fragment, cls: Any, span: Span) -> Fragment:
-    return through("name", lambda execution, value: cls(value).name or "", member, STR, span)
+    return through("name", lambda execution, value: member_of(cls, value).name or "", member, STR, span)
 
 
 def _needs_decoding(declared: PyType | None, always: bool) -> bool:
@@ -118,24 +140,25 @@ def _needs_decoding(declared: PyType | None, always: bool) -> bool:
     return any(_needs_decoding(inner, always) for inner in (declared.item, declared.key, *(declared.parts or ())))
 
 
-def _decoded(declared: PyType | None, execution: Execution, value: Any) -> Any:
+def decoded(declared: PyType | None, execution: Execution, value: Any) -> Any:
+    """A value with the members and UUIDs that its type says it stands for."""
     if declared is None or value is None or not _needs_decoding(declared, always=True):
         return value
     if declared.stands_for:
-        return declared.stands_for(admit(value, execution))
+        return member_of(declared.stands_for, admit(value, execution))
     value = whole(value, execution)
     cls = type(value)
     if cls not in (list, tuple, set, frozenset, dict):
         return value
     execution.afford(len(value) * 2000, len(value) * 128)
     if cls is dict:
-        return {_decoded(declared.key, execution, key): _decoded(declared.item, execution, value[key]) for key in value}
+        return {decoded(declared.key, execution, key): decoded(declared.item, execution, value[key]) for key in value}
     parts = declared.parts if cls is tuple and len(declared.parts or ()) == len(value) else None
-    return cls(map(_decoded, parts or [declared.item] * len(value), [execution] * len(value), value))
+    return cls(map(decoded, parts or [declared.item] * len(value), [execution] * len(value), value))
 
 
 def for_the_host(value: Fragment, declared: PyType, span: Span | None, always: bool = False) -> Fragment:
     """A value with the members of enums, and UUIDs, in place of the plain values that stood for them."""
     if value.type is NEVER or not _needs_decoding(declared, always):
         return value
-    return through("decode", partial(_decoded, declared), value, OBJECT, span)
+    return through("decode", partial(decoded, declared), value, OBJECT, span)

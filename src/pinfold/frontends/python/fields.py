@@ -66,7 +66,7 @@ def _field(walker: Walker, holder: Fragment, node: ast.Attribute | ast.Subscript
             return walker.as_declared(found, node)
         if is_attribute and f"@{key}" in vocabulary.spellings:
             return operations.resolve(f"@{key}", [value], span)
-        message = no_field(vocabulary.name_of(value.type), key)
+        message = no_field(known.stands_for.__name__ if known.stands_for else vocabulary.name_of(value.type), key)
         if isinstance(value.type, HostType):
             message = (
                 f"a formula can call the marked methods of a {vocabulary.name_of(value.type)}, but reads no field of it"

@@ -129,7 +129,9 @@ class Inference:
         if result is None:
             names = [describe(each.without_none() if each.present else each, self.vocabulary) for each in types]
             return self._report(self.problems, "type", describe_mismatch(row.spelling, names), node)
-        if result.members and not (result.is_unknown and row.yields in _FROM_OVERLOAD):
+        if row.feature == "host" and isinstance(row.detail, PyType):
+            result = row.detail
+        elif result.members and not (result.is_unknown and row.yields in _FROM_OVERLOAD):
             literals = [literal_of(each) if each else None for each in operands]
             result = results.RULES[row.yields](result, types, literals)
         self._flow(node, list(filter(None, operands)), result, row)
@@ -191,7 +193,7 @@ class Inference:
         for key in list(row.parameters)[len(operands) :]:
             if named:
                 placed.append(named.pop(key, None))
-        if named or not placed:
+        if named or not (placed or row.feature == "host"):
             return UNKNOWN
         return _FORMS.get(row.form, Inference._overloaded)(self, node, row, placed)
 
@@ -239,8 +241,9 @@ class Inference:
         if len(operands) not in (2, 3) or not (operands[0] and operands[1]):
             return result
         table, key = self.types[operands[0]], literal_of(operands[1])
-        is_field = isinstance(key, str) and not table.item
+        is_field = isinstance(key, str)
         self._follow(node, operands[0], f".{key}" if is_field else "[]")
+        self._check_key(operands[0], operands[1])
         if table.present != {DICT}:
             return result
         found = self._field_of(table, key, node) if is_field and table.record else table.item or UNKNOWN
@@ -299,6 +302,12 @@ class Inference:
             self._report(self.mistakes, "type", reasons[0], node)
         else:
             self._check_choices(self.types[left], others)
+
+    def _check_key(self, table: ast.expr, key: ast.expr) -> None:
+        """Report a literal, as the key or among the table's keys, that the other's `Enum` or `Literal` cannot equal."""
+        self._check_choices(self.types[table].key or UNKNOWN, [key])
+        if isinstance(table, ast.Dict):
+            self._check_choices(self.types[key], list(filter(None, table.keys)))
 
     def _check_choices(self, type: PyType, others: Sequence[ast.expr]) -> None:
         for other in others if type.choices is not None else ():
@@ -368,10 +377,14 @@ class Inference:
 
     def subscript(self, node: ast.Subscript) -> Steps:
         if isinstance(key := literal_of(node.slice), str):
-            return (yield from self._field(node, node.value, key))
+            found = yield from self._field(node, node.value, key)
+            self._check_choices(self.types[node.value].key or UNKNOWN, [node.slice])
+            return found
         index = node.slice
         operands = [node.value, *([index.lower, index.upper, index.step] if isinstance(index, ast.Slice) else [index])]
         yield from _each(filter(None, operands))
+        if not isinstance(index, ast.Slice):
+            self._check_key(node.value, index)
         if STR not in self.types[node.value].members:
             self._follow(node, node.value, "" if isinstance(index, ast.Slice) else "[]")
         return self._applied(node, self.vocabulary.rows["[:]" if isinstance(index, ast.Slice) else "[]"], operands)

@@ -36,7 +36,7 @@ def never_equal(left: PyType, right: PyType, vocabulary: Vocabulary) -> str | No
         hint = "; compare the time's .date()"
     elif len(members & {LIST, TUPLE, SET}) == 1:
         hint = "; to look among its items, write `in`"
-    elif STR in members and members & NUMBERS:
+    elif STR in members and members & NUMBERS and not (left.stands_for or right.stands_for):
         hint = "; write the number without quotes, or convert the text with int() or float()"
     names = [describe(each.without_none(), vocabulary) for each in (left, right)]
     return f"a value of type {names[0]} never equals one of type {names[1]}{hint}"

@@ -11,7 +11,7 @@ from pinfold.boundary.forms import declared_form, describe
 from pinfold.diagnostics import Span
 from pinfold.errors import Fault
 from pinfold.execution import Execution
-from pinfold.frontends.python.declared import through
+from pinfold.frontends.python.declared import decoded, through
 from pinfold.frontends.python.fragments import (
     NEVER,
     NOTHING,
@@ -25,12 +25,15 @@ from pinfold.frontends.python.fragments import (
     kept,
     present,
 )
+from pinfold.frontends.python.mistakes import not_a_choice
 from pinfold.frontends.python.operations import Operations
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import Mixed
 from pinfold.packs.optionals import NONE
+from pinfold.packs.values.objects import DeclaredRecord, shown
 from pinfold.packs.values.pytypes import CONTAINERS, INSTANCE, UNKNOWN, PyType, of
-from pinfold.packs.values.types import DECIMAL, DICT, OBJECT, admit, whole
+from pinfold.packs.values.types import DECIMAL, DICT, OBJECT, SET, admit, is_mapping, whole
+from pinfold.packs.values.walks import as_key, deeper
 from pinfold.packs.vocabulary import Vocabulary
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
@@ -74,7 +77,9 @@ def conformed(value: Fragment, given: PyType, wanted: PyType, operations: Operat
         is_inner = all(_target(each, wanted) for each in given.present) and (given.item or given.key)
         message = "the items of the result are not of the type that it must have" if is_inner else mismatch(given)
         return operations.type_error(message, [value], span)
-    if OBJECT in (value.type, wanted.type) or wanted.item or wanted.choices:
+    if reason := not_a_choice(wanted, value.literal):
+        return operations.refuse("choice", reason, span)
+    if OBJECT in (value.type, wanted.type) or wanted.item or wanted.choices or wanted.record:
         return through(
             "returns", lambda execution, found: _fitted(wanted, vocabulary, execution, found), value, wanted.type, span
         )
@@ -90,29 +95,50 @@ def conformed(value: Fragment, given: PyType, wanted: PyType, operations: Operat
     )
 
 
-def _fitted(wanted: PyType, vocabulary: Vocabulary, execution: Execution, value: Any) -> Any:
+def _fitted(wanted: PyType, vocabulary: Vocabulary, execution: Execution, value: Any, depth: int = 0) -> Any:
     """The same while running, down to the items of containers."""
     value = admit(value, execution)
     if wanted.is_unknown or (value is None and wanted.may_be_none):
         return value
     found = vocabulary.type_of(type(value))
+    if isinstance(wanted.record, DeclaredRecord) and is_mapping(value):
+        return _fitted_fields(wanted.record, vocabulary, execution, whole(value, execution), deeper(depth))
     if wanted.record and wanted.record.cls:
         return convert(declared_form(wanted, vocabulary), value, execution)
     target = _target(found, wanted)
     if target is None:
         raise TypeError(f"the result must be of type {describe(wanted, vocabulary)}, not {type(value).__name__}")
     if wanted.choices is not None and value not in wanted.choices:
-        raise ValueError(f"the result {value!r:.100} is not among the values that it may have")
+        raise ValueError(f"the result {shown(value)} is not among the values that it may have")
     if target is not found:
         return float(value) if target is F64 else Decimal(value)
     if wanted.item is None or found not in CONTAINERS:
         return value
     value = whole(value, execution)
     execution.afford(len(value) * 1500, len(value) * 128)
+
+    def fit(type: PyType, inner: Any) -> Any:
+        return _fitted(type, vocabulary, execution, inner, depth + 1)
+
     if found is DICT:
-        key, item = wanted.key or UNKNOWN, wanted.item
-        return {_fitted(key, vocabulary, execution, k): _fitted(item, vocabulary, execution, value[k]) for k in value}
+        keys = [as_key(execution, fit(wanted.key or UNKNOWN, key), len(value)) for key in value]
+        return {key: fit(wanted.item, item) for key, item in zip(keys, value.values(), strict=True)}
     parts = wanted.parts or [wanted.item] * len(value)
     if len(parts) != len(value):
         raise TypeError(f"the result must have {len(parts)} items, not {len(value)}")
-    return type(value)(_fitted(part, vocabulary, execution, each) for part, each in zip(parts, value, strict=True))
+    items = map(fit, parts, value)
+    return type(value)((as_key(execution, item, len(value)) for item in items) if found is SET else items)
+
+
+def _fitted_fields(
+    record: DeclaredRecord, vocabulary: Vocabulary, execution: Execution, value: dict[Any, Any], depth: int
+) -> dict[Any, Any]:
+    """A dict that serves as a record, with each declared field as its type. Other keys stay as they are."""
+    execution.afford(len(record.fields) * 1500 + len(value) * 50, len(value) * 128)
+    result = dict(value)
+    for name, wanted in record.fields.items():
+        if name in value:
+            result[name] = decoded(wanted, execution, _fitted(wanted, vocabulary, execution, value[name], depth))
+        elif name not in record.omissible:
+            raise TypeError(f"the result must have the field `{name}`")
+    return result

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.pytypes import Record
-from pinfold.packs.values.types import PACK, admit
+from pinfold.packs.values.types import ATOMS, PACK, admit
 from pinfold.packs.words import SMALL
 from pinfold.semantics import Descriptor, Inline, Site, Type
 
@@ -21,6 +22,34 @@ class Encoding(NamedTuple):
 
     def admit(self, instance: Any, execution: Execution) -> Any:
         return admit(self.encode(instance), execution)
+
+
+def member_of(cls: Any, value: Any) -> Any:
+    """The member of an `Enum`, or the `UUID`, that a plain value stands for. An enum's `_missing_` is not asked."""
+    if not issubclass(cls, enum.Enum) or issubclass(cls, enum.Flag):
+        return cls(value)
+    if type(value) in ATOMS:
+        found = cls._value2member_map_.get(value)
+    else:
+        found = next((member for member in cls.__members__.values() if member._value_ == value), None)
+    if found is None:
+        raise ValueError(f"{shown(value)} is not a value of {cls.__name__}")
+    return found
+
+
+def shown(value: Any) -> str:
+    """A value as a message quotes it: briefly, and without running its own code."""
+    if type(value) is str:
+        return repr(value[:100])
+    return repr(value) if type(value) in (bool, int, float) else f"the {type(value).__name__}"
+
+
+class DeclaredRecord(Record):
+    """A record that an annotation gave. `omissible` are the keys that a dict of this type may lack."""
+
+    def __init__(self, name: str, cls: type | None, omissible: frozenset[str]) -> None:
+        super().__init__(name, cls)
+        self.omissible = omissible
 
 
 class Snapshot:
@@ -50,7 +79,12 @@ class Snapshot:
         return _as_tuple(self) > _as_tuple(other)  # type: ignore[no-any-return]
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        return hash(tuple(self._fields.values()))
+
+    def __format__(self, specification: str) -> str:
+        if specification:
+            raise TypeError(f"a value of type {self._record.name} takes no format; format one of its fields")
+        return repr(self)
 
     def __repr__(self) -> str:
         return f"{self._record.name}({', '.join(f'{name}={value!r}' for name, value in self._fields.items())})"
@@ -74,6 +108,7 @@ class Declared(dict[type, Record | Encoding | None]):
 
     def __init__(self, classes: dict[type, Record | Encoding]) -> None:
         self.classes = classes
+        self.decoders = [each.decode for each in classes.values() if isinstance(each, Encoding) and each.decode]
         super().__init__(classes | {Snapshot: Encoding(lambda snapshot: snapshot._instance, None)})
 
     def __missing__(self, cls: type) -> Record | Encoding | None:
@@ -110,5 +145,9 @@ MEMBER_FIELD = _reading(
     "member_field", f"t._value_ if type(t := ({_FIELD})) is enum else otherwise(a, b)", enum=type, **_HOLDER
 )
 """A field whose value is a member of an `Enum` of strings or small integers."""
+CHOSEN = _reading(
+    "chosen", "b if type(b) in fits and b in choices else otherwise(a, b)", fits=frozenset, choices=frozenset
+)
+"""A value that must be among those of an `Enum` or a `Literal`."""
 CHECKED = _reading("checked", _if_fits("b"), fits=frozenset, whole=object)
 CONVERTED = _reading("converted", "otherwise(a, b)")

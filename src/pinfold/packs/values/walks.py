@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from pinfold.errors import LimitExceeded
 from pinfold.execution import Execution, Provider
 from pinfold.packs.values.decimals import SMALL_BYTES, money
-from pinfold.packs.values.objects import Encoding, Snapshot, record_of
+from pinfold.packs.values.objects import Declared, Snapshot, record_of
 from pinfold.packs.values.pytypes import Record
 from pinfold.packs.values.types import ATOMS, DATES, admit, is_mapping, whole
 
@@ -55,7 +55,8 @@ def as_iterable(execution: Execution, value: Any) -> Any:
     return whole(value, execution)
 
 
-def _deeper(depth: int) -> int:
+def deeper(depth: int) -> int:
+    """The depth one level down, if that is within the limit."""
     if depth >= MOST_DEPTH:
         raise LimitExceeded(f"a value passes the nesting limit of {MOST_DEPTH}")
     return depth + 1
@@ -77,7 +78,7 @@ def cleaned(execution: Execution, value: Any, depth: int = 0) -> tuple[Any, int]
         fields, weight = cleaned(execution, record.read(value), depth)
         return Snapshot(value, record, fields), weight + len(record.name) * 4
     execution.afford(_STEP, 64 + 32 * len(value))
-    depth, items, total = _deeper(depth), [], 16
+    depth, items, total = deeper(depth), [], 16
     for item in value.items() if cls is dict else value:
         item, weight = cleaned(execution, item, depth)
         items.append(item)
@@ -141,10 +142,28 @@ def _counterpart(execution: Execution, table: Any, key: Any) -> Any:
         execution.afford(20_000 + key.__sizeof__() * 40)
         floats = table if len(table) < _NEAR_FLOATS else _around(float(key))
         return next((x for x in floats if type(x) is float and x in table and money(x) == key), NOT_THERE)
-    encoding = execution.declared and execution.declared[type(next(iter(table), None))]
-    if isinstance(encoding, Encoding) and encoding.decode:
+    if not isinstance(execution.declared, Declared):
+        return NOT_THERE
+    if type(key) in (Snapshot, tuple):
+        return _equal_key(execution, table, key)
+    for decode in execution.declared.decoders:
+        execution.afford(2000 + len(key) * 4 if type(key) is str else 2000)
         with suppress(ValueError, TypeError, AttributeError):
-            return decoded if (decoded := encoding.decode(key)) in table else NOT_THERE
+            if (decoded := decode(key)) in table:
+                return decoded
+    return NOT_THERE
+
+
+def _equal_key(execution: Execution, table: Any, key: Any) -> Any:
+    """A search among keys that are, or hold, the host's instances. Only their own `__hash__` could find them faster."""
+    for each in table:
+        parts = each if type(each) is tuple else [each]
+        execution.afford(_STEP * (1 + len(parts)))
+        classes = set(map(type, parts))
+        if Snapshot in classes or (type(None) not in classes and classes <= ATOMS):
+            break  # A table's keys are taken to be alike, and such a key would have been found by its hash.
+        if equal(execution, each, key, 1):
+            return each
     return NOT_THERE
 
 
@@ -189,7 +208,7 @@ def equal(execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
         refuse(left)
     if len(left) != len(right):
         return False
-    depth = _deeper(depth)
+    depth = deeper(depth)
     for key in left if cls is dict else range(len(left)):
         execution.afford(_STEP)
         there = find_key(execution, right, key) if cls is dict else key
@@ -204,7 +223,7 @@ def ordered(compare: Callable[[Any, Any], Any], execution: Execution, left: Any,
     if execution.declared:
         left, right = (_opened(x, record_of(execution, x)) if issubclass(type(x), tuple) else x for x in (left, right))
     if type(left) in _SEQUENCES and type(left) is type(right):
-        depth = _deeper(depth)
+        depth = deeper(depth)
         for first, second in zip(left, right, strict=False):
             execution.afford(_STEP)
             if not equal(execution, first, second, depth):
