@@ -5,6 +5,7 @@ import re
 import runpy
 import subprocess
 import sys
+from dataclasses import asdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -20,19 +21,24 @@ def run(name, size):
     return done.stdout.splitlines(), runpy.run_path(path)
 
 
-def total_by_python(rules, record):
+def total_by_python(rules, order):
     needs = {name: rules.keys() & re.findall(r"\w+", text) for name, text in rules.items()}
-    values = record | {"ROUND_HALF_UP": "ROUND_HALF_UP"}
+    record = asdict(order)
+    record["customer"]["tier"] = order.customer.tier.value
+    values = {"order": record, "ROUND_HALF_UP": "ROUND_HALF_UP"}
     for name in TopologicalSorter(needs).static_order():
-        values[name] = reference(re.sub(r"\* (0\.\d+)", r"* Decimal('\1')", rules[name]))(values)
+        values[name] = reference(re.sub(r"(?<= )(\d+\.\d+)", r"Decimal('\1')", rules[name]))(values)
     return values["total"]
 
 
 def test_checkout():
     lines, example = run("checkout.py", 8)
-    rules_of, checkout_of = example["rules_of"], example["checkout_of"]
+    rules_of, order_of = example["rules_of"], example["order_of"]
     assert len(rules_of(0)) == 20
-    revenue = sum(total_by_python(rules_of(number % 8), checkout_of(number)) for number in range(40))
+    assert lines[0] == "units: refused: a value of type Line has no field `qyt`; did you mean `qty`?"
+    assert lines[1].startswith("tier_discount: refused: 'golden' is not among the values")
+    assert lines[2] == "due: refused: the result must be of type date, not int"
+    revenue = sum(total_by_python(rules_of(number % 8), order_of(number)) for number in range(40))
     assert lines[-1] == f"8 tenants, 40 orders, {revenue} EUR"
 
 
