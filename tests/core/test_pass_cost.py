@@ -281,7 +281,9 @@ FRAMES = {
 @pytest.mark.parametrize("name", FRAMES)
 def test_frames_stay_near_the_stack_limit(name, backend):
     limit, array = 256 << 10, np.full(10_000, 2**62)
-    function = pinfold.program(*FRAMES[name], backend=backend, ssa="off", limits=Limits(stack=limit, memory=4 * limit)).f
+    function = pinfold.program(
+        *FRAMES[name], backend=backend, ssa="off", limits=Limits(stack=limit, memory=4 * limit)
+    ).f
     outcome(function, array, 0)  # The first call imports modules.
     tracemalloc.start()
     try:

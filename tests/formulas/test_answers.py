@@ -1,9 +1,11 @@
 """Numbers of two types, money, instants, absent values and sure mistakes, one value at a time."""
 
+import enum
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal as D
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -287,3 +289,22 @@ def test_a_ban_may_name_what_only_another_host_has():
 def test_an_array_of_arrays_must_have_their_shape(shape, rows):
     count = pinfold.program("pub fn count(rows: *[[f64; 3]]) -> i64 { return rows.len; }").count
     assert trapped(count, np.zeros(shape)) == rows
+
+
+class Size(enum.Enum):
+    SMALL = 1
+    LARGE = 2
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("type", "good", "bad"), [(Literal["a", "b"], "b", "c"), (Literal[1, 2] | None, None, 3), (Size, 2, 3)]
+)
+def test_an_input_must_be_among_its_choices(type, good, bad, backend):
+    is_there = pinfold.formula("x is not None", {"x": type}, backend=backend)
+    assert (is_there(good), trapped(is_there, bad)) == (good is not None, "ValueError")
+
+
+def test_a_member_comes_back_from_among_other_values():
+    built = pinfold.formula("{'size': size, 'both': [size, 0], 'n': 1}", {"size": Size})
+    assert built(Size.LARGE) == {"size": Size.LARGE, "both": [Size.LARGE, 0], "n": 1}

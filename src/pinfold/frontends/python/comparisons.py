@@ -61,7 +61,7 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
             members = []
             for element in operand.elts:
                 members.append((yield element))
-            test = _among(walker, left, members, isinstance(operand, ast.Set), span)
+            test = among(operations, left, members, isinstance(operand, ast.Set), span)
         else:
             right = yield operand
             if not isinstance(operator, ast.In | ast.NotIn):
@@ -126,7 +126,7 @@ def _in_order(walker: Walker, spelling: str, order: Order, span: Span, sides: li
         for category, place in order.places.items()
         if (compare(place, second) if first is NOT_LITERAL else compare(first, place))
     ]
-    return _among(walker, value, passing, False, span)
+    return among(operations, value, passing, False, span)
 
 
 def _identity(
@@ -143,9 +143,9 @@ def _identity(
     return Fragment(test.type, test.code, if_false=known) if same else Fragment(test.type, test.code, if_true=known)
 
 
-def _among(walker: Walker, value: Fragment, members: list[Fragment], hashed: bool, span: Span) -> Fragment:
+def among(operations: Operations, value: Fragment, members: list[Fragment], hashed: bool, span: Span) -> Fragment:
     """Membership in a display, without building it where that can be avoided."""
-    operations, setup = walker.operations, air.Builder()
+    setup = air.Builder()
     literals = [member.literal for member in members]
     if any(literal is NOT_LITERAL or isinstance(literal, tuple) for literal in literals):
         if hashed or len(members) > _MOST_UNROLLED or OBJECT in [each.type for each in (value, *members)]:
@@ -157,11 +157,13 @@ def _among(walker: Walker, value: Fragment, members: list[Fragment], hashed: boo
         return after(setup, found)
     if isinstance(value.type, Optional) or value.type is NONE:
         value = kept(value, setup)
-        inner = _among(walker, present(value), members, hashed, span)
+        inner = among(operations, present(value), members, hashed, span)
         return after(setup, either(is_none(value), TRUE if None in literals else FALSE, inner))
     if isinstance(value.type, Mixed):
         value = kept(value, setup)
-        return after(setup, operations.by_member(value, lambda number: _among(walker, number, members, hashed, span)))
+        return after(
+            setup, operations.by_member(value, lambda number: among(operations, number, members, hashed, span))
+        )
     if value.type in (BOOL, W64, F64) and not any(member.type is DECIMAL for member in members):
         type = F64 if value.type is F64 else W64
         cls: Any = float if type is F64 else int

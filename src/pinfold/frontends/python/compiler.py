@@ -14,11 +14,23 @@ from typing import NamedTuple
 
 from pinfold import air
 from pinfold.diagnostics import Diagnostic, Span
-from pinfold.errors import CompileError
+from pinfold.errors import CompileError, Fault
 from pinfold.frontends.python import money
+from pinfold.frontends.python.comparisons import among
 from pinfold.frontends.python.declared import for_the_host
 from pinfold.frontends.python.expressions import handle
-from pinfold.frontends.python.fragments import NEVER, NOTHING, Fragment, constant, either, flattened, kept, loaded, run
+from pinfold.frontends.python.fragments import (
+    NEVER,
+    NOTHING,
+    Fragment,
+    constant,
+    either,
+    failing,
+    flattened,
+    kept,
+    loaded,
+    run,
+)
 from pinfold.frontends.python.inference import Inference
 from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.parse import Parsed
@@ -141,6 +153,10 @@ class _Compiler:
         if name.lower() in _FOREIGN and not quoted:
             self.foreign[name] = _FOREIGN[name.lower()]
         value = Fragment(local.type, loaded(local).code, name=name)
+        if type.is_declared and type.choices is not None:
+            choices = [constant(STANDARD.classes[each.__class__], each) for each in {None, *type.choices}]
+            fault = Fault(ValueError, f"`{name}` is not among the values that it may have")
+            value = either(among(operations, value, choices, False, span), value, failing([], fault, span))
         if type.has_gaps and options.nulls == "propagate":
             value = either(operations.is_absent(value, type, span), NOTHING, value)
         return Fragment(value.type, value.code, name=name)

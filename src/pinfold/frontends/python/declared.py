@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,16 @@ from pinfold.boundary.forms import Scalar, declared_form
 from pinfold.diagnostics import Span
 from pinfold.execution import Execution
 from pinfold.frontends.python.fragments import NEVER, Fragment, call, converted
-from pinfold.packs.values.objects import CHECKED, CHOSEN, CONVERTED, DECLARED_FIELD, MEMBER_FIELD, member_of, shown
+from pinfold.packs.values.objects import (
+    CHECKED,
+    CHOSEN,
+    CONVERTED,
+    DECLARED_FIELD,
+    MEMBER_FIELD,
+    DeclaredRecord,
+    member_of,
+    shown,
+)
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import ATOMS, OBJECT, STR, admit, is_mapping, whole
 from pinfold.packs.values.walks import as_iterable
@@ -137,7 +146,13 @@ def _needs_decoding(declared: PyType | None, always: bool) -> bool:
         return False
     if declared.stands_for:
         return always or not issubclass(declared.stands_for, tuple(ATOMS))
-    return any(_needs_decoding(inner, always) for inner in (declared.item, declared.key, *(declared.parts or ())))
+    inner = (declared.item, declared.key, *(declared.parts or ()), *_built_fields(declared).values())
+    return any(_needs_decoding(each, always) for each in inner)
+
+
+def _built_fields(declared: PyType) -> Mapping[str, PyType]:
+    """The fields of a dict that the formula made. One of the host's holds its own members."""
+    return declared.record.fields if declared.record and not isinstance(declared.record, DeclaredRecord) else {}
 
 
 def decoded(declared: PyType | None, execution: Execution, value: Any) -> Any:
@@ -152,8 +167,12 @@ def decoded(declared: PyType | None, execution: Execution, value: Any) -> Any:
         return value
     execution.afford(len(value) * 2000, len(value) * 128)
     if cls is dict:
-        return {decoded(declared.key, execution, key): decoded(declared.item, execution, value[key]) for key in value}
-    parts = declared.parts if cls is tuple and len(declared.parts or ()) == len(value) else None
+        fields = _built_fields(declared)
+        items = [
+            decoded(fields.get(key, declared.item) if fields else declared.item, execution, value[key]) for key in value
+        ]
+        return {decoded(declared.key, execution, key): item for key, item in zip(value, items, strict=True)}
+    parts = declared.parts if cls in (tuple, list) and len(declared.parts or ()) == len(value) else None
     return cls(map(decoded, parts or [declared.item] * len(value), [execution] * len(value), value))
 
 

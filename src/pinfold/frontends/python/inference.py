@@ -22,7 +22,18 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import Builtin, Form, Yields
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import NONE, payload_of
-from pinfold.packs.values.pytypes import CONTAINERS, INSTANCE, INTEGERS, UNKNOWN, PyType, container, join, join_all, of
+from pinfold.packs.values.pytypes import (
+    CONTAINERS,
+    INSTANCE,
+    INTEGERS,
+    UNKNOWN,
+    PyType,
+    Record,
+    container,
+    join,
+    join_all,
+    of,
+)
 from pinfold.packs.values.types import DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE
 from pinfold.packs.vocabulary import STANDARD, Vocabulary, describe_mismatch
 from pinfold.support.deadline import check_deadline
@@ -35,6 +46,8 @@ _BUILT = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, as
 _CARRYING = frozenset({*results.NUMBERS, *CONTAINERS, OBJECT}) - {BOOL}
 """The types of result that an operand's value may be said to go into."""
 _MOST_PATH = 500
+_MOST_NAMED = 32
+"""The keys of a dict display whose values keep their own types."""
 _MOST_EXPLAINED = 20
 
 
@@ -331,7 +344,14 @@ class Inference:
         built, items = _BUILT.get(type(node), LIST), [self.types[each] for each in values]
         self.sources[node] = [*keys, *values]
         key = join_all(self.types[each] for each in keys) if built is DICT else None
-        return container(built, join_all(items), key, items if built is TUPLE else None)
+        found = container(built, join_all(items), key, items if isinstance(node, ast.Tuple | ast.List) else None)
+        names = list(map(literal_of, keys))
+        has_names = isinstance(node, ast.Dict) and len(names) == len(items) and set(map(type, names)) == {str}
+        if has_names and len(names) <= _MOST_NAMED and max(each.depth for each in items) < 2:
+            record = Record("dict")
+            record.fields = dict(zip(names, items, strict=True))
+            return found._replace(record=record, depth=1 + max(each.depth for each in items))
+        return found
 
     def comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> Steps:
         hidden: dict[str, ast.expr | None] = {}

@@ -86,7 +86,7 @@ def _product(result: PyType, operands: Operands, literals: Literals) -> PyType:
 def _power(result: PyType, operands: Operands, literals: Literals) -> PyType:
     exponent, scale = literals[1], operands[0].scale
     if type(exponent) is not int:
-        return result
+        return result._replace(scale=None)  # Even a power of integers may be a fraction.
     if exponent < 0:
         return result._replace(members=frozenset(F64 if each is W64 else each for each in result.members), scale=None)
     return _scaled(result, None if scale is None else scale * min(exponent, 100))

@@ -47,7 +47,7 @@ class PyType(NamedTuple):
     """Of a container. For a dict, that of its values."""
     key: PyType | None = None
     parts: tuple[PyType, ...] | None = None
-    """Of a tuple whose length is known."""
+    """Of a tuple or a list whose length is known."""
     record: Record | None = None
     stands_for: type | None = None
     """An `Enum` or `UUID`, which a formula holds as its value or its text."""
