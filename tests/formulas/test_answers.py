@@ -122,6 +122,7 @@ def test_a_rule_that_runs_alone_reads_money_as_it_does_among_the_rest():
 def test_a_decimals_failure_says_what_happened():
     with pytest.raises(ZeroDivisionError, match="a Decimal was divided by zero"):
         pinfold.formula("d / 0")(D(1))
+    assert trapped(pinfold.formula("d * (n / n)"), D(1), 0) == "ZeroDivisionError"
 
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -205,6 +206,8 @@ def test_another_languages_constant_is_no_absent_field(name, spelt, missing):
     [
         ("x > 1 & n < 2", "write `and` or `or`"),
         ("n == 1 | (n) == 2", "write `and` or `or`"),
+        ("(x > 1) & n < 2", "write `and` or `or`"),
+        ("x > 1 | (n < 2)", "write `and` or `or`"),
         ("~(n > 1)", "write `not`"),
         ("n == '1'", "without quotes"),
         ("s != 1.5", "without quotes"),
@@ -223,7 +226,9 @@ def test_a_sure_mistake_is_refused_with_the_right_spelling(text, words):
     assert words in problem.message
 
 
-@pytest.mark.parametrize("text", ["0 < (n & 6) < 7", "n & 4 == 4", "n in ('a', 5)", "(n > 1) & (n < 9)", "~n == -6"])
+@pytest.mark.parametrize(
+    "text", ["0 < (n & 6) < 7", "n & 4 == 4", "n in ('a', 5)", "(n > 1) & (n < 9)", "((n > 1) & n) < 2", "~n == -6"]
+)
 def test_what_only_resembles_a_mistake_is_not(text):
     assert pinfold.formula(text, {"n": int})(5) is True
 

@@ -53,6 +53,9 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
     if not isinstance(node.ops[0], ast.In | ast.NotIn):
         left = operations.operand(left, walker.span(node.left))
     sides = [node.left, *node.comparators]
+    for index, side in enumerate(sides):
+        if _is_torn(walker, sides, index):
+            operations.refuse("syntax", _BITWISE_IN_CHAIN, walker.span(side))
     links: list[tuple[air.Builder, Fragment]] = []
     for index, (operator, operand) in enumerate(zip(node.ops, node.comparators, strict=True)):
         setup = air.Builder()
@@ -68,8 +71,6 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
                 right = operations.operand(right, walker.span(operand))
             if not last:
                 left, right = kept(left, setup), kept(right, setup)
-            if not last and _lacks_brackets(walker, sides[index], operand):
-                operations.refuse("syntax", _BITWISE_IN_CHAIN, walker.span(operand))
             test = _link(walker, operator, (left, right), list(map(walker.type_of, sides[index : index + 2])), span)
             left = right
         if isinstance(operator, ast.NotIn):
@@ -82,18 +83,24 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
     return chain
 
 
-def _lacks_brackets(walker: Walker, before: ast.expr, operand: ast.expr) -> bool:
-    """Whether an operand is a bare `&` or `|`. Between two comparisons, Python reads that as no one means it."""
+def _is_torn(walker: Walker, sides: Sequence[ast.expr], index: int) -> bool:
+    """Whether an operand is a bare `&` or `|` between two comparisons, which Python reads as no one means it."""
+    operand, is_first, is_last = sides[index], index == 0, index == len(sides) - 1
     if not (isinstance(operand, ast.BinOp) and isinstance(operand.op, ast.BitAnd | ast.BitOr)):
         return False
-    return "(" not in walker.parsed.source.text[walker.span(before).end : walker.span(operand).start]
+    halves = isinstance(operand.left, ast.Compare), isinstance(operand.right, ast.Compare)
+    if (is_first or is_last) and halves != (is_first, is_last):
+        return False
+    before, after = map(walker.span, sides[:2] if is_first else sides[index - 1 : index + 1])
+    return (")" if is_first else "(") not in walker.parsed.source.text[before.end : after.start]
 
 
 def _link(walker: Walker, operator: ast.cmpop, sides: Sequence[Fragment], types: list[PyType], span: Span) -> Fragment:
     """One comparison of a chain. For `not in`, it is the test before its negation."""
     operations, (left, right) = walker.operations, sides
-    if isinstance(operator, ast.Is | ast.IsNot):
-        return _identity(operations, isinstance(operator, ast.Is), left, right, join_all(types), span)
+    seeks_gap = None in (left.literal, right.literal) and any(each.has_gaps for each in types)
+    if isinstance(operator, ast.Is | ast.IsNot) or (seeks_gap and isinstance(operator, ast.Eq | ast.NotEq)):
+        return _identity(operations, isinstance(operator, ast.Is | ast.Eq), left, right, join_all(types), span)
     if isinstance(operator, ast.Eq | ast.NotEq):
         return operations.equal(left, right, span, OPERATORS[type(operator)])
     if not isinstance(operator, ast.In | ast.NotIn):

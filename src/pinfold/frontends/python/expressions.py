@@ -18,6 +18,7 @@ from pinfold.frontends.python.fragments import (
     constant,
     converted,
     either,
+    failing,
     kept,
     small_decimal,
 )
@@ -25,6 +26,7 @@ from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, literal_o
 from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.packs.bools import NOT
 from pinfold.packs.builtins import BUILTINS
+from pinfold.packs.numbers.integers import BY_ZERO
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values import formatting
 from pinfold.packs.values.containers import JOIN
@@ -108,8 +110,10 @@ def _binary(walker: Walker, node: ast.BinOp) -> Steps:
         if node.right in tentative:
             second = kept(_on_objects(FLOAT_AGAIN, second, first), setup)
         if walker.is_decimal(node):
-            are_integers = {first.type, second.type} <= INTEGERS
-            first = as_money(first) if are_integers else _on_objects(DIVIDEND, first, second)
+            if {first.type, second.type} <= INTEGERS:
+                quotient = operations.resolve(row.spelling, [as_money(first), second], span)
+                return after(setup, either(operations.truth(second, span), quotient, failing([], BY_ZERO, span)))
+            first = _on_objects(DIVIDEND, first, second)
         return after(setup, operations.resolve(row.spelling, [first, second], span))
 
     return operations.without_none([left, right], span, in_money)

@@ -26,7 +26,7 @@ from pinfold.semantics import Constant, Descriptor, Effect, Operand, Term
 
 NEGATIVE_SHIFT = Fault(ValueError, "negative shift count")
 ZERO_TO_NEGATIVE = Fault(ZeroDivisionError, "0.0 cannot be raised to a negative power")
-_BY_ZERO = Fault(ZeroDivisionError, "division by zero")
+BY_ZERO = Fault(ZeroDivisionError, "division by zero")
 _ONE, _TWO = [W64], [W64, W64]
 
 for _spelling, _descriptor in {
@@ -73,7 +73,7 @@ _EXACT_QUOTIENT = slow_path("quotient", _TWO, F64, lambda a, b: a / b)
 
 
 def _divide(a: Operand, b: Operand) -> Term:
-    quick = guard(W.eq(b, 0), F.div(FROM_SIGNED(a), FROM_SIGNED(b)), _BY_ZERO)
+    quick = guard(W.eq(b, 0), F.div(FROM_SIGNED(a), FROM_SIGNED(b)), BY_ZERO)
     return unless(OR(beyond_floats(a), beyond_floats(b)), quick, _EXACT_QUOTIENT, a, b)
 
 

@@ -163,8 +163,8 @@ def _on_objects(id: str, expression: str, result: Type = OBJECT, count: int = 2)
 AS_MONEY = _on_objects("of", "money(a)", DECIMAL, count=1)
 BESIDE = _on_objects("beside", "money(a) if type(b) is Decimal and (type(a) is float or type(a) in integers) else a")
 """The first operand, as a `Decimal` if it is a number and the second is one."""
-DIVIDEND = _on_objects("dividend", "Decimal(a) if type(a) in integers and type(b) in integers else a")
-"""The first operand, as a `Decimal` if both are integers."""
+DIVIDEND = _on_objects("dividend", "Decimal(a) if type(a) in integers and type(b) in integers and b else a")
+"""The first operand, as a `Decimal` if both are integers. Two that cannot be divided fail as integers do."""
 FLOAT_AGAIN = _on_objects("float_again", "float(a) if type(b) in (float, timedelta) and type(a) is Decimal else a")
 """A literal that was read as a decimal, as a float if what it meets turns out to call for one."""
 TO_FLOAT = _declare("float", [DECIMAL], F64, _spelling_out, "float({0})")
