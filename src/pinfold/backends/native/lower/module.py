@@ -10,6 +10,7 @@ from pinfold.backends.native.lower.shapes import Parts, parts_of, split
 from pinfold.backends.native.passes import meter
 from pinfold.backends.native.runtime.calls import STACK_MARGIN, Needs
 from pinfold.backends.native.runtime.context import Context
+from pinfold.backends.native.runtime.meters import portion_for
 from pinfold.backends.native.runtime.unit import Unit
 
 TABLE = scalars.ROWS | memory.ROWS | output.ROWS | text.ROWS
@@ -44,7 +45,8 @@ class ModuleWriter(Scope):
         prepared = self.prepared
         checks_stack = prepared.has_calls or self.frame_bytes > STACK_MARGIN // 2
         has_meters = prepared.metered or prepared.text_scans > 0
-        return Needs(has_meters, self.frame_bytes if checks_stack else None, prepared.calls_host)
+        frame_bytes = self.frame_bytes if checks_stack else None
+        return Needs(has_meters, frame_bytes, prepared.calls_host, portion_for(prepared.module))
 
     def invoke(self, name: str, context: Context, fuel: Val, operands: list[Parts]) -> tuple[Val, list[Parts]]:
         """Call a function from outside the module, unless `fuel` is already negative."""

@@ -14,7 +14,7 @@ from itertools import accumulate
 
 from pinfold import ssa
 from pinfold.backends.native.passes.inline import callees, callees_first
-from pinfold.backends.native.runtime.meters import PORTION
+from pinfold.backends.native.runtime.meters import portion_for
 from pinfold.packs import words
 from pinfold.packs.control import CALL, SELECT
 from pinfold.packs.floats import LIBM
@@ -52,6 +52,7 @@ def meter(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool], i
     must_charge = {call.attributes["function"] for call in calls if call.callee is FUNCTION_ADDRESS}
     costs: dict[str, int] = {}
     weights: dict[str, int] = {}
+    portion = portion_for(module)
     for name in callees_first(module):
         check_deadline()
         function = functions[name]
@@ -59,7 +60,7 @@ def meter(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool], i
         reserved = sum(call.attributes["layout"].layout.size for call in function.calls() if call.callee is RESERVE)
         total = weight(function) + reserved // 16 + sum(weights.get(each, 0) for each in callees(function))
         prepaid = name not in must_charge and total <= MOST_PREPAID and not is_linked
-        cost = _Meter(module, function, is_simple, costs).run(on_entry=not prepaid and (is_linked or name in called))
+        cost = _Meter(module, function, is_simple, costs, portion).run(on_entry=not prepaid and (is_linked or name in called))
         if prepaid:
             costs[name], weights[name] = cost, total
     return costs
@@ -72,7 +73,9 @@ class _Meter:
         function: ssa.Function,
         is_simple: Callable[[ssa.Call], bool],
         prepaid: dict[str, int],
+        portion: int,
     ) -> None:
+        self.portion = portion
         self.module = module
         self.function = function
         self.is_simple = is_simple
@@ -182,9 +185,9 @@ class _Meter:
         )
         # A strip's last test runs again as the next strip's first.
         if upward and all(isinstance(each, ssa.Const) or each.callee.repeatable for each in header.instructions):
-            self.strip_by_bound(loop, test, cost, max(PORTION // cost, _SHORTEST_STRIP))
+            self.strip_by_bound(loop, test, cost, max(self.portion // cost, _SHORTEST_STRIP))
         else:
-            self.strip_by_rounds(loop, cost, max(PORTION // cost, _SHORTEST_STRIP))
+            self.strip_by_rounds(loop, cost, max(self.portion // cost, _SHORTEST_STRIP))
 
     def strip_by_rounds(self, loop: Loop, cost: int, length: int) -> None:
         """End each strip by a second counter."""

@@ -20,6 +20,8 @@ _SIZE, _PREVIOUS, _NEXT, _BEFORE = range(4)
 _HEADER_BYTES = 64
 _GAP_BYTES = 16
 """Left unused at a chunk's end, so that no top is also the address of a chunk that is mapped just above."""
+_SKEW = 4096 - 64
+"""A chunk goes on at the same place in a page. Arrays that all began a page would evict one another from the cache."""
 _GRAIN = 64 << 10
 """A multiple of the page size on every processor."""
 _LEAST_CHUNK, _MOST_SLACK, _MOST_SPARE = 256 << 10, 1 << 20, 48 << 20
@@ -111,7 +113,7 @@ def make_room(unit: Unit, body: Body, address: Val, which: Val, size: Val) -> No
     context, half = Context(address), Record(address + which * 8)
     allowed = room(context)
     context.fail_if((allowed < 0) | size.above(allowed), Status.MEMORY, 0)
-    current, needed = half[_CHUNK], size + _HEADER_BYTES + _GAP_BYTES
+    current, needed = half[_CHUNK], size + _HEADER_BYTES + _GAP_BYTES + _SKEW
     following, current_size = Variable(body.word(0)), Variable(body.word(0))
     with body.when(current.ne(0)):
         following.set(_chunk(current)[_NEXT])
@@ -130,10 +132,11 @@ def make_room(unit: Unit, body: Body, address: Val, which: Val, size: Val) -> No
         _chunk(following.get())[_SIZE] = length
         body.place("enter")
         entered = _chunk(following.get())
-        entered[_PREVIOUS], entered[_BEFORE] = current, _in_use(half)
+        before = _in_use(half)
+        entered[_PREVIOUS], entered[_BEFORE] = current, before - (before & _SKEW)
         with body.when(current.ne(0)):
             _chunk(current)[_NEXT] = following.get()
-        half[_CHUNK], half[_TOP] = following.get(), following.get() + _HEADER_BYTES
+        half[_CHUNK], half[_TOP] = following.get(), following.get() + _HEADER_BYTES + (before & _SKEW)
     for each in _halves(context):  # The room goes to one half at a time.
         each[_END] = each[_TOP]
     half[_END] = (half[_CHUNK] + _chunk(half[_CHUNK])[_SIZE] - _GAP_BYTES).min(half[_TOP] + allowed.min(1 << 47))

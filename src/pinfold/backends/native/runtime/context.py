@@ -54,9 +54,11 @@ class Field(enum.IntEnum):
     """The lowest stack address that a frame may reach."""
     CANCEL = 16
     """Null, or the address of a word that another thread sets to end this call."""
-    HEAP = 17
+    PORTION = 17
+    """The most fuel in a portion."""
+    HEAP = 18
     """The first of three words for each half of the arena, which `arena` describes."""
-    FRAMES = 20
+    FRAMES = 21
 
 
 CONTEXT_WORDS = Field.FRAMES + 3

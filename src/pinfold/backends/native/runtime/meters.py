@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pinfold.backends.native.llvm.builder import RARELY, Body, Val, Variable
 from pinfold.backends.native.runtime import os
 from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.execution import ALLOWANCE, Budget
+from pinfold.semantics import Module
 
-PORTION = 1 << 16
-"""Steps between two looks at the clock: about ten microseconds, and some milliseconds if each touches a fresh page."""
+PORTION = 1 << 17
+"""Steps between two looks at the clock: some tens of microseconds."""
+_PORTION_WITH_FRESH_PAGES, _MANY_PAGES_BYTES = 1 << 12, 4 << 20
 
 NEVER = 2**63 - 1
 OWN_MEMORY = "memory(argmem: readwrite, inaccessiblemem: readwrite)"
 SIGNAL_NANOSECONDS = 50_000_000
 _NANOSECONDS_WITH_GIL = 20_000
 _STRIP_BYTES = 128 << 10
+
+
+def portion_for(module: Module[Any]) -> int:
+    """Large data has pages that are not there until they are touched, and then one step takes microseconds."""
+    is_large = sum(data.size for data in module.data.values()) > _MANY_PAGES_BYTES
+    return _PORTION_WITH_FRESH_PAGES if is_large else PORTION
 
 
 class Allowance(NamedTuple):
@@ -43,9 +51,10 @@ def allowance_of(unit: Unit, body: Body, budget: Budget) -> Allowance:
     return Allowance(*(cell.get() for cell in cells))
 
 
-def start(unit: Unit, context: Context, budget: Budget, allowance: Allowance) -> Val:
+def start(unit: Unit, context: Context, budget: Budget, allowance: Allowance, most: int) -> Val:
     """Set the meters, and give the first portion of fuel."""
-    portion = allowance.fuel.min(PORTION).max(0)
+    portion = allowance.fuel.min(most).max(0)
+    context[Field.PORTION] = most
     context[Field.DEADLINE] = allowance.deadline
     context[Field.NANOSECONDS] = budget.nanoseconds
     context[Field.RESERVE] = allowance.fuel - portion
@@ -91,8 +100,9 @@ def refill(unit: Unit, body: Body, address: Val, overdraft: Val) -> None:
             context.fail_if(was_interrupted(context), Status.SIGNAL)
         with body.when(elapsed > _NANOSECONDS_WITH_GIL):
             context.release_gil()
-    context[Field.RESERVE] = fuel - fuel.min(PORTION)
-    body.ret(fuel.min(PORTION))
+    portion = fuel.min(context[Field.PORTION])
+    context[Field.RESERVE] = fuel - portion
+    body.ret(portion)
 
 
 def _pay(unit: Unit, address: Val, fuel: Variable, steps: Val) -> None:

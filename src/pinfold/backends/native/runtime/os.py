@@ -106,7 +106,7 @@ def map_pages(size: Val) -> Val:
     flags = (_int(body, each) for each in (_READ | _WRITE, _PRIVATE_ANONYMOUS_UNRESERVED, -1))
     pages = body.external("ptr", "mmap", body.constant("ptr", 0), size, *flags, 0)
     address = pages.cast("ptrtoint", "i64")
-    with body.when(address.ne(-1) & (size > 4 << 20)):
+    with body.when(address.ne(-1) & (size > 2 << 20)):
         body.external("i32", "madvise", pages, size, _int(body, _HUGE_PAGES))
     return address.eq(-1).select(0, address)
 
