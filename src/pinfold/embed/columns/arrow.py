@@ -108,6 +108,8 @@ def _detail(kind: Any) -> PyType:
         return _detail(kind.value_type)
     found = of(DATE if pa.types.is_date64(kind) else _describe(kind)[0])
     if pa.types.is_timestamp(kind):
+        if kind.tz:
+            zone_named(kind.tz)  # Refuses the whole column if there is no such zone.
         return found._replace(zone=kind.tz or NAIVE)
     if pa.types.is_decimal(kind):
         return found._replace(scale=max(kind.scale, 0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from pinfold.embed.columns.result_types import MOST_DIGITS, SEQUENCES, column_ty
 from pinfold.errors import InputError
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
+from pinfold.packs.values.instants import zone_named
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, STR, TIMEDELTA
 from pinfold.packs.words import W64
@@ -25,6 +27,9 @@ from pinfold.semantics import Type
 
 PLAIN = {BOOL: "?", W64: "i8", F64: "f8", DATE: "M8[D]", DATETIME: "M8[us]", TIMEDELTA: "m8[us]"}
 """The types that have an array of their own in every family, with NumPy's dtype for each."""
+
+_NOT_IN_POLARS = re.compile(r"decimal256|struct<>|tz=(?![+-](0\d|1[0-2]):00])[+-]")
+"""Arrow's types at which, at any depth, some version of Polars fails or panics."""
 
 Wrapper = Callable[[Sequence[Any]], Any]
 """Makes a column of a kernel's outcome, which is the buffers of all the results and then the number of rows."""
@@ -84,7 +89,8 @@ class _Pandas(Family):
     def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
         pandas, objects = sys.modules["pandas"], super().from_objects(values, type, inferred)
         if type is DATETIME and inferred.zone:
-            return _objects_to_arrow(values, type, inferred).to_pandas().array
+            universal = _objects_to_arrow(values, type, inferred).cast("timestamp[us]").to_numpy(zero_copy_only=False)
+            return pandas.array(universal).tz_localize("UTC").tz_convert(zone_named(inferred.zone))
         with suppress(UnicodeEncodeError):  # Its own strings hold no lone surrogate.
             return pandas.array(objects, "str") if type is STR and pandas.__version__ >= "3" else objects
         return objects
@@ -146,7 +152,7 @@ class _Polars(_Arrow):
         """An Arrow array, or the list itself where Polars must hold objects."""
         with suppress(InputError):
             array = super().from_objects(values, type, inferred)
-            if "decimal256" not in str(array.type):  # At any depth, that would make Polars panic.
+            if not _NOT_IN_POLARS.search(str(array.type)):
                 return array
         return values
 
@@ -180,11 +186,18 @@ def _arrow_type(type: PyType) -> Any:
     return pa.string() if found is STR else pa.from_numpy_dtype(np.dtype(PLAIN[found])) if found in PLAIN else None
 
 
+def _would_truncate(expected: PyType, items: list[Any]) -> bool:
+    """Whether a float, as `int ** int` may give, lies where integers are expected."""
+    if expected.item and column_type(expected) in SEQUENCES:
+        return _would_truncate(expected.item, [part for item in items if type(item) in (list, tuple) for part in item])
+    return column_type(expected) is W64 and float in map(type, items)
+
+
 def _objects_to_arrow(items: list[Any], item_type: Type, inferred: PyType) -> Any:
     pa = arrow().pa
     if item_type is STR:
         return pa.array(items, pa.large_string())
-    if (known := _arrow_type(inferred)) is not None:
+    if (known := _arrow_type(inferred)) is not None and not _would_truncate(inferred, items):
         with suppress(pa.ArrowException, TypeError):  # An item has a class that the host did not declare.
             return pa.array(items, known)
     if (

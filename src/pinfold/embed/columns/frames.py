@@ -38,12 +38,14 @@ def from_polars(series: Any, type_of: TypeOf) -> Column:
     dtype = series.dtype
     if type(dtype).__name__ in _NOT_IN_ARROW:
         return ListColumn.of(series.to_list(), type_of)
+    if dtype.is_nested() or (type(dtype).__name__ == "Categorical" and not hasattr(dtype, "categories")):
+        return _from_arrow(series.to_arrow())  # Some versions of Polars garble these in a stream.
     if not hasattr(dtype, "categories"):
         return _from_arrow(series)
     # Polars would renumber every code to export these, which takes longer than most formulas do.
     pa, names = arrow().pa, dtype.categories.to_series() if hasattr(dtype.categories, "to_series") else dtype.categories
     if not isinstance(names, type(series)) or len(names) > len(series) or names.null_count():
-        column = _from_arrow(series)
+        column = _from_arrow(series.cast(sys.modules["polars"].String))
     else:
         dictionary, codes = pa.chunked_array(names).combine_chunks(), pa.chunked_array(series.to_physical())
         chunks = [pa.DictionaryArray.from_arrays(chunk, dictionary, safe=False) for chunk in codes.chunks]

@@ -89,7 +89,7 @@ class Table:
             raise
         except Exception as error:
             if (
-                not isinstance(error, TypeError | ValueError)
+                not isinstance(error, TypeError | ValueError | OverflowError)
                 and type(error).__module__.partition(".")[0] not in _FAMILIES
             ):
                 raise

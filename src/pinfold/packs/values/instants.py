@@ -70,7 +70,7 @@ def instant(universal: datetime, zone: tzinfo | None, nanosecond: int = 0) -> da
     """The instant at a naive time in UTC. With no zone and no nanoseconds, a plain time does just the same."""
     if zone is None and not nanosecond:
         return universal
-    local = universal if zone is None else zone.fromutc(universal.replace(tzinfo=zone))
+    local = universal if zone is None else zone.fromutc(datetime.combine(universal.date(), universal.time(), zone))
     day, clock = (local.year, local.month, local.day), (local.hour, local.minute, local.second, local.microsecond)
     made = Instant(*day, *clock, zone, fold=local.fold)
     if nanosecond:
