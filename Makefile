@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench fuzz fuzz-cost
+.PHONY: demo test test-oldest lint bench fuzz fuzz-cost
 
 demo: .venv/has-files
 	$(BIN)/pinfold eval "price * qty * (1 - discount)" examples/orders.csv
 
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto
+
+test-oldest:
+	test -x .venv-oldest/bin/pip || $(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --quiet --editable . pytest numpy==2.0.0 pyarrow==18.0.0 pandas==2.2.2 polars==1.0.0
+	.venv-oldest/bin/pytest -q tests/columns/test_column_answers.py
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

@@ -24,7 +24,7 @@ each_backend = pytest.mark.parametrize("backend", EVERY_BACKEND)
         (str | None, "x == 'a'", ["a", None], True),
         (date, "x.year", [None, None], True),
         (object, "x * 2", [1, None], False),
-        (Decimal, "x / 4", [Decimal("1.00"), None], False),
+        (Decimal, "x * 4", [Decimal("1.00"), None], False),
     ],
 )
 def test_declared_types_take_what_a_row_takes(declared, text, items, native):

@@ -199,9 +199,9 @@ def test_string_layouts_compare_with_one_another():
 
 
 @pytest.mark.parametrize("backend", EVERY_BACKEND)
-def test_pandas_keeps_its_index_and_nan_is_a_number(backend):
+def test_pandas_keeps_its_index_and_nan_is_a_gap(backend):
     frame = pd.DataFrame({"x": [math.nan, 1.0, 2.0]}, index=pd.Index(["b", "a", "b"], name="key"))
-    result = pinfold.formula("isnan(x) and x is not None", backend=backend).columns(frame)
+    result = pinfold.formula("isnan(x) and x is None", backend=backend).columns(frame)
     pd.testing.assert_series_equal(result, pd.Series([True, False, False], frame.index))
     assert pinfold.formula("1", backend=backend).columns(frame).index.equals(frame.index)
     assert repr(values_of(pinfold.formula("x / (x - 1)", backend=backend).columns(frame, on_error="null"))) == (

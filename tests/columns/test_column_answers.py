@@ -1,0 +1,48 @@
+"""Zones, categories and nested values in columns. These also run on the oldest libraries that are supported."""
+
+from datetime import datetime
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import pinfold
+
+
+def test_a_time_with_nanoseconds_keeps_its_side_of_a_clock_change():
+    times = pa.array([1730611800 * 10**9 + 1, 1730615400 * 10**9 + 1], pa.timestamp("ns", "America/New_York"))
+    shown = pinfold.formula("str(t)").columns({"t": times}).to_pylist()
+    assert shown == ["2024-11-03 01:30:00-04:00", "2024-11-03 01:30:00-05:00"]
+
+
+def test_pandas_has_summer_time_after_2037():
+    frame = pd.DataFrame({"t": pd.to_datetime(["2050-07-01 12:00", None], utc=True).tz_convert("Europe/Paris")})
+    assert list(map(str, pinfold.formula("t").columns(frame))) == ["2050-07-01 14:00:00+02:00", "NaT"]
+
+
+def test_a_negative_power_in_a_list_is_not_truncated():
+    assert pinfold.formula("[2 ** k]").columns(pa.table({"k": [-1, 2]})).to_pylist() == [[0.5], [4.0]]
+
+
+def test_an_offset_that_polars_lacks_gives_objects():
+    result = pinfold.formula("datetime.fromisoformat(s)").columns(pl.DataFrame({"s": ["2030-01-31T12:00+05:30"]}))
+    assert result.to_list() == [datetime.fromisoformat("2030-01-31T12:00+05:30")]
+
+
+@pytest.mark.parametrize(("dtype", "wanted"), [(pl.Categorical, False), (pl.Enum(["S", "M", "L"]), True)])
+def test_only_a_polars_enum_has_its_own_order(dtype, wanted):
+    assert pinfold.formula("x < 'M'").columns({"x": pl.Series(["S"], dtype=dtype)}).to_list() == [wanted]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series(pd.arrays.ArrowExtensionArray(pa.array([0], pa.timestamp("s", "Mars/Base")))),
+        pa.DictionaryArray.from_arrays([0, 1], pa.array([2**30, 1], pa.date32()), ordered=True),
+    ],
+    ids=["unknown zone", "category out of range"],
+)
+def test_a_column_that_cannot_be_read_is_refused(column):
+    with pytest.raises(pinfold.InputError, match="`x` cannot be read"):
+        pinfold.formula("x").columns({"x": column}, on_error="null")
