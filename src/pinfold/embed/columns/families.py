@@ -15,7 +15,7 @@ import numpy as np
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import machine_dtype
 from pinfold.embed.columns.frames import arrow
-from pinfold.embed.columns.result_types import MOST_DIGITS, SEQUENCES, column_type, scale_of
+from pinfold.embed.columns.result_types import MOST_DIGITS, SEQUENCES, column_type, digits_of, scale_of
 from pinfold.errors import InputError
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
@@ -180,7 +180,7 @@ def _arrow_type(type: PyType) -> Any:
         item = _arrow_type(type.item) if type.item else None
         return None if item is None else pa.list_(item)
     if found is DECIMAL:
-        return pa.decimal128(MOST_DIGITS, scale_of(type))
+        return (pa.decimal128 if digits_of(type) == MOST_DIGITS else pa.decimal256)(digits_of(type), scale_of(type))
     if found is DATETIME:
         return None if type.zone is None else pa.timestamp("us", type.zone or None)
     return pa.string() if found is STR else pa.from_numpy_dtype(np.dtype(PLAIN[found])) if found in PLAIN else None

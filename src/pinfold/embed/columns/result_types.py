@@ -18,7 +18,6 @@ from pinfold.packs.words import W64
 from pinfold.semantics import Type
 
 MOST_DIGITS, _USUAL_SCALE = 38, 18
-_IN_A_COLUMN = decimal.Context(MOST_DIGITS, decimal.ROUND_HALF_EVEN, traps=[decimal.InvalidOperation])
 SEQUENCES = frozenset({LIST, TUPLE, SET})
 
 Fit = Callable[[Any], Any]
@@ -38,7 +37,12 @@ def column_type(type: PyType) -> Type | None:
 
 
 def scale_of(type: PyType) -> int:
-    return _USUAL_SCALE if type.scale is None or type.scale > MOST_DIGITS else type.scale
+    return _USUAL_SCALE if type.scale is None else type.scale
+
+
+def digits_of(type: PyType) -> int:
+    """Only a column that was passed through can have more places than the usual digits, and it keeps them."""
+    return MOST_DIGITS if scale_of(type) <= MOST_DIGITS else 2 * MOST_DIGITS
 
 
 def exact_float(value: Any) -> Any:
@@ -47,15 +51,17 @@ def exact_float(value: Any) -> Any:
     return float(value) if type(value) in (bool, int) else value
 
 
-def _with_places(unit: Decimal, value: Any) -> Any:
+def _with_places(context: decimal.Context, unit: Decimal, value: Any) -> Any:
     if type(value) not in (bool, int, float, Decimal):
         return value
     try:
         if money(value).is_finite():
-            return _IN_A_COLUMN.quantize(money(value), unit)
+            return context.quantize(money(value), unit)
     except decimal.InvalidOperation:
         pass
-    raise OverflowError(f"the result does not fit a column of {MOST_DIGITS} digits, {-unit.adjusted()} after the point")
+    raise OverflowError(
+        f"the result does not fit a column of {context.prec} digits, {-unit.adjusted()} after the point"
+    )
 
 
 def _each(fit: Fit, value: Any) -> Any:
@@ -66,7 +72,8 @@ def fit_for(result: PyType, has_decimals: bool) -> Fit | None:
     """What each value goes through, if anything. `has_decimals` says that the table has a type for those and lists."""
     found = column_type(result)
     if found is DECIMAL and has_decimals:
-        return partial(_with_places, Decimal(1).scaleb(-scale_of(result)))
+        context = decimal.Context(digits_of(result), decimal.ROUND_HALF_EVEN, traps=[decimal.InvalidOperation])
+        return partial(_with_places, context, context.scaleb(1, -scale_of(result)))
     if found in SEQUENCES and has_decimals and result.item:
         inner = fit_for(result.item, has_decimals)
         return inner and partial(_each, inner)

@@ -33,7 +33,8 @@ def places_in(literal: Any) -> int | None:
     """The decimal places of a literal number, or of text that is one."""
     with suppress(ArithmeticError, TypeError, ValueError):
         if not isinstance(literal, str) or len(literal) <= MOST_DIGITS:
-            return max(0, -(Decimal(repr(literal)) if type(literal) is float else money(literal)).as_tuple().exponent)  # type: ignore[operator]
+            places = max(0, -(Decimal(repr(literal)) if type(literal) is float else money(literal)).as_tuple().exponent)  # type: ignore[operator]
+            return places if places <= _MOST_PLACES else None
     return None
 
 

@@ -60,7 +60,9 @@ def meter(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool], i
         reserved = sum(call.attributes["layout"].layout.size for call in function.calls() if call.callee is RESERVE)
         total = weight(function) + reserved // 16 + sum(weights.get(each, 0) for each in callees(function))
         prepaid = name not in must_charge and total <= MOST_PREPAID and not is_linked
-        cost = _Meter(module, function, is_simple, costs, portion).run(on_entry=not prepaid and (is_linked or name in called))
+        cost = _Meter(module, function, is_simple, costs, portion).run(
+            on_entry=not prepaid and (is_linked or name in called)
+        )
         if prepaid:
             costs[name], weights[name] = cost, total
     return costs

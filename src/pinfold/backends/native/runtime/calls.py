@@ -65,7 +65,9 @@ def begin_call(unit: Unit, body: Body, budget: Budget, needs: Needs) -> tuple[Co
     """A context and its first portion of fuel, which is -1 if the stack has no room for the first frame."""
     context, has_room = open_context(unit, body, budget, needs)
     fuel = (
-        meters.start(unit, context, budget, meters.allowance_of(unit, body, budget), needs.portion) if needs.meters else body.word(0)
+        meters.start(unit, context, budget, meters.allowance_of(unit, body, budget), needs.portion)
+        if needs.meters
+        else body.word(0)
     )
     return context, has_room.select(fuel, -1)
 
