@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -46,3 +47,34 @@ def test_only_a_polars_enum_has_its_own_order(dtype, wanted):
 def test_a_column_that_cannot_be_read_is_refused(column):
     with pytest.raises(pinfold.InputError, match="`x` cannot be read"):
         pinfold.formula("x").columns({"x": column}, on_error="null")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("coalesce(a, 'S') < 'M'", [True, False]),
+        ("min([a, b])", ["S", "M"]),
+        ("sorted([a, b], reverse=True)[0]", ["L", "L"]),
+    ],
+)
+def test_an_order_goes_with_its_values(text, expected):
+    sizes = pd.CategoricalDtype(["S", "M", "L"], ordered=True)
+    table = pd.DataFrame({"a": ["S", "L"], "b": ["L", "M"]}, dtype=sizes)
+    assert pinfold.formula(text).columns(table).tolist() == expected
+    table["b"] = table["b"].cat.reorder_categories(["L", "M", "S"])
+    with pytest.raises(TypeError, match="different orders"):
+        pinfold.formula("a < b").columns(table)
+
+
+@pytest.mark.parametrize(
+    "text", ["{'n': n, 'half': d / 2}", "m", "{k: v + n for k, v in m.items()}", "t.replace(hour=5)"]
+)
+def test_the_type_of_a_dict_or_a_changed_time_needs_no_rows(text):
+    maps = pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int64()))
+    times = pa.array([0, 1], pa.timestamp("s", "Europe/Oslo"))
+    table = pa.table({"n": [1, 2], "d": pa.array([1, 2]).cast(pa.decimal128(20, 1)), "m": maps, "t": times})
+    assert len({pinfold.formula(text).columns(part).type for part in (table[:0], table[:1], table[1:], table)}) == 1
+
+
+def test_a_mixture_is_objects_whatever_the_values():
+    assert pinfold.formula("n if n else 'none'").columns({"n": np.array([1, 2])}).dtype == object

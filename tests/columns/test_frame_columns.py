@@ -26,7 +26,7 @@ LISTS, STRUCTS = [[1, 2], None, [], [3]], [{"n": 1}, None, {"n": None}, {"n": 4}
 
 # The values, a formula, whether a kernel runs it, and the ways that pandas, Polars and Arrow hold the values.
 KINDS = [
-    (INTS, "21 // x", True, ["Int8", "Int64", "int32[pyarrow]", object], [pl.Int16, pl.Int128], [pa.int64()]),
+    (INTS, "21 // x", True, ["Int8", "Int64", "int32[pyarrow]", object], [pl.Int16, WIDEST], [pa.int64()]),
     (FLOATS, "x * 2", True, ["Float32", "double[pyarrow]"], [pl.Float32], [pa.float16(), pa.float64()]),
     (BOOLS, "x + 1", True, ["boolean", "bool[pyarrow]"], [pl.Boolean], [pa.bool_()]),
     (

@@ -119,7 +119,7 @@ def test_parquet_in_and_out(evaluate):
     [
         pa.array([timedelta(1, 2, 3), None]),
         pa.array([0, 1], pa.timestamp("us", "Asia/Tokyo")),
-        pa.array([Decimal("1." + "1" * 40)]),
+        pa.array([Decimal("1." + "1" * 40)], pa.decimal256(76, 40)),
         pa.array([{"b": [1]}, None]),
         pa.array([], pa.int64()),
     ],

@@ -182,7 +182,7 @@ def test_small_and_odd_tables(evaluate, csv, formula, expected):
         ("prise,qty\n1,2\n", "`prise`"),
         (b"PK\x03\x04", "workbook"),
         (b"PAR1 but no more", "cannot read in.csv"),
-        (gzip.compress(b"price\n" + b"1\n" * 99)[:-12], "cannot read in.csv"),
+        (gzip.compress(b"price\n" + b"1\n" * 99, mtime=0)[:-12], "cannot read in.csv"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(evaluate, csv, said):

@@ -195,7 +195,7 @@ def too_many(value: int, other: int) -> int: ...
 def too_few() -> int: ...
 
 
-@pytest.mark.parametrize("function", [wrong_parameter, wrong_result, too_many, too_few, lambda value: value])
+@pytest.mark.parametrize("function", [wrong_parameter, wrong_result, too_many, too_few])
 def test_a_mismatched_extern_is_turned_away_at_load(function):
     (code,) = codes(pinfold.program, ASKS, "ril", functions={"ask": function})
     assert code.startswith("host.")

@@ -15,13 +15,13 @@ import numpy as np
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import machine_dtype
 from pinfold.embed.columns.frames import arrow
-from pinfold.embed.columns.result_types import MOST_DIGITS, SEQUENCES, column_type, digits_of, scale_of
+from pinfold.embed.columns.result_types import MOST_DIGITS, SEQUENCES, column_type, digits_of, is_mixture, scale_of
 from pinfold.errors import InputError
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
 from pinfold.packs.values.instants import zone_named
 from pinfold.packs.values.pytypes import PyType
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, STR, TIMEDELTA
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, STR, TIMEDELTA
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
 
@@ -150,6 +150,8 @@ class _Arrow(Family):
 class _Polars(_Arrow):
     def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
         """An Arrow array, or the list itself where Polars must hold objects."""
+        if is_mixture(inferred):
+            return values
         with suppress(InputError):
             array = super().from_objects(values, type, inferred)
             if not _NOT_IN_POLARS.search(str(array.type)):
@@ -179,6 +181,12 @@ def _arrow_type(type: PyType) -> Any:
     if found in SEQUENCES:
         item = _arrow_type(type.item) if type.item else None
         return None if item is None else pa.list_(item)
+    if found is DICT and type.record:
+        fields = [(name, _arrow_type(each)) for name, each in type.record.fields.items()]
+        return None if any(kind is None for _, kind in fields) else pa.struct(fields)
+    if found is DICT:
+        key, item = (_arrow_type(each) if each else None for each in (type.key, type.item))
+        return None if key is None or item is None else pa.map_(key, item)
     if found is DECIMAL:
         return (pa.decimal128 if digits_of(type) == MOST_DIGITS else pa.decimal256)(digits_of(type), scale_of(type))
     if found is DATETIME:
@@ -190,6 +198,16 @@ def _would_truncate(expected: PyType, items: list[Any]) -> bool:
     """Whether a float, as `int ** int` may give, lies where integers are expected."""
     if expected.item and column_type(expected) in SEQUENCES:
         return _would_truncate(expected.item, [part for item in items if type(item) in (list, tuple) for part in item])
+    if column_type(expected) is DICT:
+        tables = [item for item in items if type(item) is dict]
+        if expected.record:
+            fields = expected.record.fields.items()
+            return any(_would_truncate(each, [table.get(name) for table in tables]) for name, each in fields)
+        return any(
+            _would_truncate(each, [part for table in tables for part in view(table)])
+            for each, view in ((expected.key, dict.keys), (expected.item, dict.values))
+            if each
+        )
     return column_type(expected) is W64 and float in map(type, items)
 
 

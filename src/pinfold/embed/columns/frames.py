@@ -39,7 +39,8 @@ def from_polars(series: Any, type_of: TypeOf) -> Column:
     if type(dtype).__name__ in _NOT_IN_ARROW:
         return ListColumn.of(series.to_list(), type_of)
     if dtype.is_nested() or (type(dtype).__name__ == "Categorical" and not hasattr(dtype, "categories")):
-        return _from_arrow(series.to_arrow())  # Some versions of Polars garble these in a stream.
+        # Some versions of Polars garble these in a stream, or when they are slices. A copy starts at no offset.
+        return _from_arrow((series.gather(np.arange(len(series))) if len(series) else series.clear()).to_arrow())
     if not hasattr(dtype, "categories"):
         return _from_arrow(series)
     # Polars would renumber every code to export these, which takes longer than most formulas do.

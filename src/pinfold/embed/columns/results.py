@@ -10,7 +10,7 @@ import numpy as np
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import with_nones
 from pinfold.embed.columns.families import PLAIN, Family
-from pinfold.embed.columns.result_types import SEQUENCES, column_type, fit_for
+from pinfold.embed.columns.result_types import SEQUENCES, column_type, fit_for, is_mixture
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import USUALLY_INT, Mixed, either_number
 from pinfold.packs.optionals import NONE, payload_of
@@ -104,6 +104,8 @@ class Output:
         classes = set(map(type, values))
         members = frozenset(map(STANDARD.type_of, classes - {type(None)}))
         inferred, found = self.inferred, column_type(self.inferred)
+        if is_mixture(inferred):
+            return family.from_objects(values, OBJECT, inferred)
         if found is None or not (members <= inferred.members | {found} or members <= SEQUENCES >= {found}):
             inferred, found, values = _by_values(members, values)
         if found is None or found not in PLAIN or inferred.zone or not _all_fit(found, values):

@@ -33,7 +33,7 @@ from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.spellings import NOT_LITERAL, callee_of
 from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.options import Limits
-from pinfold.packs.builtins import Builtin, Form
+from pinfold.packs.builtins import Builtin, Form, Yields
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.containers import HOLDS_NONE
 from pinfold.packs.values.pytypes import PyType
@@ -260,12 +260,20 @@ def _reduction(call: _Call) -> Fragment:
             items, call.types[0], f"`{items.name or 'the list'}`", vocabulary, call.span
         )
         call = call._replace(operands=[checked, *rest])
+    is_ranked = call.row.yields is Yields.SORTED or (call.row.form is Form.EXTREME and len(call.operands) == 1)
+    order = Order.of([each.iterated for each in call.types[:1]]) if is_ranked else None
+
+    def reduced(operands: list[Fragment]) -> Fragment:
+        if order is None:
+            return call.overloaded(operands)
+        return order.ranking(operands[0], lambda places: call.overloaded([places, *operands[1:]]), call.span)
+
     if call.walker.options.nulls == "error":
-        return call.overloaded()
+        return reduced(call.operands)
     setup = air.Builder()
     operands = [kept(each, setup) for each in call.operands]
     test = fragments.call(HOLDS_NONE, [converted(operands[0], OBJECT)], call.span)
-    return after(setup, either(test, NOTHING, call.overloaded(operands)))
+    return after(setup, either(test, NOTHING, reduced(operands)))
 
 
 def _fold(call: _Call) -> Fragment:

@@ -217,6 +217,8 @@ class Inference:
                 each.signature.results[0] for each in self.vocabulary.spellings.get(row.spelling, ()) if each.signature
             }
             types = [self.types[each] for each in operands if each]
+            if row.yields is Yields.LIKE_OPERANDS and types and types[0].present and types[0].present <= gives:
+                return self._propagated(types[0].without_none()._replace(is_declared=False), types)
             if len(gives) != 1:
                 return UNKNOWN
             result = of(*gives)

@@ -106,6 +106,7 @@ def _pay_for_array(array: Any, execution: Execution) -> None:
 
 
 _ATTOSECONDS = {"us": 10**12, "ns": 10**9, "ps": 10**6, "fs": 1000, "as": 1}
+_PER_DAY = {"W": 1 / 7, "D": 1, "h": 24, "m": 1440, "s": 86_400, "ms": 86_400_000}
 _MOST_TICKS = 10**17
 """Of any unit from a millisecond up: far past Python's range, and safe to multiply by 31."""
 
@@ -129,6 +130,12 @@ def in_plain_units(numpy: Any, times: Any) -> Any:
     return plain.astype("M8[D]") if is_calendar else plain
 
 
+def _is_too_long(numpy: Any, spans: Any) -> bool:
+    """Whether a duration has more days than Python allows. NumPy 2.0 would wrap it."""
+    per_day = _PER_DAY.get(numpy.datetime_data(spans.dtype)[0])
+    return per_day is not None and bool(((abs(spans.astype("i8")) >= per_day * 10**9) & ~numpy.isnat(spans)).any())
+
+
 def time_values(numpy: Any, times: Any) -> Any:
     """NumPy's times as Python's, in lists of the same shape. Raises `OverflowError` for one that Python cannot hold."""
     times = in_plain_units(numpy, numpy.asarray(times))
@@ -138,7 +145,7 @@ def time_values(numpy: Any, times: Any) -> Any:
         microseconds, nanoseconds = numpy.divmod(numpy.where(gaps, 0, flat.astype("i8")), 1000)
         flat = numpy.where(gaps, -(2**63), microseconds).view(f"{kind}8[us]")
     values = flat.tolist()
-    if int in map(type, values):
+    if int in map(type, values) or (kind == "m" and _is_too_long(numpy, flat)):
         raise OverflowError("the date or duration is outside Python's range")
     if nanoseconds is not None and kind == "M":
         for index in numpy.flatnonzero(nanoseconds).tolist():

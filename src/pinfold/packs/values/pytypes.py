@@ -166,7 +166,7 @@ def join(first: PyType, second: PyType) -> PyType:
         _if_same(first.choices, second.choices),
         detail("scale", members, max),
         detail("zone", [DATETIME], _join_zones),
-        _if_same(first.order, second.order),
+        first.order or second.order,
         first.has_gaps or second.has_gaps,
         depth=max(first.depth, second.depth),
     )
