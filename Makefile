@@ -11,7 +11,7 @@ test: .venv/has-test
 
 test-oldest:
 	test -x .venv-oldest/bin/pip || $(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/pip install --quiet --editable . duckdb pytest pytz numpy==2.0.0 pyarrow==18.0.0 pandas==2.2.2 polars==1.0.0
+	.venv-oldest/bin/pip install --quiet --editable . duckdb pytest pytz numpy==2.0.0 pyarrow==18.0.0 pandas==2.2.2 polars==1.20.0
 	.venv-oldest/bin/pytest -q tests/columns/test_column_answers.py tests/columns/test_column_options.py tests/columns/test_*_columns.py
 
 lint: .venv/has-test .venv/has-lint

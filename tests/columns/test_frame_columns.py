@@ -14,6 +14,7 @@ from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, valu
 
 import pinfold
 
+WIDEST = getattr(pl, "Int128", pl.Int64)
 PARIS = ZoneInfo("Europe/Paris")
 INTS, FLOATS, BOOLS = [3, None, -7, 0], [1.5, None, -0.0, math.inf], [True, None, False, True]
 WORDS = ["EU", None, "", "a long name with ünïcode"]
@@ -53,7 +54,9 @@ KINDS = [
 MAKERS = {
     "pandas": lambda values, dtype: pd.DataFrame({"x": pd.Series(values, dtype=dtype)}),
     "polars": lambda values, dtype: pl.DataFrame({"x": pl.Series(values, dtype=dtype)}),
-    "arrow": lambda values, dtype: pa.table({"x": pa.array(values, dtype)}),
+    "arrow": lambda values, dtype: pa.table(
+        {"x": pa.array(values).cast(dtype) if dtype == pa.float16() else pa.array(values, dtype)}
+    ),
 }
 CASES = [
     pytest.param(make, dtype, values, text, native, id=f"{family}-{dtype}-{text}")
@@ -87,7 +90,9 @@ def test_the_result_type_does_not_depend_on_the_rows(family):
             }
             | {"t": np.ma.MaskedArray(whole["t"].to_numpy())}
         ),
-        "pandas": lambda: whole.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get),
+        "pandas": lambda: whole.to_pandas(
+            types_mapper={pa.int64(): pd.Int64Dtype(), pa.string(): pd.StringDtype()}.get
+        ),
         "polars": lambda: pl.from_arrow(whole),
         "arrow": lambda: whole,
     }[family]()

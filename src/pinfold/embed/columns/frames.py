@@ -41,6 +41,8 @@ def from_polars(series: Any, type_of: TypeOf) -> Column:
     if dtype.is_nested() or (type(dtype).__name__ == "Categorical" and not hasattr(dtype, "categories")):
         # Some versions of Polars garble these in a stream, or when they are slices. A copy starts at no offset.
         return _from_arrow((series.gather(np.arange(len(series))) if len(series) else series.clear()).to_arrow())
+    if dtype.is_temporal() or dtype.is_decimal():  # Older versions stream these as the integers that hold them.
+        return _from_arrow(arrow().pa.chunked_array([chunk.to_arrow() for chunk in series.get_chunks() or [series]]))
     if not hasattr(dtype, "categories"):
         return _from_arrow(series)
     # Polars would renumber every code to export these, which takes longer than most formulas do.

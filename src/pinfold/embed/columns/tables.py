@@ -89,7 +89,7 @@ class Table:
             raise
         except Exception as error:
             if (
-                not isinstance(error, TypeError | ValueError | OverflowError)
+                not isinstance(error, TypeError | ValueError | OverflowError | OSError)
                 and type(error).__module__.partition(".")[0] not in _FAMILIES
             ):
                 raise
