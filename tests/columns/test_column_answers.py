@@ -78,3 +78,8 @@ def test_the_type_of_a_dict_or_a_changed_time_needs_no_rows(text):
 
 def test_a_mixture_is_objects_whatever_the_values():
     assert pinfold.formula("n if n else 'none'").columns({"n": np.array([1, 2])}).dtype == object
+
+
+def test_a_power_that_is_a_fraction_keeps_its_places_in_money():
+    table = pa.table({"d": pa.array([1]).cast(pa.decimal128(21, 2)), "k": [-3]})
+    assert str(pinfold.formula("d * (1 + 2 ** k * 3)").columns(table)[0].as_py().normalize()) == "1.375"

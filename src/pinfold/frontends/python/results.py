@@ -67,6 +67,8 @@ def parts_of(type: PyType) -> tuple[PyType, ...] | None:
 
 def _scaled(result: PyType, scale: int | None) -> PyType:
     scale = None if scale is None or scale > _MOST_PLACES else scale
+    if scale is None and result.members <= INTEGERS:  # It may come of a power that is a fraction.
+        return result._replace(scale=None)
     return result._replace(scale=scale) if DECIMAL in result.members and F64 not in result.members else result
 
 
