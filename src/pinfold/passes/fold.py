@@ -15,6 +15,7 @@ from pinfold.options import Limits
 from pinfold.semantics import Constant, Descriptor, Trust
 from pinfold.ssa import Call
 from pinfold.support.deadline import check_deadline, seconds_left
+from pinfold.support.pacing import uncollected
 
 MOST_TRACED_STEPS = 50_000
 MOST_SECONDS = 0.25
@@ -99,7 +100,8 @@ class Folder:
         if call.callee.trust is Trust.BUILT_IN:
             value = evaluator(*operands, **call.attributes)
         else:
-            value = self._traced(lambda: evaluator(*operands, **call.attributes))
+            # A collection would run the host's finalizers under the trace, which could cut one off.
+            value = uncollected(lambda: self._traced(lambda: evaluator(*operands, **call.attributes)))
         return value, memory - execution.memory if execution else 0
 
     def _traced(self, evaluate: Callable[[], Any]) -> Any:

@@ -36,7 +36,12 @@ def without_collector(size: int, work: Callable[[], _T]) -> _T:
 
     Little dies while IR is built, so full collections find nothing, and no deadline can interrupt one.
     """
-    if size < _LARGE_MODULE or not gc.isenabled():
+    return work() if size < _LARGE_MODULE else uncollected(work)
+
+
+def uncollected(work: Callable[[], _T]) -> _T:
+    """Do `work` with the cycle collector off."""
+    if not gc.isenabled():
         return work()
     token = object()
     try:
