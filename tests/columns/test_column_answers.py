@@ -36,15 +36,8 @@ def test_only_a_polars_enum_has_its_own_order(dtype, wanted):
     assert pinfold.formula("x < 'M'").columns({"x": pl.Series(["S"], dtype=dtype)}).to_list() == [wanted]
 
 
-@pytest.mark.parametrize(
-    "column",
-    [
-        pd.Series(pd.arrays.ArrowExtensionArray(pa.array([0], pa.timestamp("s", "Mars/Base")))),
-        pa.DictionaryArray.from_arrays([0, 1], pa.array([2**30, 1], pa.date32()), ordered=True),
-    ],
-    ids=["unknown zone", "category out of range"],
-)
-def test_a_column_that_cannot_be_read_is_refused(column):
+def test_a_column_in_an_unknown_zone_is_refused():
+    column = pd.Series(pd.arrays.ArrowExtensionArray(pa.array([0], pa.timestamp("s", "Mars/Base"))))
     with pytest.raises(pinfold.InputError, match="`x` cannot be read"):
         pinfold.formula("x").columns({"x": column}, on_error="null")
 

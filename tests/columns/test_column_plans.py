@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import textwrap
-import tracemalloc
 from collections import ChainMap, OrderedDict, UserDict, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -16,7 +15,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from support.tables import kind_of, values_of
+from support.tables import kind_of, values_of, with_peak_memory
 
 import pinfold
 from pinfold.embed.columns import plan
@@ -170,12 +169,7 @@ def test_bitmaps_are_never_held_as_bytes():
     flags = pa.array(np.arange(rows) % 3 == 0, mask=np.arange(rows) % 5 == 0)
     formula, table = pinfold.formula("p and q", backend="native"), pa.table({"p": flags, "q": flags})
     formula.columns(table[:9])
-    tracemalloc.start()
-    try:
-        result = formula.columns(table)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    result, peak = with_peak_memory(formula, table)
     assert result.equals(table["p"])
     assert peak < 2 * rows // 8 + 100_000
 

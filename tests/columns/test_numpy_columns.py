@@ -1,11 +1,10 @@
-import tracemalloc
 from array import array
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
 import pytest
-from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of
+from support.tables import EVERY_BACKEND, MANAGED_BACKENDS, agree, kind_of, values_of, with_peak_memory
 
 import pinfold
 
@@ -189,10 +188,5 @@ def test_peak_memory_is_the_output_and_a_constant():
     table = {"a": np.ones(2 * rows, "f4")[::2], "b": np.ones(rows, ">i2"), "c": np.ones(rows, "u1")}
     formula = pinfold.formula("a * b + sqrt(c) if c > 0 else a - b")
     formula.columns(table)
-    tracemalloc.start()
-    try:
-        result = formula.columns(table)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    result, peak = with_peak_memory(formula, table)
     assert result.nbytes <= peak < result.nbytes + 200_000

@@ -1,5 +1,7 @@
 """Compares a formula on columns with the same formula on each row."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -27,6 +29,15 @@ def values_of(column):
 
 def kind_of(column):
     return type(column), str(column.type if isinstance(column, pa.Array | pa.ChunkedArray) else column.dtype)
+
+
+def with_peak_memory(formula, table):
+    """A formula's result for a table, and the most bytes that were in use while it ran."""
+    tracemalloc.start()
+    try:
+        return formula.columns(table), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def first_failure(formula, records):

@@ -142,9 +142,24 @@ _EXTENSIONS = {
 }
 
 
+def _categories(dictionary: Any) -> list[Any]:
+    """The values of a dictionary, but for those that cannot be read. The rows that have one of those fail."""
+    try:
+        return python_values(dictionary)
+    except (OverflowError, pa.ArrowException, ValueError):
+        half = len(dictionary) // 2
+        return _categories(dictionary[:half]) + _categories(dictionary[half:]) if half else []
+
+
+def _decoded(chunk: Any) -> Any:
+    """A dictionary array as an array of its values. Arrow has no `take` for string views."""
+    values = chunk.dictionary
+    return (values.cast(pa.large_string()) if pa.types.is_string_view(values.type) else values).take(chunk.indices)
+
+
 def _order_of(column: Any) -> tuple[Any, ...]:
     """The categories of an ordered dictionary. A chunk may have only the first few of them."""
-    orders = sorted({tuple(python_values(chunk.dictionary)) for chunk in column.chunks}, key=len) or [()]
+    orders = sorted({tuple(_categories(chunk.dictionary)) for chunk in column.chunks}, key=len) or [()]
     if any(order != orders[-1][: len(order)] for order in orders):
         raise TypeError("its chunks give its ordered categories different orders")
     return orders[-1]
@@ -163,8 +178,7 @@ def from_arrow(given: Any, nullable: bool = False) -> Column:
         chunks = [pa.DictionaryArray.from_arrays(each.indices, each.dictionary, safe=False) for each in column.chunks]
         order, column = _order_of(column), pa.chunked_array(chunks, pa.dictionary(kind.index_type, kind.value_type))
     if _needs_decoding(column):
-        kind = column.type.value_type
-        column = pa.chunked_array([pa.array(chunk.to_pylist(), kind) for chunk in column.chunks], kind)
+        column = pa.chunked_array(list(map(_decoded, column.chunks or [pa.nulls(0, column.type)])))
     if pa.types.is_null(column.type):
         return SharedValue(None, NONE, len(column))
     found = ArrowColumn(column, nullable)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from pinfold.packs.floats import F32, F64
 from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.values import pytypes
 from pinfold.packs.values.pytypes import PyType
-from pinfold.packs.values.types import DATETIME, OBJECT, READY, STR, TIME_RANGES, admit, as_scalar
+from pinfold.packs.values.types import DATETIME, OBJECT, READY, STR, TIME_RANGES, TIMEDELTA, admit, as_scalar
 from pinfold.packs.words import W64, WORDS
 from pinfold.semantics import Type
 
@@ -85,8 +85,10 @@ def _plain_time(item: Any) -> Any:
     return W64.high + 1
 
 
-def _is_instant(item: Any) -> bool:
-    """Whether it is a time with a zone or with nanoseconds, which machine code does not hold."""
+def _needs_python(item: Any) -> bool:
+    """Whether it is a time with a zone, or a time or a duration with nanoseconds. Machine code holds neither."""
+    if isinstance(item, timedelta):
+        return bool(getattr(item, "nanoseconds", 0))
     return isinstance(item, datetime) and bool(item.tzinfo or getattr(item, "nanosecond", 0))
 
 
@@ -99,10 +101,10 @@ class ListColumn(Column):
         self.items, self.type, self.convert, self.length = items, type, convert, len(items)
         payload = payload_of(type)
         masked, dtype = payload is not type, machine_dtype(payload)
-        has_instants = payload is DATETIME and any(map(_is_instant, items))
+        needs_python = payload in (DATETIME, TIMEDELTA) and any(map(_needs_python, items))
         if payload is STR:
             self.storage = Storage("offsets", "i8", masked=masked)
-        elif dtype and not has_instants:
+        elif dtype and not needs_python:
             self.storage = Storage("dense", dtype, masked=masked)
 
     @staticmethod

@@ -194,28 +194,11 @@ def _arrow_type(type: PyType) -> Any:
     return pa.string() if found is STR else pa.from_numpy_dtype(np.dtype(PLAIN[found])) if found in PLAIN else None
 
 
-def _would_truncate(expected: PyType, items: list[Any]) -> bool:
-    """Whether a float, as `int ** int` may give, lies where integers are expected."""
-    if expected.item and column_type(expected) in SEQUENCES:
-        return _would_truncate(expected.item, [part for item in items if type(item) in (list, tuple) for part in item])
-    if column_type(expected) is DICT:
-        tables = [item for item in items if type(item) is dict]
-        if expected.record:
-            fields = expected.record.fields.items()
-            return any(_would_truncate(each, [table.get(name) for table in tables]) for name, each in fields)
-        return any(
-            _would_truncate(each, [part for table in tables for part in view(table)])
-            for each, view in ((expected.key, dict.keys), (expected.item, dict.values))
-            if each
-        )
-    return column_type(expected) is W64 and float in map(type, items)
-
-
 def _objects_to_arrow(items: list[Any], item_type: Type, inferred: PyType) -> Any:
     pa = arrow().pa
     if item_type is STR:
         return pa.array(items, pa.large_string())
-    if (known := _arrow_type(inferred)) is not None and not _would_truncate(inferred, items):
+    if (known := _arrow_type(inferred)) is not None:
         with suppress(pa.ArrowException, TypeError):  # An item has a class that the host did not declare.
             return pa.array(items, known)
     if (

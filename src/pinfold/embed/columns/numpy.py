@@ -54,21 +54,22 @@ class ArrayColumn(Column):
 
     def __init__(self, array: Any, mask: Any = None) -> None:
         if array.dtype.kind in "mM":
-            is_generic = np.datetime_data(array.dtype)[0] == "generic"
-            array = array.astype(f"{array.dtype.kind}8[us]") if is_generic else in_plain_units(np, array)
+            if np.datetime_data(array.dtype)[0] == "generic":
+                array = array.astype(f"{array.dtype.kind}8[us]")
             missing = np.isnat(array)
             if missing.any():
                 mask = missing if mask is None else missing | mask
         elif array.dtype.itemsize > 8:
             array = array.astype("f8")
         self.array, self.mask, self.length = array, mask, len(array)
-        type, self.storage = describe(array.dtype, array.flags.c_contiguous, mask is not None)
+        self.for_kernels = items = in_plain_units(np, array) if array.dtype.kind in "mM" else array
+        type, self.storage = describe(items.dtype, items.flags.c_contiguous, mask is not None)
         self.type = type if mask is None else optional(type)
         if type is DATETIME:
             self.detail = of(type)._replace(zone=NAIVE)
 
     def operand(self, start: int, stop: int, execution: Execution) -> Any:
-        items = self.array[start:stop].view(self.storage.dtype)
+        items = self.for_kernels[start:stop].view(self.storage.dtype)
         return items if self.mask is None else (np.ascontiguousarray(self.mask[start:stop]).view("?"), items)
 
     def values(self, start: int, stop: int, execution: Execution) -> list[Any]:
@@ -86,10 +87,7 @@ def from_numpy(name: str, given: Any, type_of: TypeOf) -> Column:
     if kind not in "biufmMOUT" or (kind == "m" and np.datetime_data(array.dtype)[0] in ("Y", "M")):
         raise InputError.of(TypeError, f"the column `{name}` has the dtype {array.dtype}, which formulas do not have")
     if kind in "biufmM":
-        try:
-            column = ArrayColumn(array, mask)
-        except OverflowError as error:
-            raise InputError.of(OverflowError, f"the column `{name}`: {error}") from None
+        column = ArrayColumn(array, mask)
         column.is_operand = is_plain and array.dtype is np.dtype(column.storage.dtype)
         return column
     items = array.tolist() if mask is None else with_nones(array.tolist(), mask)

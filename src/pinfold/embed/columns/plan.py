@@ -31,11 +31,16 @@ from pinfold.packs.numbers.mixed import USUALLY_INT
 from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.values.pytypes import PyType, of
 from pinfold.packs.values.times import COMPARISONS
-from pinfold.packs.values.types import DATETIME, OBJECT, admit, as_scalar
+from pinfold.packs.values.types import DATETIME, OBJECT, TIMEDELTA, admit, as_scalar
 from pinfold.packs.vocabulary import promotion
+from pinfold.semantics import Type
 from pinfold.support.caches import remember
 
 _MOST_PLANS = 64
+
+
+def _exact(storage: Storage) -> Storage:
+    return storage._replace(exact=storage.ticks[1] > 1, values=storage.values and _exact(storage.values))
 
 
 class Plan:
@@ -78,9 +83,7 @@ class Plan:
                 raise CompileError([refusal])
             if column.in_python and has_choice:
                 return Diagnostic("native.unprofitable", f"the column `{name}` holds Python objects")
-            inputs.append(
-                (name, self._as_read(column.storage) if payload_of(column.type) is DATETIME else column.storage)
-            )
+            inputs.append((name, self._as_read(column.storage, payload_of(column.type))))
         if USUALLY_INT in map(payload_of, self.types) and self.specialization.tiers.route.has_effects:
             return Diagnostic("native.effects", "a power of integers may be a float, and its row would then run twice")
         if self.rule_by_rule:
@@ -89,12 +92,12 @@ class Plan:
         labels = None if self.labels is None else tuple(self.labels)
         return Schema(tuple(inputs), tuple(absent), self.storages, self.lenient and not self.salvages, labels, finished)
 
-    def _as_read(self, storage: Storage | Scalar) -> Storage | Scalar:
-        """A column of times. If the formula compares any, a kernel leaves those with nanoseconds to Python."""
-        calls = self.specialization.tiers.route.source.functions[FUNCTION].calls()
-        if isinstance(storage, Scalar) or COMPARISONS[DATETIME].isdisjoint(call.callee for call in calls):
+    def _as_read(self, storage: Storage | Scalar, type: Type) -> Storage | Scalar:
+        """A column as a kernel reads it. If the formula compares times, those with nanoseconds are left to Python."""
+        if type not in (DATETIME, TIMEDELTA) or isinstance(storage, Scalar):
             return storage
-        return storage._replace(exact=storage.ticks[1] > 1, values=storage.values and self._as_read(storage.values))  # type: ignore[arg-type]
+        calls = self.specialization.tiers.route.source.functions[FUNCTION].calls()
+        return storage if COMPARISONS[type].isdisjoint(call.callee for call in calls) else _exact(storage)
 
     def outputs(self, rows: int, is_native: bool) -> list[Output]:
         """Empty results. Python may give a time with a zone, or a pack's own object, which no array holds."""

@@ -11,14 +11,16 @@ from typing import Any
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import INEXACT
 from pinfold.packs.values.decimals import money
+from pinfold.packs.values.durations import Duration, rounded_down
 from pinfold.packs.values.instants import Instant, plain
-from pinfold.packs.values.pytypes import INTEGERS, PyType
-from pinfold.packs.values.types import ATOMS, DATETIME, DECIMAL, DICT, LIST, SET, TUPLE
+from pinfold.packs.values.pytypes import INTEGERS, PyType, Record
+from pinfold.packs.values.types import ATOMS, DATETIME, DECIMAL, DICT, LIST, SET, TIMEDELTA, TUPLE
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
 
 MOST_DIGITS, _USUAL_SCALE = 38, 18
 SEQUENCES = frozenset({LIST, TUPLE, SET})
+_SEQUENCE_CLASSES = (list, tuple, set, frozenset)
 
 Fit = Callable[[Any], Any]
 """Gives a value as its column holds it, or raises `OverflowError`. It leaves alone one of an unforeseen class."""
@@ -43,6 +45,28 @@ def column_type(type: PyType) -> Type | None:
 def is_mixture(type: PyType) -> bool:
     """Whether the values may be of several types that no column but one of objects holds."""
     return len(type.present) > 1 and not type.is_unknown and column_type(type) is None
+
+
+def widened_for(expected: PyType, values: list[Any]) -> PyType:
+    """The type, with `int | float` wherever it has `int` and the values have a float, as `int ** int` may give."""
+    found = column_type(expected)
+    if found is W64 and float in map(type, values):
+        return expected._replace(members=expected.members | {F64})
+    if found in SEQUENCES and expected.item:
+        items = [item for value in values if type(value) in _SEQUENCE_CLASSES for item in value]
+        return expected._replace(item=widened_for(expected.item, items))
+    if found is not DICT:
+        return expected
+    tables = [value for value in values if type(value) is dict]
+    if expected.record:
+        record = Record(expected.record.name)
+        for name, each in expected.record.fields.items():
+            record.fields[name] = widened_for(each, [table.get(name) for table in tables])
+        return expected if record.fields == expected.record.fields else expected._replace(record=record)
+    return expected._replace(
+        key=expected.key and widened_for(expected.key, [key for table in tables for key in table]),
+        item=expected.item and widened_for(expected.item, [item for table in tables for item in table.values()]),
+    )
 
 
 def scale_of(type: PyType) -> int:
@@ -74,15 +98,17 @@ def _with_places(context: decimal.Context, unit: Decimal, value: Any) -> Any:
 
 
 def _each(fit: Fit, value: Any) -> Any:
-    return list(map(fit, value)) if type(value) in (list, tuple, set, frozenset) else value
+    return list(map(fit, value)) if type(value) in _SEQUENCE_CLASSES else value
 
 
-def _each_value(fields: Mapping[str, Fit | None], other: Fit | None, value: Any) -> Any:
+def _each_entry(keys: Fit | None, fields: Mapping[str, Fit | None], other: Fit | None, value: Any) -> Any:
     if type(value) is not dict:
         return value
-    return {
-        key: fit(each) if (fit := fields.get(key, other) if fields else other) else each for key, each in value.items()
-    }
+    fitted = {}
+    for key, item in value.items():
+        fit = fields.get(key, other) if fields else other
+        fitted[keys(key) if keys else key] = fit(item) if fit else item
+    return fitted
 
 
 def fit_for(result: PyType, has_decimals: bool) -> Fit | None:
@@ -97,9 +123,12 @@ def fit_for(result: PyType, has_decimals: bool) -> Fit | None:
     if found is DICT and has_decimals:
         fields = {name: fit_for(each, True) for name, each in (result.record.fields if result.record else {}).items()}
         other = None if result.record or not result.item else fit_for(result.item, True)
-        return partial(_each_value, fields, other) if other or any(fields.values()) else None
+        keys = fit_for(result.key, True) if result.key else None
+        return partial(_each_entry, keys, fields, other) if keys or other or any(fields.values()) else None
     if found is DATETIME:
         return lambda value: plain(value) if type(value) is Instant and value.tzinfo is None else value
+    if found is TIMEDELTA:
+        return lambda value: rounded_down(value) if type(value) is Duration else value
     if len(result.present) == 1:
         return None
     return (

@@ -10,7 +10,7 @@ import numpy as np
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import with_nones
 from pinfold.embed.columns.families import PLAIN, Family
-from pinfold.embed.columns.result_types import SEQUENCES, column_type, fit_for, is_mixture
+from pinfold.embed.columns.result_types import SEQUENCES, column_type, fit_for, is_mixture, widened_for
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import USUALLY_INT, Mixed, either_number
 from pinfold.packs.optionals import NONE, payload_of
@@ -78,9 +78,16 @@ class Output:
         else:
             items[start:stop] = values
 
-    def widened(self) -> tuple[Output, list[Any]]:
-        """For a column of `int ** int` that has a float: an empty one of floats, and the values to put in it."""
-        assert self.storage and self.floats
+    def widened(self) -> tuple[Output, list[Any]] | None:
+        """If `int ** int` gave a float where integers belong: an empty column with floats there, and its values."""
+        if self.storage is None:
+            is_typed = self.family.has_decimals or column_type(self.inferred) is W64
+            inferred = widened_for(self.inferred, self.objects) if is_typed else self.inferred
+            if inferred == self.inferred:
+                return None
+            return Output(OBJECT, inferred, None, self.rows, self.nullable, self.family), self.objects
+        if not self.floats:
+            return None
         values = self.buffers[-1].tolist()
         if self.storage.masked:
             mask = self.buffers[0]

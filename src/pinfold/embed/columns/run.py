@@ -17,7 +17,7 @@ from pinfold.embed.columns.families import Family
 from pinfold.embed.columns.results import Output
 from pinfold.embed.columns.sizes import ResultMeter
 from pinfold.embed.salvage import Salvage
-from pinfold.embed.tiers import Tiers
+from pinfold.embed.tiers import RowFunction, Tiers
 from pinfold.errors import LimitExceeded, Trap
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
@@ -104,8 +104,8 @@ class Run:
                 self._managed(row, _batch_end(row, end), execution if row == start else Execution(self.tiers.budget))
                 row = _batch_end(row, end)
         for index, output in enumerate(self.outputs):
-            if output.floats:
-                self.outputs[index], values = output.widened()
+            if wider := output.widened():
+                self.outputs[index], values = wider
                 self._put(self.outputs[index], 0, values, Execution(self.tiers.budget))
 
     def _natively(self, kernel: Kernel, offset: int, end: int, absent: Collection[str], threads: int | None) -> int:
@@ -190,18 +190,14 @@ class Run:
         if self.rule_by_rule:
             return [self._null([values[index] for values in lists], execution) for index in range(stop - start)]
         paused = execution.pause()
-        function, explain = self.tiers.row_function(FUNCTION)
+        function = self.tiers.row_function(FUNCTION)
         execution.resume(paused)
         results: list[Any] = []
-        rows = map(function, repeat(execution, stop - start), *lists)
+        rows = map(function.run, repeat(execution, stop - start), *lists)
+        extend = RowFunction(results.extend, function.explain)
         while len(results) < stop - start:
             try:
-                try:
-                    results.extend(rows)
-                except Exception as error:
-                    if explain:
-                        explain(error)
-                    raise
+                extend(rows)
             except Trap as trap:
                 self._fail(start + len(results), trap, execution)
                 results.append(self._null([values[len(results)] for values in lists], execution))

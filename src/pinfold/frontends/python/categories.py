@@ -11,6 +11,7 @@ from pinfold.frontends.python.declared import through
 from pinfold.frontends.python.fragments import Fragment, constant
 from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.spellings import NOT_LITERAL
+from pinfold.packs.values.objects import shown
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import ATOMS, LIST, OBJECT
 from pinfold.packs.values.walks import as_iterable
@@ -31,8 +32,7 @@ class Order:
         return Order(orders[0], len(orders) == 1) if orders else None
 
     def _not_among(self, value: Any) -> str:
-        shown = repr(value)[:100] if type(value) in (str, int, float) else f"a value of type {type(value).__name__}"
-        return f"{shown} is not among the ordered categories, so it has no place in their order"
+        return f"{shown(value)} is not among the ordered categories, so it has no place in their order"
 
     def _place(self, execution: Any, value: Any) -> int:
         if type(value) not in ATOMS or value not in self.places:

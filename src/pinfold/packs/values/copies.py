@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 from itertools import accumulate
 from operator import mul
@@ -12,7 +13,8 @@ from time import monotonic_ns
 from typing import Any
 
 from pinfold.execution import Execution
-from pinfold.packs.values.instants import instant
+from pinfold.packs.values.durations import duration
+from pinfold.packs.values.instants import EPOCH, instant
 
 COPIED = (str, Decimal, list, tuple)
 """The classes whose subclasses are copied when they are read, as NumPy's arrays are. A mapping is read in place."""
@@ -109,24 +111,38 @@ _ATTOSECONDS = {"us": 10**12, "ns": 10**9, "ps": 10**6, "fs": 1000, "as": 1}
 _PER_DAY = {"W": 1 / 7, "D": 1, "h": 24, "m": 1440, "s": 86_400, "ms": 86_400_000}
 _MOST_TICKS = 10**17
 """Of any unit from a millisecond up: far past Python's range, and safe to multiply by 31."""
+_NAT, _UNFIT = -(2**63), 2**63 - 1
+_OUT_OF_RANGE = "the date or duration is outside Python's range"
+
+
+def _is_fine_and_odd(numpy: Any, times: Any) -> bool:
+    """Whether their unit is a multiple of a microsecond or less, other than one microsecond or one nanosecond."""
+    unit, count = numpy.datetime_data(times.dtype)
+    return unit in _ATTOSECONDS and (count != 1 or unit not in ("us", "ns"))
+
+
+def _in_nanoseconds(numpy: Any, times: Any) -> Any:
+    """Times of a fine unit as Python's integers, which cannot wrap."""
+    unit, count = numpy.datetime_data(times.dtype)
+    return times.astype("i8").astype(object) * (count * _ATTOSECONDS[unit]) // _ATTOSECONDS["ns"]
 
 
 def in_plain_units(numpy: Any, times: Any) -> Any:
-    """NumPy's times in days or in a single unit no finer than a nanosecond. Its own conversions wrap without a word."""
+    """A vector of NumPy's times in days or in a single unit no finer than a nanosecond.
+
+    NumPy's own conversions wrap without a word. Here a time that does not fit becomes one that a kernel gives up on.
+    """
     (unit, count), kind = numpy.datetime_data(times.dtype), times.dtype.kind
     is_calendar = kind == "M" and unit in ("Y", "M", "W")
-    if count == 1 and not is_calendar and unit not in ("ps", "fs", "as"):
-        return times
-    gaps = numpy.isnat(times)
-    ticks = numpy.where(gaps, 0, times.astype("i8")).astype(object) * count
-    if unit in _ATTOSECONDS:
-        ticks, unit = numpy.asarray(ticks * _ATTOSECONDS[unit] // _ATTOSECONDS["us"], object), "us"
-        if numpy.any(abs(ticks) >= 2**63):
-            raise OverflowError("a time is too far from 1970 to be held in microseconds")
-    else:
+    if _is_fine_and_odd(numpy, times):
+        exact, unit = _in_nanoseconds(numpy, times), "us"
+        ticks = numpy.where((exact % 1000 == 0) & (abs(exact) < _UNFIT * 1000), exact // 1000, _UNFIT)
+    elif count != 1 or is_calendar:
         most = 10**7 if is_calendar else _MOST_TICKS
-        ticks = numpy.clip(numpy.asarray(ticks, object), -most, most)
-    plain = numpy.where(gaps, -(2**63), numpy.asarray(ticks, "i8")).astype(f"{kind}8[{unit}]")
+        ticks = numpy.clip(times.astype("i8").astype(object) * count, -most, most)
+    else:
+        return times
+    plain = numpy.where(numpy.isnat(times), _NAT, ticks.astype("i8")).astype(f"{kind}8[{unit}]")
     return plain.astype("M8[D]") if is_calendar else plain
 
 
@@ -136,20 +152,38 @@ def _is_too_long(numpy: Any, spans: Any) -> bool:
     return per_day is not None and bool(((abs(spans.astype("i8")) >= per_day * 10**9) & ~numpy.isnat(spans)).any())
 
 
+def _from_nanoseconds(kind: str, count: int) -> Any:
+    try:
+        span = timedelta(microseconds=count // 1000)
+        return duration(span, count % 1000) if kind == "m" else instant(EPOCH + span, None, count % 1000)
+    except OverflowError:
+        raise OverflowError(_OUT_OF_RANGE) from None
+
+
+def _time_list(numpy: Any, times: Any) -> list[Any]:
+    kind, nanoseconds = times.dtype.kind, None
+    if _is_fine_and_odd(numpy, times):
+        counts = zip(_in_nanoseconds(numpy, times), numpy.isnat(times), strict=True)
+        return [None if is_gap else _from_nanoseconds(kind, count) for count, is_gap in counts]
+    times = in_plain_units(numpy, times)
+    if numpy.datetime_data(times.dtype)[0] == "ns":
+        gaps = numpy.isnat(times)
+        microseconds, nanoseconds = numpy.divmod(numpy.where(gaps, 0, times.astype("i8")), 1000)
+        times = numpy.where(gaps, _NAT, microseconds).view(f"{kind}8[us]")
+    values: list[Any] = times.tolist()
+    if int in map(type, values) or (kind == "m" and _is_too_long(numpy, times)):
+        raise OverflowError(_OUT_OF_RANGE)
+    if nanoseconds is not None:
+        for index in numpy.flatnonzero(nanoseconds).tolist():
+            value, more = values[index], int(nanoseconds[index])
+            values[index] = duration(value, more) if kind == "m" else instant(value, None, more)
+    return values
+
+
 def time_values(numpy: Any, times: Any) -> Any:
     """NumPy's times as Python's, in lists of the same shape. Raises `OverflowError` for one that Python cannot hold."""
-    times = in_plain_units(numpy, numpy.asarray(times))
-    flat, kind, nanoseconds = times.reshape(-1), times.dtype.kind, None
-    if numpy.datetime_data(times.dtype)[0] == "ns":
-        gaps = numpy.isnat(flat)
-        microseconds, nanoseconds = numpy.divmod(numpy.where(gaps, 0, flat.astype("i8")), 1000)
-        flat = numpy.where(gaps, -(2**63), microseconds).view(f"{kind}8[us]")
-    values = flat.tolist()
-    if int in map(type, values) or (kind == "m" and _is_too_long(numpy, flat)):
-        raise OverflowError("the date or duration is outside Python's range")
-    if nanoseconds is not None and kind == "M":
-        for index in numpy.flatnonzero(nanoseconds).tolist():
-            values[index] = instant(values[index], None, int(nanoseconds[index]))
+    times = numpy.asarray(times)
+    values = _time_list(numpy, times.reshape(-1))
     return values if times.ndim == 1 else numpy.array(values, object).reshape(times.shape).tolist()
 
 

@@ -15,6 +15,7 @@ from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.floats import F64
+from pinfold.packs.values.durations import Duration
 from pinfold.packs.values.shortcuts import SMALL_RESULTS, UNCHECKED, Unchecked, with_shortcut
 from pinfold.packs.values.types import DECIMAL, OBJECT, PACK, STR, value_callable
 from pinfold.packs.words import W64, overflow
@@ -156,7 +157,7 @@ def _round(value: Decimal, places: int) -> Decimal:
 
 
 def _on_objects(id: str, expression: str, result: Type = OBJECT, count: int = 2) -> Descriptor:
-    names = {"money": money, "Decimal": Decimal, "integers": frozenset({bool, int}), "timedelta": timedelta}
+    names = {"money": money, "Decimal": Decimal, "integers": frozenset({bool, int}), "spans": (timedelta, Duration)}
     return builtin(PACK, f"py.money.{id}", [OBJECT] * count, result, Inline(expression, **names))
 
 
@@ -165,7 +166,9 @@ BESIDE = _on_objects("beside", "money(a) if type(b) is Decimal and (type(a) is f
 """The first operand, as a `Decimal` if it is a number and the second is one."""
 DIVIDEND = _on_objects("dividend", "Decimal(a) if type(a) in integers and type(b) in integers and b else a")
 """The first operand, as a `Decimal` if both are integers. Two that cannot be divided fail as integers do."""
-FLOAT_AGAIN = _on_objects("float_again", "float(a) if type(b) in (float, timedelta) and type(a) is Decimal else a")
+FLOAT_AGAIN = _on_objects(
+    "float_again", "float(a) if (type(b) is float or type(b) in spans) and type(a) is Decimal else a"
+)
 """A literal that was read as a decimal, as a float if what it meets turns out to call for one."""
 TO_FLOAT = _declare("float", [DECIMAL], F64, _spelling_out, "float({0})")
 value_callable("bool", [DECIMAL], BOOL, "bool(a)")

@@ -13,6 +13,7 @@ from pinfold.execution import EXECUTION, Budget, Execution
 from pinfold.options import Limits
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.copies import COPIED, copied, to_list
+from pinfold.packs.values.durations import Duration, duration
 from pinfold.packs.values.instants import EPOCH, Instant, from_timestamp, plain
 from pinfold.packs.words import W64
 from pinfold.semantics import Descriptor, Effect, Pack, Type, TypeTrait
@@ -46,7 +47,7 @@ LIST, DICT = Type("list", TypeTrait.MANAGED), Type("dict", TypeTrait.MANAGED)
 TUPLE, SET = Type("tuple", _MANAGED, _exactly(tuple)), Type("set", _MANAGED, _exactly(frozenset))
 
 DATES = frozenset({date, datetime, Instant})
-ATOMS = frozenset({type(None), bool, int, float, str, Decimal, timedelta, *DATES})
+ATOMS = frozenset({type(None), bool, int, float, str, Decimal, timedelta, Duration, *DATES})
 OBJECT = Type("object", TypeTrait.MANAGED | TypeTrait.NULLABLE, lambda value: type(value) in ATOMS)
 """Any of the others, or a number, or None: which, only the value says."""
 
@@ -55,7 +56,7 @@ PACK = Pack(
     [OBJECT, STR, DECIMAL, DATE, DATETIME, TIMEDELTA, LIST, TUPLE, DICT, SET],
     classes={
         str: STR, Decimal: DECIMAL, date: DATE, datetime: DATETIME, Instant: DATETIME, timedelta: TIMEDELTA,
-        list: LIST, tuple: TUPLE, dict: DICT, set: SET, frozenset: SET,
+        Duration: TIMEDELTA, list: LIST, tuple: TUPLE, dict: DICT, set: SET, frozenset: SET,
     },
 )  # fmt: skip
 
@@ -130,7 +131,7 @@ def as_scalar(value: Any) -> Any:
     if issubclass(cls, date):
         return date(value.year, value.month, value.day)
     if issubclass(cls, timedelta):
-        return timedelta(value.days, value.seconds, value.microseconds)
+        return duration(value, value.nanoseconds if pandas and issubclass(cls, pandas.Timedelta) else 0)
     return float(value) if issubclass(cls, float) else value
 
 
