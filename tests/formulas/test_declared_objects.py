@@ -254,6 +254,68 @@ def test_the_hosts_keys_are_found(key_type, there, absent):
     assert formula(absent, {there}, {there: 1}) == (False, None)
 
 
+@pytest.mark.parametrize("backend", ["interpreter", "python"])
+@pytest.mark.parametrize(
+    ("text", "if_ok", "otherwise"),
+    [
+        ("tier if ok else 'none'", Tier.GOLD, "none"),
+        ("tier if ok else 'new'", Tier.GOLD, Tier.NEW),
+        ("tier if ok else 'a' if name else 'b'", Tier.GOLD, "a"),
+        ("tier if ok else len(name)", Tier.GOLD, 4),
+        ("tier if ok else [tier]", Tier.GOLD, [Tier.GOLD]),
+        ("ok and tier or 'none'", Tier.GOLD, "none"),
+        ("{'t': [where(ok, tier, '-')]}", {"t": [Tier.GOLD]}, {"t": ["-"]}),
+        ("id if ok else 'none'", ORDER.id, "none"),
+        ("class_of(tier if ok else 'none')", "Tier", "str"),
+        ("tier.value if ok else 'none'", "gold", "none"),
+        ("tier if ok else name", "gold", "gold"),
+    ],
+)
+def test_a_member_beside_other_values(text, if_ok, otherwise, backend):
+    types = {"tier": Tier, "id": UUID, "name": str, "ok": bool}
+    formula = pinfold.formula(text, types, functions=FUNCTIONS, backend=backend)
+    assert [repr(formula(Tier.GOLD, ORDER.id, "gold", ok)) for ok in (True, False)] == [repr(if_ok), repr(otherwise)]
+
+
+A, B = Zone("a"), Zone("b")
+
+
+def codes_of(zones: set[Zone]) -> list:
+    return sorted(repr(zone) for zone in zones if type(zone) is Zone)
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "python"])
+@pytest.mark.parametrize(
+    ("text", "returns", "expected"),
+    [
+        ("{z for z in zones}", None, {A, B}),
+        ("{z for z in zones}", set[Zone], {A, B}),
+        ("{z for z in anything}", None, {A, B}),
+        ("{z: z.code for z in zones}", None, {A: "a", B: "b"}),
+        ("{z: 1 for z in zones}.keys()", None, [A, B]),
+        ("[pair for pair in {(zones[0], tier)}]", None, [(A, Tier.NEW)]),
+        ("{'seen': {zones[1]}}", None, {"seen": {B}}),
+        ("{'seen': {zones[1]}}", {"seen": set[Zone]}, {"seen": {B}}),
+        ("codes_of({zones[1]})", None, [repr(B)]),
+    ],
+)
+def test_sets_and_keys_come_back_as_instances(text, returns, expected, backend):
+    types = {"zones": list[Zone], "anything": list, "tier": Tier}
+    formula = pinfold.formula(text, types, returns=returns, functions={"codes_of": codes_of}, backend=backend)
+    assert formula([A, B, Zone("a")], [A, B], Tier.NEW) == expected
+
+
+def test_a_set_of_what_python_cannot_hash_stays_in_the_formula():
+    types, boxes = {"boxes": list[Box]}, [Box(1), Box(1)]
+    assert pinfold.formula("len({box for box in boxes})", types)(boxes) == 1
+    with pytest.raises(pinfold.Trap, match=r"unhashable type: 'Box'.*make a list"):
+        pinfold.formula("{box for box in boxes}", types)(boxes)
+
+
+def test_the_hosts_own_container_comes_back_itself():
+    assert pinfold.formula("lines", Order).row(ORDER) is LINES
+
+
 def test_a_mapping_is_read_in_place():
     class Lazy(Mapping):
         __iter__ = None

@@ -60,6 +60,11 @@ ORDER = Order(Tier.GOLD, [Line(2, Decimal(3))], {}, 1.5, "tin", None, "text")
         ("{'amount': 1}", Offer, {"amount": Decimal(1)}),
         ("[{'amount': 1, 'tier': tier}]", list[Offer], [{"amount": Decimal(1), "tier": Tier.GOLD}]),
         ("{'a': 1}", {"a": float}, {"a": 1.0}),
+        ("{'amount': 1, 'note': name}", Offer, {"amount": Decimal(1), "note": "tin"}),
+        ("('' if weight else 'gold') or 'new'", Tier, Tier.NEW),
+        ("weight and '' or 'new'", Tier, Tier.NEW),
+        ("[t for t in ['gold', 'tin'] if t != name]", list[Tier], [Tier.GOLD]),
+        ("tier if weight else 'none'", Tier | Literal["none"], Tier.GOLD),
     ],
 )
 def test_a_result_is_converted(text, returns, expected, backend):
@@ -79,6 +84,17 @@ def test_an_int_becomes_a_float(backend):
         ("[name]", list[float], "the items of the result"),
         ("'gld'", Tier, "did you mean `gold`?"),
         ("'c'", Literal["a", "b"], "'c' is not among the values"),
+        ("'gold' if weight else 'gld'", Tier, "did you mean `gold`?"),
+        ("where(weight, 'gld', tier)", Tier, "did you mean `gold`?"),
+        ("coalesce(extra, 'gld')", Tier, "did you mean `gold`?"),
+        ("weight > 1 and 'gld' or 'new'", Tier, "did you mean `gold`?"),
+        ("['gold' if line.qty else 'gld' for line in lines]", list[Tier], "did you mean `gold`?"),
+        ("(1, 'gld')", tuple[int, Tier], "did you mean `gold`?"),
+        ("{'gld': 1}", dict[Tier, int], "did you mean `gold`?"),
+        ("{'amount': 1, 'tier': 'gld'}", Offer, "did you mean `gold`?"),
+        ("{'amount': name}", Offer, "the field `amount` must be of type Decimal, not str"),
+        ("{'amont': 1}", Offer, "must have the field `amount`; a value of type Offer has no field `amont`"),
+        ("[{'qty': 1} if weight else lines[0]]", list[Line], "must have the field `price`"),
     ],
 )
 def test_a_mismatch_is_refused_early(text, returns, message):
@@ -91,9 +107,9 @@ def test_a_mismatch_is_refused_early(text, returns, message):
         ("limit", int, "TypeError"),
         ("extra", int, "TypeError"),
         ("name", Tier, "ValueError"),
-        ("{'amount': name}", Offer, "TypeError"),
-        ("{'amont': 1}", Offer, "TypeError"),
-        ("{'qty': 1}", Line, "TypeError"),
+        ("{'amount': extra}", Offer, "TypeError"),
+        ("{name: 1}", Offer, "TypeError"),
+        ("{'qty': 1, name: 2}", Line, "TypeError"),
     ],
 )
 def test_a_mismatch_is_refused_when_it_runs(text, returns, error):

@@ -17,6 +17,7 @@ from pinfold.errors import CompileError, InputError
 from pinfold.execution import Execution
 from pinfold.packs.builtins import REQUIRED, Builtin
 from pinfold.packs.host import HostFunction, HostType, is_marked
+from pinfold.packs.values.host_values import decoded, holds_encoded, mapped, within
 from pinfold.packs.values.objects import member_of
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import DICT
@@ -91,11 +92,11 @@ def _add(bindings: HostBindings, known: Vocabulary, spelling: str, read: HostFun
     returned = annotations.read(read.result, f"the result of `{read.name}`")
     parameters, result = tuple(each.type for each in types), returned.type
     convert_result = partial(convert, value_form(result, known))
-    is_encoded = _holds_encoded(returned)
+    is_encoded = holds_encoded(returned)
     accept = partial(_accept_encoded, annotations.declared, returned, convert_result) if is_encoded else convert_result
     is_alone = spelling not in bindings.results
     bindings.results[spelling] = returned if is_encoded and is_alone and not _holds_record(returned) else None
-    needs_preparing = any(_holds_encoded(each) or each.record or each.present == {DICT} for each in types)
+    needs_preparing = any(holds_encoded(each) or each.record or each.present == {DICT} for each in types)
     prepare = partial(_prepare, types) if needs_preparing else None
     for count in range(len(parameters) - len(read.defaults), len(parameters) + 1):
         whole = count == len(parameters)
@@ -118,55 +119,29 @@ def _prepare(types: Sequence[PyType], arguments: Sequence[Any]) -> list[Any]:
             raise TypeError(f"expected {type.record.name}, found {argument.__class__.__name__}")
         if type.present == {DICT} and not isinstance(argument, dict):
             argument = dict(argument)
-        prepared[at] = _mapped(type, _as_member, argument)
+        prepared[at] = decoded(type, None, argument)
     return prepared
 
 
-def _within(type: PyType) -> Iterator[PyType]:
-    """A type, and those of its items and keys, however deep."""
-    yield type
-    for inner in filter(None, type.parts or (type.key, type.item)):
-        yield from _within(inner)
-
-
-def _holds_encoded(type: PyType) -> bool:
-    return any(each.stands_for for each in _within(type))
-
-
 def _holds_record(type: PyType) -> bool:
-    return any(each.record for each in _within(type))
-
-
-def _as_member(cls: Any, value: Any) -> Any:
-    return value if type(value) is cls else member_of(cls, value)
-
-
-def _mapped(declared: PyType | None, change: Callable[[Any, Any], Any], value: Any) -> Any:
-    """The value, with `change(cls, part)` for each part that is declared as an `Enum` or a `UUID`."""
-    if declared is None or value is None or not _holds_encoded(declared):
-        return value
-    if declared.stands_for:
-        return change(declared.stands_for, value)
-    if type(value) is dict:
-        return {_mapped(declared.key, change, key): _mapped(declared.item, change, item) for key, item in value.items()}
-    if type(value) not in (list, tuple, set, frozenset):
-        return value
-    parts = declared.parts if declared.parts and len(declared.parts) == len(value) else [declared.item] * len(value)
-    return type(value)(_mapped(part, change, item) for part, item in zip(parts, value, strict=True))
+    return any(each.record for each in within(type))
 
 
 def _accept_encoded(
     classes: Any, returned: PyType, accept: Callable[[Any, Execution], Any], result: Any, execution: Execution
 ) -> Any:
-    def encode(cls: Any, value: Any) -> Any:
+    def encode(declared: PyType, value: Any) -> Any:
+        cls: Any = declared.encodes
         if not isinstance(value, cls):
+            if declared.may_stand_for:
+                return value
             try:
                 value = member_of(cls, value)
             except (ValueError, AttributeError):
                 raise TypeError(f"expected {cls.__name__}, found {type(value).__name__}") from None
         return classes[cls].admit(value, execution)
 
-    return accept(_mapped(returned, encode, result), execution)
+    return accept(mapped(returned, encode, result, execution), execution)
 
 
 def _agreed(first: HostFunction, second: HostFunction) -> HostFunction:

@@ -131,7 +131,9 @@ def _for_host(walker: Walker, spelling: str, at: int, operand: Fragment, type: P
     """An operand of a host function, which gets an enum's member or a UUID where it takes any object."""
     overloads = walker.operations.vocabulary.spellings[spelling]
     takes_object = any(each.signature and each.signature.parameters[at : at + 1] == (OBJECT,) for each in overloads)
-    return declared.for_the_host(operand, type, span, always=True) if takes_object else operand
+    if takes_object:
+        return declared.for_the_host(operand, type, span, always=True)
+    return declared.without_snapshots(operand, type, span)
 
 
 def _bad_literal(operations: Operations, row: Builtin, operands: list[Fragment]) -> str | None:

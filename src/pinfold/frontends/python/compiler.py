@@ -33,6 +33,7 @@ from pinfold.frontends.python.fragments import (
 )
 from pinfold.frontends.python.inference import Inference
 from pinfold.frontends.python.operations import Operations
+from pinfold.frontends.python.outcomes import refuse_wrong_outcomes
 from pinfold.frontends.python.parse import Parsed
 from pinfold.frontends.python.returns import conformed
 from pinfold.frontends.python.spellings import CONSTANTS
@@ -169,6 +170,7 @@ class _Compiler:
             self.inferred_problems += typed.facts.problems
             self.mistakes += typed.facts.mistakes
         if typed and wanted:
+            refuse_wrong_outcomes(typed.facts, wanted, operations)
             fragment = conformed(fragment, typed.facts.result, wanted, operations, parsed.span(tree))
         self.nesting[name], operations.nesting = operations.nesting, 0
         parsed.forget_tree()

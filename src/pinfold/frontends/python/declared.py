@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,18 +11,25 @@ from pinfold.boundary.forms import Scalar, declared_form
 from pinfold.diagnostics import Span
 from pinfold.execution import Execution
 from pinfold.frontends.python.fragments import NEVER, Fragment, call, converted
+from pinfold.packs.values.host_values import (
+    decoded,
+    holds_encoded,
+    is_unequal_to_plain,
+    may_hold_snapshots,
+    with_instances,
+    within,
+)
 from pinfold.packs.values.objects import (
     CHECKED,
     CHOSEN,
     CONVERTED,
     DECLARED_FIELD,
     MEMBER_FIELD,
-    DeclaredRecord,
     member_of,
     shown,
 )
 from pinfold.packs.values.pytypes import PyType
-from pinfold.packs.values.types import ATOMS, OBJECT, STR, admit, is_mapping, whole
+from pinfold.packs.values.types import ATOMS, OBJECT, STR, is_mapping
 from pinfold.packs.values.walks import as_iterable
 from pinfold.packs.vocabulary import Vocabulary
 from pinfold.packs.words import SMALL
@@ -140,44 +147,16 @@ def name_of_member(member: Fragment, cls: Any, span: Span) -> Fragment:
     return through("name", lambda execution, value: member_of(cls, value).name or "", member, STR, span)
 
 
-def _needs_decoding(declared: PyType | None, always: bool) -> bool:
-    """Whether a value holds the plain form of an instance that does not equal it, as a `StrEnum`'s member does."""
-    if declared is None:
-        return False
-    if declared.stands_for:
-        return always or not issubclass(declared.stands_for, tuple(ATOMS))
-    inner = (declared.item, declared.key, *(declared.parts or ()), *_built_fields(declared).values())
-    return any(_needs_decoding(each, always) for each in inner)
-
-
-def _built_fields(declared: PyType) -> Mapping[str, PyType]:
-    """The fields of a dict that the formula made. One of the host's holds its own members."""
-    return declared.record.fields if declared.record and not isinstance(declared.record, DeclaredRecord) else {}
-
-
-def decoded(declared: PyType | None, execution: Execution, value: Any) -> Any:
-    """A value with the members and UUIDs that its type says it stands for."""
-    if declared is None or value is None or not _needs_decoding(declared, always=True):
+def without_snapshots(value: Fragment, declared: PyType, span: Span | None) -> Fragment:
+    """A value with the host's instances in place of the snapshots that sets and dicts hold for them."""
+    if value.type is NEVER or not may_hold_snapshots(declared):
         return value
-    if declared.stands_for:
-        return member_of(declared.stands_for, admit(value, execution))
-    value = whole(value, execution)
-    cls = type(value)
-    if cls not in (list, tuple, set, frozenset, dict):
-        return value
-    execution.afford(len(value) * 2000, len(value) * 128)
-    if cls is dict:
-        fields = _built_fields(declared)
-        items = [
-            decoded(fields.get(key, declared.item) if fields else declared.item, execution, value[key]) for key in value
-        ]
-        return {decoded(declared.key, execution, key): item for key, item in zip(value, items, strict=True)}
-    parts = declared.parts if cls in (tuple, list) and len(declared.parts or ()) == len(value) else None
-    return cls(map(decoded, parts or [declared.item] * len(value), [execution] * len(value), value))
+    return through("instances", with_instances, value, value.type, span)
 
 
 def for_the_host(value: Fragment, declared: PyType, span: Span | None, always: bool = False) -> Fragment:
-    """A value with the members of enums, and UUIDs, in place of the plain values that stood for them."""
-    if value.type is NEVER or not _needs_decoding(declared, always):
-        return value
-    return through("decode", partial(decoded, declared), value, OBJECT, span)
+    """A value with the host's own instances, members and UUIDs. Unless `always`, a `StrEnum` stays a `str`."""
+    needs_decoding = holds_encoded(declared) if always else any(map(is_unequal_to_plain, within(declared)))
+    if needs_decoding and value.type is not NEVER:
+        value = through("decode", partial(decoded, declared), value, OBJECT, span)
+    return without_snapshots(value, declared, span)

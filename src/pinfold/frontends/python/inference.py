@@ -9,13 +9,14 @@ import ast
 import enum
 import math
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from pinfold.boundary.forms import describe
 from pinfold.diagnostics import Diagnostic, suggestion
 from pinfold.frontends.python import mistakes, results
 from pinfold.frontends.python.parse import Parsed
-from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, callee_of, literal_of, math_constant
+from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, callee_of, literal_of, math_constant, when_true
 from pinfold.frontends.python.trampoline import walk
 from pinfold.options import Options
 from pinfold.packs.bools import BOOL
@@ -36,6 +37,7 @@ from pinfold.packs.values.pytypes import (
 )
 from pinfold.packs.values.types import DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE
 from pinfold.packs.vocabulary import STANDARD, Vocabulary, describe_mismatch
+from pinfold.semantics import Type
 from pinfold.support.deadline import check_deadline
 
 Steps = Generator[ast.expr, PyType, PyType]
@@ -116,7 +118,7 @@ class Inference:
         if type(value) is float and math.isfinite(value):
             self.inexact.append(node)
             return of(DECIMAL if node in self.decimals else F64)._replace(scale=results.places_in(value))
-        return of(STANDARD.classes.get(type(value), OBJECT))
+        return _literal_type(STANDARD.classes.get(type(value), OBJECT))
 
     def name(self, node: ast.Name) -> PyType:
         if (target := self._scope.get(node.id)) is None:
@@ -276,7 +278,9 @@ class Inference:
 
     def boolean(self, node: ast.BoolOp) -> Steps:
         yield from _each(node.values)
-        return self._one_of(node, node.values, skips_none=isinstance(node.op, ast.Or))
+        if isinstance(node.op, ast.And):
+            return self._one_of(node, node.values)
+        return self._one_of(node, [*map(when_true, node.values[:-1]), node.values[-1]], skips_none=True)
 
     def if_else(self, node: ast.IfExp) -> Steps:
         yield from _each((node.test, node.body, node.orelse))
@@ -438,6 +442,11 @@ class Inference:
             return holder.record.fields.get(key, UNKNOWN)
         hint = suggestion(key, holder.record.fields) if len(self.problems) < _MOST_EXPLAINED else ""
         return self._report(self.problems, "field", f"{no_field(holder.record.name, key)}{hint}", node)
+
+
+@cache
+def _literal_type(type: Type) -> PyType:
+    return of(type)._replace(is_literal=True)
 
 
 def _each(nodes: Iterable[ast.expr]) -> Generator[ast.expr, PyType, None]:

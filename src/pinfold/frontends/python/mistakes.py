@@ -8,7 +8,7 @@ from pinfold.boundary.forms import describe
 from pinfold.diagnostics import suggestion
 from pinfold.frontends.python.results import NUMBERS
 from pinfold.frontends.python.spellings import NOT_LITERAL
-from pinfold.packs.values.pytypes import INSTANCE, PyType
+from pinfold.packs.values.pytypes import INSTANCE, NAIVE_OR_ZONED, PyType
 from pinfold.packs.values.types import DATE, DATETIME, DICT, LIST, SET, STR, TIMEDELTA, TUPLE
 from pinfold.packs.vocabulary import Vocabulary
 
@@ -25,7 +25,11 @@ def never_equal(left: PyType, right: PyType, vocabulary: Vocabulary) -> str | No
     members = left.present | right.present
     if not (left.present and right.present and members <= _KINDS.keys()) or (left.record and right.record):
         return None
-    if members == {DATETIME} and None not in (left.zone, right.zone) and bool(left.zone) != bool(right.zone):
+    if (
+        members == {DATETIME}
+        and {left.zone, right.zone}.isdisjoint({None, NAIVE_OR_ZONED})
+        and bool(left.zone) != bool(right.zone)
+    ):
         return 'a time with a zone never equals one without; write datetime.fromisoformat("2030-01-31T12:00+01:00")'
     if not {_KINDS[each] for each in left.present}.isdisjoint(_KINDS[each] for each in right.present):
         return None

@@ -11,7 +11,7 @@ from pinfold.boundary.forms import declared_form, describe
 from pinfold.diagnostics import Span
 from pinfold.errors import Fault
 from pinfold.execution import Execution
-from pinfold.frontends.python.declared import decoded, through
+from pinfold.frontends.python.declared import through
 from pinfold.frontends.python.fragments import (
     NEVER,
     NOTHING,
@@ -25,11 +25,11 @@ from pinfold.frontends.python.fragments import (
     kept,
     present,
 )
-from pinfold.frontends.python.mistakes import not_a_choice
 from pinfold.frontends.python.operations import Operations
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import Mixed
 from pinfold.packs.optionals import NONE
+from pinfold.packs.values.host_values import decoded, may_hold_snapshots, with_instances
 from pinfold.packs.values.objects import DeclaredRecord, shown
 from pinfold.packs.values.pytypes import CONTAINERS, INSTANCE, UNKNOWN, PyType, of
 from pinfold.packs.values.types import DECIMAL, DICT, OBJECT, SET, admit, is_mapping, whole
@@ -46,7 +46,7 @@ def _target(given: Type, wanted: PyType) -> Type | None:
     return next((each for each in (F64, DECIMAL) if given is W64 and each in wanted.members), None)
 
 
-def _can_fit(given: PyType, wanted: PyType) -> bool:
+def can_fit(given: PyType, wanted: PyType) -> bool:
     if given.is_unknown or wanted.is_unknown:
         return True
     if not given.present:
@@ -54,7 +54,13 @@ def _can_fit(given: PyType, wanted: PyType) -> bool:
     if given.record and wanted.record and given.record.cls and wanted.record.cls:
         return issubclass(given.record.cls, wanted.record.cls)
     pairs = [(given.key, wanted.key), (None if wanted.parts else given.item, wanted.item)]
-    return all(_target(each, wanted) for each in given.present) and all(_can_fit(a, b) for a, b in pairs if a and b)
+    return all(_target(each, wanted) for each in given.present) and all(can_fit(a, b) for a, b in pairs if a and b)
+
+
+def mismatch(what: str, given: PyType, wanted: PyType, vocabulary: Vocabulary) -> str:
+    if given.present and all(_target(each, wanted) for each in given.present) and (given.item or given.key):
+        return f"the items of {what} are not of the type that it must have"
+    return f"{what} must be of type {describe(wanted, vocabulary)}, not {describe(given, vocabulary)}"
 
 
 def conformed(value: Fragment, given: PyType, wanted: PyType, operations: Operations, span: Span) -> Fragment:
@@ -63,22 +69,18 @@ def conformed(value: Fragment, given: PyType, wanted: PyType, operations: Operat
     if wanted.is_unknown or value.type is NEVER:
         return value
 
-    def mismatch(found: PyType) -> str:
-        return f"the result must be of type {describe(wanted, vocabulary)}, not {describe(found, vocabulary)}"
+    def wrong(found: PyType) -> str:
+        return mismatch("the result", found, wanted, vocabulary)
 
     def exactly(value: Fragment) -> Fragment:
         if isinstance(value.type, Mixed):
             return operations.by_member(value, exactly)
         if (target := _target(value.type, wanted)) is None:
-            return failing([value], Fault(TypeError, mismatch(of(value.type))), span)
+            return failing([value], Fault(TypeError, wrong(of(value.type))), span)
         return as_money(value) if target is DECIMAL else converted(value, target)
 
-    if not _can_fit(given, wanted):
-        is_inner = all(_target(each, wanted) for each in given.present) and (given.item or given.key)
-        message = "the items of the result are not of the type that it must have" if is_inner else mismatch(given)
-        return operations.type_error(message, [value], span)
-    if reason := not_a_choice(wanted, value.literal):
-        return operations.refuse("choice", reason, span)
+    if not can_fit(given, wanted):
+        return operations.type_error(wrong(given), [value], span)
     if OBJECT in (value.type, wanted.type) or wanted.item or wanted.choices or wanted.record:
         return through(
             "returns", lambda execution, found: _fitted(wanted, vocabulary, execution, found), value, wanted.type, span
@@ -87,7 +89,7 @@ def conformed(value: Fragment, given: PyType, wanted: PyType, operations: Operat
     value = kept(value, setup)
     if not value.nullable:
         return after(setup, converted(exactly(value), wanted.type))
-    absent = NOTHING if wanted.may_be_none else failing([], Fault(TypeError, mismatch(of(NONE))), span)
+    absent = NOTHING if wanted.may_be_none else failing([], Fault(TypeError, wrong(of(NONE))), span)
     there = kept(present(value), inner := air.Builder())
     return after(
         setup,
@@ -138,7 +140,8 @@ def _fitted_fields(
     result = dict(value)
     for name, wanted in record.fields.items():
         if name in value:
-            result[name] = decoded(wanted, execution, _fitted(wanted, vocabulary, execution, value[name], depth))
+            field = decoded(wanted, execution, _fitted(wanted, vocabulary, execution, value[name], depth))
+            result[name] = with_instances(execution, field) if may_hold_snapshots(wanted) else field
         elif name not in record.omissible:
             raise TypeError(f"the result must have the field `{name}`")
     return result

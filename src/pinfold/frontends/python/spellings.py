@@ -29,6 +29,11 @@ def literal_of(node: ast.expr) -> Any:
     return NOT_LITERAL
 
 
+def when_true(node: ast.expr) -> ast.expr:
+    """The node whose value this one has when that is true."""
+    return node.values[-1] if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And) else node
+
+
 def math_constant(node: ast.AST) -> float | None:
     """The value of `math.e` or the like."""
     match node:

@@ -18,7 +18,7 @@ INSTANCE = Type("instance")
 """As a member of a `PyType`: an instance of a declared class, which the IR holds as an object."""
 CONTAINERS = frozenset({LIST, TUPLE, SET, DICT})
 INTEGERS = frozenset({BOOL, W64})
-NAIVE = ""
+NAIVE, NAIVE_OR_ZONED = "", "?"
 _ONLY_NONE = frozenset({NONE})
 _MOST_DEPTH, _MOST_PARTS = 3, 6
 """Of what is remembered about a container that a formula builds, so that types stay small."""
@@ -56,7 +56,7 @@ class PyType(NamedTuple):
     scale: int | None = None
     """The most decimal places that a number has."""
     zone: str | None = None
-    """Of a time: `NAIVE`, or the name of its zone."""
+    """Of a time: `NAIVE`, `NAIVE_OR_ZONED`, or the name of its zone."""
     order: tuple[Any, ...] | None = None
     """The values of an ordered category, from the least."""
     has_gaps: bool = False
@@ -64,6 +64,15 @@ class PyType(NamedTuple):
     is_declared: bool = False
     """The host has promised this, and the value is checked when it is read. What was only inferred is never trusted."""
     depth: int = 0
+    is_literal: bool = False
+    may_stand_for: type | None = None
+    """An `Enum` or `UUID` for some of the values. The others are literals, or cannot be mistaken for those."""
+    opaque: frozenset[Any] | None = None
+    """Of an object that a formula can only pass on: the types of the columns that it may come from, and any others."""
+
+    @property
+    def encodes(self) -> type | None:
+        return self.stands_for or self.may_stand_for
 
     @property
     def present(self) -> frozenset[Type]:
@@ -139,7 +148,26 @@ def _join_parts(first: tuple[PyType, ...], second: tuple[PyType, ...]) -> tuple[
 
 
 def _join_zones(first: str, second: str) -> str | None:
-    return first if first == second else "UTC" if first and second else None
+    if first == second:
+        return first
+    return "UTC" if {first, second}.isdisjoint({NAIVE, NAIVE_OR_ZONED}) else NAIVE_OR_ZONED
+
+
+def _join_opaque(first: PyType, second: PyType) -> frozenset[Any] | None:
+    one, other = (side.opaque if side.is_unknown else side.present for side in (first, second))
+    return one | other if one and other and (first.opaque or second.opaque) else None
+
+
+def _join_encoded(first: PyType, second: PyType) -> type | None:
+    """The class that some of the values stand for, if one can still tell which."""
+    if not first.encodes:
+        first, second = second, first
+    if not first.encodes or second.encodes:
+        is_sure = first.stands_for and second.stands_for
+        return None if is_sure else _if_same(first.encodes, second.encodes)
+    have_other_choices = first.choices and second.choices and first.choices.isdisjoint(second.choices)
+    is_apart = second.is_literal or have_other_choices or first.present.isdisjoint(second.present)
+    return first.encodes if is_apart else None
 
 
 def join(first: PyType, second: PyType) -> PyType:
@@ -150,7 +178,7 @@ def join(first: PyType, second: PyType) -> PyType:
     if not first.present or not second.present:
         return (first if first.present else second)._replace(members=members)
     if OBJECT in members or (INSTANCE in members and first.record is not second.record):
-        return UNKNOWN
+        return UNKNOWN._replace(opaque=_join_opaque(first, second))
 
     def detail(name: str, holders: Iterable[Type], merge: Callable[[Any, Any], Any]) -> Any:
         found = [getattr(side, name) for side in (first, second) if not side.members.isdisjoint(holders)]
@@ -169,6 +197,8 @@ def join(first: PyType, second: PyType) -> PyType:
         first.order or second.order,
         first.has_gaps or second.has_gaps,
         depth=max(first.depth, second.depth),
+        is_literal=first.is_literal and second.is_literal,
+        may_stand_for=_join_encoded(first, second),
     )
 
 
