@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.optionals import NONE, optional
 from pinfold.packs.values.instants import instant, zone_named
-from pinfold.packs.values.pytypes import NAIVE, PyType, Record, container, of
+from pinfold.packs.values.pytypes import NAIVE, UNKNOWN, PyType, Record, container, of
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, OBJECT, STR
 from pinfold.semantics import Type
 
@@ -78,6 +79,16 @@ _OTHERS = [
 ]
 
 
+_OPAQUE = (
+    pa.types.is_time,
+    pa.types.is_binary,
+    pa.types.is_large_binary,
+    pa.types.is_binary_view,
+    pa.types.is_fixed_size_binary,
+)
+"""Tests for the types whose values a formula can only pass on."""
+
+
 def _bits(buffer: Any, first: int, count: int, inverted: bool = False) -> Any:
     packed = np.frombuffer(buffer, np.uint8)[first >> 3 : (first + count + 7) >> 3]
     return np.unpackbits(~packed if inverted else packed, bitorder="little")[first & 7 :][:count].view("?")
@@ -106,6 +117,12 @@ def _detail(kind: Any) -> PyType:
     """All that an Arrow type says of its values. What lies inside one may always be null."""
     if pa.types.is_dictionary(kind):
         return _detail(kind.value_type)
+    if pa.types.is_null(kind):
+        return of(NONE)
+    if any(test(kind) for test in _OPAQUE):
+        return UNKNOWN._replace(opaque=frozenset({kind}))
+    if getattr(kind, "extension_name", None) == "arrow.uuid":
+        return UNKNOWN._replace(opaque=frozenset({UUID}))
     found = of(DATE if pa.types.is_date64(kind) else _describe(kind)[0])
     if pa.types.is_timestamp(kind):
         if kind.tz:

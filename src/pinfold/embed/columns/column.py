@@ -17,7 +17,8 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F32, F64
 from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.values import pytypes
-from pinfold.packs.values.pytypes import PyType
+from pinfold.packs.values.instants import name_of_zone
+from pinfold.packs.values.pytypes import NAIVE, PyType
 from pinfold.packs.values.types import DATETIME, OBJECT, READY, STR, TIME_RANGES, TIMEDELTA, admit, as_scalar
 from pinfold.packs.words import W64, WORDS
 from pinfold.semantics import Type
@@ -108,11 +109,11 @@ class ListColumn(Column):
             self.storage = Storage("dense", dtype, masked=masked)
 
     @staticmethod
-    def of(items: Any, type_of: TypeOf) -> Column:
-        """The column with the type that the items show."""
-        samples = dict(zip(map(type, items), items, strict=True))
+    def of(items: Any, type_of: TypeOf, examples: Sequence[Any] = ()) -> Column:
+        """The column with the type that the items show, together with `examples` of what its dtype allows."""
+        samples = {type(each): each for each in examples} | dict(zip(map(type, items), items, strict=True))
         if np.datetime64 in samples or np.timedelta64 in samples:  # One class has dates, times and NaT.
-            return ListColumn.of(list(map(_plain_time, items)), type_of)
+            return ListColumn.of(list(map(_plain_time, items)), type_of, list(map(_plain_time, examples)))
         types = {
             W64 if isinstance(item, int | np.integer) and type(item) is not bool else type_of(item)
             for item in samples.values()
@@ -154,12 +155,16 @@ class SharedValue(Column):
     def __init__(self, value: Any, type: Type, length: int | None = None) -> None:
         self.value, self.length, self.is_operand = value, length, length is None
         self.type = NONE if value is None else payload_of(type)
+        if self.type is DATETIME:
+            zone = NAIVE if value.tzinfo is None else name_of_zone(value.tzinfo)
+            self.detail = pytypes.of(DATETIME)._replace(zone=zone)
 
     @property
     def suits_kernels(self) -> bool:
-        if self.type in TIME_RANGES:
-            return self.type.holds(self.value)
-        return self.type in (NONE, STR) or machine_dtype(self.type) is not None
+        payload = payload_of(self.type)
+        if payload in TIME_RANGES:
+            return self.value is None or payload.holds(self.value)
+        return payload in (NONE, STR) or machine_dtype(payload) is not None
 
     def operand(self, start: int, stop: int, execution: Execution) -> Any:
         return self.value

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from enum import Enum
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -14,20 +14,20 @@ import numpy as np
 
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import machine_dtype
-from pinfold.embed.columns.frames import arrow
-from pinfold.embed.columns.result_types import MOST_DIGITS, SEQUENCES, column_type, digits_of, is_mixture, scale_of
+from pinfold.embed.columns.frames import arrow, arrow_results
+from pinfold.embed.columns.result_types import PLAIN, is_mixture, is_uuid, mixture_in
 from pinfold.errors import InputError
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
-from pinfold.packs.values.instants import zone_named
+from pinfold.packs.values.host_values import is_unequal_to_plain, within
+from pinfold.packs.values.instants import elapsed, zone_named
 from pinfold.packs.values.pytypes import PyType
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, STR, TIMEDELTA
+from pinfold.packs.values.types import DATE, DATETIME, MICROSECOND, STR
+from pinfold.packs.vocabulary import STANDARD
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
 
-PLAIN = {BOOL: "?", W64: "i8", F64: "f8", DATE: "M8[D]", DATETIME: "M8[us]", TIMEDELTA: "m8[us]"}
-"""The types that have an array of their own in every family, with NumPy's dtype for each."""
-
+_NAT = -(2**63)
 _NOT_IN_POLARS = re.compile(r"decimal256|struct<>|tz=(?![+-](0\d|1[0-2]):00])[+-]")
 """Arrow's types at which, at any depth, some version of Polars fails or panics."""
 
@@ -40,8 +40,8 @@ Assembler = Callable[[list[Any], Any], Any]
 class Family:
     """NumPy's family, whose table is a dict. The others override what they do differently."""
 
-    has_decimals = False
-    """It has types for decimals, and for lists of them, that fix their scale."""
+    has_arrow_types = False
+    """Its columns are Arrow's, which have types for decimals, lists and dicts."""
     extent: Callable[[Any], Any] | None = None
     """Gives what the result takes over from a table whose columns are plain vectors, if it takes anything."""
 
@@ -53,8 +53,19 @@ class Family:
         """For the result whose buffers start at index `at`: its mask if it is nullable, and then its items."""
         return (lambda outcome: np.ma.MaskedArray(outcome[at + 1], outcome[at])) if nullable else itemgetter(at)
 
-    def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
+    def require_column_for(self, result: PyType, what: str) -> None:
+        """Raise `InputError` if the family has no column for values of that type."""
+
+    def holds_as_objects(self, result: PyType) -> bool:
+        """Whether the type alone shows that only a column of objects will do."""
+        return is_mixture(result) or is_unequal_to_plain(result) or result.opaque is not None
+
+    def objects(self, values: list[Any]) -> Any:
         return np.fromiter(values, object, len(values))
+
+    def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
+        """A column of values that `fit_for` has seen to."""
+        return self.objects(values)
 
     def copies(self, values: Sequence[Any]) -> bool:
         """Whether a column holds a copy of such objects for each row, and not a reference."""
@@ -87,9 +98,10 @@ class _Pandas(Family):
         return wrap
 
     def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
-        pandas, objects = sys.modules["pandas"], super().from_objects(values, type, inferred)
+        pandas, objects = sys.modules["pandas"], self.objects(values)
         if type is DATETIME and inferred.zone:
-            universal = _objects_to_arrow(values, type, inferred).cast("timestamp[us]").to_numpy(zero_copy_only=False)
+            ticks = [_NAT if time is None else elapsed(time) // MICROSECOND for time in values]
+            universal = np.array(ticks, "i8").view("M8[us]")
             return pandas.array(universal).tz_localize("UTC").tz_convert(zone_named(inferred.zone))
         with suppress(UnicodeEncodeError):  # Its own strings hold no lone surrogate.
             return pandas.array(objects, "str") if type is STR and pandas.__version__ >= "3" else objects
@@ -113,7 +125,7 @@ class _Pandas(Family):
 
 
 class _Arrow(Family):
-    has_decimals = True
+    has_arrow_types = True
 
     def storage(self, type: Type, nullable: bool) -> ResultStorage | None:
         if type not in PLAIN:
@@ -128,9 +140,20 @@ class _Arrow(Family):
             return lambda outcome: from_buffers(kind, outcome[-1], [buffer(outcome[at]), buffer(outcome[at + 1])])
         return lambda outcome: from_buffers(kind, outcome[-1], [None, buffer(outcome[at])])
 
+    def require_column_for(self, result: PyType, what: str) -> None:
+        if mixture := mixture_in(result):
+            raise InputError.of(
+                TypeError,
+                f"{what} may mix {_kinds_in(mixture)}, which do not fit one Arrow column; "
+                'convert them to one type, as with str(), or pass into="numpy"',
+            )
+
+    def holds_as_objects(self, result: PyType) -> bool:
+        return False
+
     def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
         try:
-            return _objects_to_arrow(values, type, inferred)
+            return arrow_results().to_arrow(values, type, inferred)
         except (arrow().pa.ArrowException, ArithmeticError, ValueError, TypeError) as error:
             raise InputError.of(TypeError, f"the results do not fit one Arrow column: {error}") from None
 
@@ -148,10 +171,17 @@ class _Arrow(Family):
 
 
 class _Polars(_Arrow):
+    def require_column_for(self, result: PyType, what: str) -> None:
+        pass
+
+    def holds_as_objects(self, result: PyType) -> bool:
+        return bool(mixture_in(result)) or any(map(is_uuid, within(result)))
+
+    def objects(self, values: list[Any]) -> Any:
+        return values
+
     def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
         """An Arrow array, or the list itself where Polars must hold objects."""
-        if is_mixture(inferred):
-            return values
         with suppress(InputError):
             array = super().from_objects(values, type, inferred)
             if not _NOT_IN_POLARS.search(str(array.type)):
@@ -164,7 +194,11 @@ class _Polars(_Arrow):
         make, objects = polars.Series, polars.Object
 
         def series(name: str, column: Any) -> Any:
-            return make(name, column, objects) if type(column) is list else make(name, column)
+            if type(column) is not list:
+                return make(name, column)
+            if isinstance(next((each for each in column if each is not None), None), Enum):
+                return make(name, [object(), *column], objects)[1:]  # Polars would read `.value` of every item.
+            return make(name, column, objects)
 
         if labels is None:
             return lambda columns, extent: series("", columns[0])
@@ -175,47 +209,14 @@ class _Polars(_Arrow):
         return lambda columns, extent: polars.DataFrame(list(map(series, labels, columns)))
 
 
-def _arrow_type(type: PyType) -> Any:
-    """Arrow's type for values of that type, or None if only they can say."""
-    pa, found = arrow().pa, column_type(type)
-    if found in SEQUENCES:
-        item = _arrow_type(type.item) if type.item else None
-        return None if item is None else pa.list_(item)
-    if found is DICT and type.record:
-        fields = [(name, _arrow_type(each)) for name, each in type.record.fields.items()]
-        return None if any(kind is None for _, kind in fields) else pa.struct(fields)
-    if found is DICT:
-        key, item = (_arrow_type(each) if each else None for each in (type.key, type.item))
-        return None if key is None or item is None else pa.map_(key, item)
-    if found is DECIMAL:
-        return (pa.decimal128 if digits_of(type) == MOST_DIGITS else pa.decimal256)(digits_of(type), scale_of(type))
-    if found is DATETIME:
-        return None if type.zone is None else pa.timestamp("us", type.zone or None)
-    return pa.string() if found is STR else pa.from_numpy_dtype(np.dtype(PLAIN[found])) if found in PLAIN else None
-
-
-def _objects_to_arrow(items: list[Any], item_type: Type, inferred: PyType) -> Any:
-    pa = arrow().pa
-    if item_type is STR:
-        return pa.array(items, pa.large_string())
-    if (known := _arrow_type(inferred)) is not None:
-        with suppress(pa.ArrowException, TypeError):  # An item has a class that the host did not declare.
-            return pa.array(items, known)
-    if (
-        len(
-            {
-                (isinstance(item, datetime), getattr(item, "tzinfo", None) is None)
-                for item in items
-                if isinstance(item, date)
-            }
-        )
-        > 1
-    ):
-        raise TypeError("they mix dates, times without a zone and times with one")
-    array = pa.array(items)
-    if pa.types.is_decimal128(array.type) or (item_type is DECIMAL and pa.types.is_null(array.type)):
-        return array.cast(pa.decimal128(38, getattr(array.type, "scale", 0)))
-    return array.cast(pa.list_(pa.null())) if item_type is LIST and pa.types.is_null(array.type) else array
+def _kinds_in(mixture: PyType) -> str:
+    if mixture.present == {DATETIME}:
+        return "times with a zone and without"
+    kinds = mixture.opaque or mixture.present
+    names = (
+        STANDARD.name_of(each) if isinstance(each, Type) else getattr(each, "__name__", str(each)) for each in kinds
+    )
+    return " and ".join(sorted(names))
 
 
 NUMPY = Family()

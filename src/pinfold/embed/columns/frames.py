@@ -29,6 +29,14 @@ def arrow() -> ModuleType:
     return arrow
 
 
+@cache
+def arrow_results() -> ModuleType:
+    """The module that makes Arrow's columns of objects, which needs pyarrow."""
+    with importing():
+        from pinfold.embed.columns import arrow_results
+    return arrow_results
+
+
 def _from_arrow(given: Any, nullable: bool = False) -> Column:
     column: Column = arrow().from_arrow(given, nullable)
     return column
@@ -37,7 +45,7 @@ def _from_arrow(given: Any, nullable: bool = False) -> Column:
 def from_polars(series: Any, type_of: TypeOf) -> Column:
     dtype = series.dtype
     if type(dtype).__name__ in _NOT_IN_ARROW:
-        return ListColumn.of(series.to_list(), type_of)
+        return ListColumn.of(series.to_list(), type_of, [0] if dtype.is_integer() else [])
     if dtype.is_nested() or (type(dtype).__name__ == "Categorical" and not hasattr(dtype, "categories")):
         # Some versions of Polars garble these in a stream, or when they are slices. A copy starts at no offset.
         return _from_arrow((series.gather(np.arange(len(series))) if len(series) else series.clear()).to_arrow())
@@ -73,10 +81,21 @@ def from_pandas(name: str, series: Any, type_of: TypeOf) -> Column:
         return _from_arrow(exported, nullable=True)
     # pandas marks a gap among objects with NaN.
     items = with_nones(series.tolist(), series.isna())
-    column = ListColumn(items, optional(STR), None) if dtype.type is str else ListColumn.of(items, type_of)
+    if dtype.type is str:
+        column = ListColumn(items, optional(STR), None)
+    else:
+        column = ListColumn.of(items, type_of, _examples_of(dtype))
     if getattr(dtype, "ordered", False):
         column.detail = column.pytype._replace(order=tuple(dtype.categories))
     return column
+
+
+def _examples_of(dtype: Any) -> list[Any]:
+    """Values of the classes that a categorical or a sparse column may hold."""
+    if hasattr(dtype, "categories"):
+        return [None, *dtype.categories]
+    is_sparse = isinstance(dtype, sys.modules["pandas"].SparseDtype)
+    return [dtype.subtype.type(0)] if is_sparse and dtype.subtype.kind in "biuf" else []
 
 
 def _suits_arrow(dtype: Any) -> bool:

@@ -92,5 +92,5 @@ def from_numpy(name: str, given: Any, type_of: TypeOf) -> Column:
         return column
     items = array.tolist() if mask is None else with_nones(array.tolist(), mask)
     if kind == "O" or hasattr(array.dtype, "na_object"):
-        return ListColumn.of(items, type_of)
+        return ListColumn.of(items, type_of, [] if kind == "O" else [""])
     return ListColumn(items, STR if mask is None else optional(STR), None)

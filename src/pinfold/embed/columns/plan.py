@@ -17,8 +17,9 @@ from pinfold.boundary.forms import Scalar
 from pinfold.boundary.storage import ABSENT, Schema, Storage
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.columns.column import Column, Converted, ListColumn, SharedValue
-from pinfold.embed.columns.families import FAMILIES, NUMPY, PLAIN, Family
-from pinfold.embed.columns.results import Output, stored_as
+from pinfold.embed.columns.families import FAMILIES, NUMPY, Family
+from pinfold.embed.columns.result_types import PLAIN
+from pinfold.embed.columns.results import Output, known_of, stored_as
 from pinfold.embed.columns.run import Run, raise_interruption
 from pinfold.embed.columns.tables import Lookup, Table
 from pinfold.embed.salvage import Salvage
@@ -31,7 +32,7 @@ from pinfold.packs.numbers.mixed import USUALLY_INT
 from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.values.pytypes import PyType, of
 from pinfold.packs.values.times import COMPARISONS
-from pinfold.packs.values.types import DATETIME, OBJECT, TIMEDELTA, admit, as_scalar
+from pinfold.packs.values.types import DATETIME, DICT, LIST, OBJECT, TIMEDELTA, admit, as_scalar
 from pinfold.packs.vocabulary import promotion
 from pinfold.semantics import Type
 from pinfold.support.caches import remember
@@ -62,6 +63,8 @@ class Plan:
         if self.specialization.mistakes:
             raise CompileError(self.specialization.mistakes)
         self.types = results = self.specialization.results
+        for index, known in enumerate(map(known_of, results, self.specialization.inferred)):
+            family.require_column_for(known, f"`{self.labels[index]}`" if self.labels else "the result")
         self.nullable = [lenient or payload_of(type) is not type for type in results]
         self.storages = tuple(map(family.storage, map(stored_as, results), self.nullable))
         # Under on_error="null" a rule that fails does not stop the others, so a row that fails is run rule by rule.
@@ -197,10 +200,7 @@ class Planner:
         found, declared = column.pytype, self.specializer.declared
         if not declared or not found.present:
             return found
-        if declared[name].is_unknown:
-            return declared[name] if found.type is OBJECT else found
-        scale = found.scale if found.scale is not None else declared[name].scale
-        known = declared[name]._replace(scale=scale, zone=found.zone, order=found.order, has_gaps=found.has_gaps)
+        known = _with_details(declared[name], found)
         return known.or_none() if found.may_be_none else known.without_none()
 
     def _remember(self, plan: Plan, table: Table, kernel: Callable[..., Any], on_error: str, into: str | None) -> None:
@@ -235,7 +235,10 @@ class Planner:
     def _as_declared(self, name: str, column: Column, declared: PyType) -> Column:
         """A column under its declared type. It may hold nulls all the same, which fail only where they are used."""
         specializer, wanted, found = self.specializer, payload_of(declared.type), payload_of(column.type)
-        type = wanted if found is column.type and found is not OBJECT else optional(wanted)
+        may_be_none = found is not column.type or (found is OBJECT and column.length != 0)
+        type = optional(wanted) if may_be_none else wanted
+        if found is NONE and not declared.is_unknown:
+            column.type = optional(wanted)
         if (found is wanted and (wanted is not OBJECT or declared.is_unknown)) or found is NONE:
             return column
         to_declared = partial(_convert_item, specializer.form_of(declared))
@@ -246,6 +249,20 @@ class Planner:
             names = [specializer.vocabulary.name_of(each) for each in (wanted, found)]
             raise InputError.of(TypeError, f"`{name}` is declared as {names[0]}, but its column holds {names[1]}")
         return Converted(column, type, to_declared, is_widened=not is_dynamic)
+
+
+def _with_details(declared: PyType, found: PyType) -> PyType:
+    """A declared type, with what a column's dtype adds to it."""
+    is_bare = found.present == declared.present <= {LIST, DICT} and not (declared.item or declared.record)
+    if declared.is_unknown or is_bare:
+        return found
+    return declared._replace(
+        item=_with_details(declared.item, found.item) if declared.item and found.item else declared.item,
+        scale=declared.scale if found.scale is None else found.scale,
+        zone=found.zone,
+        order=found.order,
+        has_gaps=found.has_gaps,
+    )
 
 
 def _convert_item(form: Any, value: Any, execution: Execution) -> Any:

@@ -7,16 +7,23 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from functools import partial
 from typing import Any
+from uuid import UUID
 
+from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import INEXACT
 from pinfold.packs.values.decimals import money
 from pinfold.packs.values.durations import Duration, rounded_down
+from pinfold.packs.values.host_values import is_unequal_to_plain, plain_form
 from pinfold.packs.values.instants import Instant, plain
-from pinfold.packs.values.pytypes import INTEGERS, PyType, Record
-from pinfold.packs.values.types import ATOMS, DATETIME, DECIMAL, DICT, LIST, SET, TIMEDELTA, TUPLE
+from pinfold.packs.values.objects import DeclaredRecord
+from pinfold.packs.values.pytypes import INTEGERS, NAIVE_OR_ZONED, PyType, Record
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, SET, TIMEDELTA, TUPLE
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
+
+PLAIN = {BOOL: "?", W64: "i8", F64: "f8", DATE: "M8[D]", DATETIME: "M8[us]", TIMEDELTA: "m8[us]"}
+"""The types that have an array of their own in every family, with NumPy's dtype for each."""
 
 MOST_DIGITS, _USUAL_SCALE = 38, 18
 SEQUENCES = frozenset({LIST, TUPLE, SET})
@@ -27,13 +34,11 @@ Fit = Callable[[Any], Any]
 
 
 def column_type(type: PyType) -> Type | None:
-    """The one type that a column of such values has, or None if only the values can say."""
+    """The one type of formulas' that a column of such values has, if there is one."""
     members = type.present
-    if (
-        type.is_unknown
-        or (type.record and type.is_declared)
-        or (type.stands_for and not issubclass(type.stands_for, tuple(ATOMS)))
-    ):
+    if type.is_unknown or isinstance(type.record, DeclaredRecord) or is_unequal_to_plain(type):
+        return None
+    if type.zone == NAIVE_OR_ZONED:
         return None
     if len(members) == 1:
         return next(iter(members))
@@ -42,9 +47,29 @@ def column_type(type: PyType) -> Type | None:
     return LIST if members and members <= SEQUENCES else None
 
 
+def as_plain(type: PyType) -> PyType:
+    """The type of the values that members and UUIDs stand for."""
+    return type._replace(stands_for=None, may_stand_for=None) if type.encodes else type
+
+
+def is_uuid(type: PyType) -> bool:
+    return type.stands_for is UUID or type.opaque == frozenset({UUID})
+
+
 def is_mixture(type: PyType) -> bool:
     """Whether the values may be of several types that no column but one of objects holds."""
-    return len(type.present) > 1 and not type.is_unknown and column_type(type) is None
+    if type.is_unknown:
+        return len(type.opaque or ()) > 1
+    return type.zone == NAIVE_OR_ZONED or (len(type.present) > 1 and column_type(as_plain(type)) is None)
+
+
+def mixture_in(type: PyType) -> PyType | None:
+    """The type, or that of its items or fields, if it is a mixture. Any other dict may be a struct of several types."""
+    if is_mixture(type):
+        return type
+    found = column_type(type)
+    inner = type.record.fields.values() if found is DICT and type.record else [type.item] if found in SEQUENCES else []
+    return next(filter(None, map(mixture_in, filter(None, inner))), None)
 
 
 def widened_for(expected: PyType, values: list[Any]) -> PyType:
@@ -111,16 +136,25 @@ def _each_entry(keys: Fit | None, fields: Mapping[str, Fit | None], other: Fit |
     return fitted
 
 
-def fit_for(result: PyType, has_decimals: bool) -> Fit | None:
-    """What each value goes through, if anything. `has_decimals` says that the table has a type for those and lists."""
+def _member_as_value(cls: type, fit: Fit | None, value: Any) -> Any:
+    value = plain_form(value) if isinstance(value, cls) else value
+    return fit(value) if fit else value
+
+
+def fit_for(result: PyType, has_arrow_types: bool) -> Fit | None:
+    """What each value goes through, if anything. `has_arrow_types` says that the table has Arrow's types."""
+    if has_arrow_types and is_uuid(result):
+        return lambda value: value.bytes if isinstance(value, UUID) else value
+    if has_arrow_types and result.encodes:
+        return partial(_member_as_value, result.encodes, fit_for(as_plain(result), has_arrow_types))
     found = column_type(result)
-    if found is DECIMAL and has_decimals:
+    if found is DECIMAL and has_arrow_types:
         context = decimal.Context(digits_of(result), decimal.ROUND_HALF_EVEN, traps=[decimal.InvalidOperation])
         return partial(_with_places, context, context.scaleb(1, -scale_of(result)))
-    if found in SEQUENCES and has_decimals and result.item:
-        inner = fit_for(result.item, has_decimals)
+    if found in SEQUENCES and has_arrow_types and result.item:
+        inner = fit_for(result.item, has_arrow_types)
         return inner and partial(_each, inner)
-    if found is DICT and has_decimals:
+    if found is DICT and has_arrow_types:
         fields = {name: fit_for(each, True) for name, each in (result.record.fields if result.record else {}).items()}
         other = None if result.record or not result.item else fit_for(result.item, True)
         keys = fit_for(result.key, True) if result.key else None

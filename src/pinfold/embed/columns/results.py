@@ -9,8 +9,8 @@ import numpy as np
 
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import with_nones
-from pinfold.embed.columns.families import PLAIN, Family
-from pinfold.embed.columns.result_types import SEQUENCES, column_type, fit_for, is_mixture, widened_for
+from pinfold.embed.columns.families import Family
+from pinfold.embed.columns.result_types import PLAIN, SEQUENCES, as_plain, column_type, fit_for, is_uuid, widened_for
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import USUALLY_INT, Mixed, either_number
 from pinfold.packs.optionals import NONE, payload_of
@@ -39,12 +39,14 @@ class Output:
     ) -> None:
         payload = payload_of(type)
         self.type = stored_as(type)
-        self.inferred = inferred if payload is OBJECT or inferred.present == {payload} else of(type)
+        self.inferred = known_of(type, inferred)
         self.storage = storage
         self.rows = rows
         self.nullable = nullable
         self.family = family
-        self.fit = None if storage and payload is self.type else fit_for(self.inferred, family.has_decimals)
+        self.is_objects = storage is None and family.holds_as_objects(self.inferred)
+        is_as_it_comes = self.is_objects or (storage and payload is self.type)
+        self.fit = None if is_as_it_comes else fit_for(self.inferred, family.has_arrow_types)
         self.floats: dict[int, float] | None = {} if payload is USUALLY_INT else None
         """For a column of `int ** int`, the rows at which that was a float."""
         self.objects: list[Any] = [] if storage else [None] * rows
@@ -81,8 +83,8 @@ class Output:
     def widened(self) -> tuple[Output, list[Any]] | None:
         """If `int ** int` gave a float where integers belong: an empty column with floats there, and its values."""
         if self.storage is None:
-            is_typed = self.family.has_decimals or column_type(self.inferred) is W64
-            inferred = widened_for(self.inferred, self.objects) if is_typed else self.inferred
+            is_typed = self.family.has_arrow_types or column_type(self.inferred) is W64
+            inferred = widened_for(self.inferred, self.objects) if is_typed and not self.is_objects else self.inferred
             if inferred == self.inferred:
                 return None
             return Output(OBJECT, inferred, None, self.rows, self.nullable, self.family), self.objects
@@ -108,11 +110,14 @@ class Output:
         if self.storage and self.type in PLAIN:
             return family.wrapper(self.type, self.storage.masked, 0)([*self.buffers, self.rows])
         values = self._decoded() if self.storage else self.objects
+        if self.is_objects:
+            return family.objects(values)
+        if self.inferred.opaque or is_uuid(self.inferred):
+            return family.from_objects(values, OBJECT, self.inferred)
         classes = set(map(type, values))
         members = frozenset(map(STANDARD.type_of, classes - {type(None)}))
-        inferred, found = self.inferred, column_type(self.inferred)
-        if is_mixture(inferred):
-            return family.from_objects(values, OBJECT, inferred)
+        inferred = as_plain(self.inferred)
+        found = column_type(inferred)
         if found is None or not (members <= inferred.members | {found} or members <= SEQUENCES >= {found}):
             inferred, found, values = _by_values(members, values)
         if found is None or found not in PLAIN or inferred.zone or not _all_fit(found, values):
@@ -130,6 +135,12 @@ class Output:
         return [None if each is None else decode(each) for each in carriers]
 
 
+def known_of(type: Type, inferred: PyType) -> PyType:
+    """What is known of a result: all that inference found, unless emission was more exact."""
+    payload = payload_of(type)
+    return inferred if payload is OBJECT or inferred.present == {payload} else of(type)
+
+
 def stored_as(type: Type) -> Type:
     """The type of a result's items in a column."""
     payload = payload_of(type)
@@ -141,7 +152,7 @@ def _by_values(members: frozenset[Type], values: list[Any]) -> tuple[PyType, Typ
     shown = PyType(members)
     found = column_type(shown)
     try:
-        fit = fit_for(shown, has_decimals=False)
+        fit = fit_for(shown, has_arrow_types=False)
         return UNKNOWN, found, list(map(fit, values)) if fit else values
     except OverflowError:
         return UNKNOWN, None, values

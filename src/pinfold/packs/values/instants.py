@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta, tzinfo
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +15,8 @@ EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
 
 
-def _elapsed(time: datetime) -> timedelta:
+def elapsed(time: datetime) -> timedelta:
+    """The time since the start of 1970."""
     return datetime.__sub__(time, EPOCH if time.tzinfo is None else _UTC_EPOCH)
 
 
@@ -26,7 +28,7 @@ def _comparison(compare: Callable[[Any, Any], bool]) -> Any:
     def method(self: Instant, other: Any) -> Any:
         if not _is_comparable(self, other):
             return getattr(datetime, f"__{compare.__name__}__")(self, other)
-        return compare((_elapsed(self), self.nanosecond), (_elapsed(other), getattr(other, "nanosecond", 0)))
+        return compare((elapsed(self), self.nanosecond), (elapsed(other), getattr(other, "nanosecond", 0)))
 
     return method
 
@@ -41,7 +43,7 @@ class Instant(datetime):
 
     def __hash__(self) -> int:
         """That of the plain time which it equals."""
-        return datetime.__hash__(self) if self.tzinfo is None else hash(_elapsed(self) + timedelta(EPOCH.toordinal()))
+        return datetime.__hash__(self) if self.tzinfo is None else hash(elapsed(self) + timedelta(EPOCH.toordinal()))
 
     def __repr__(self) -> str:
         return repr(plain(self))
@@ -49,14 +51,14 @@ class Instant(datetime):
     def __add__(self, span: Any) -> Any:
         if not isinstance(span, timedelta):
             return NotImplemented
-        return instant(EPOCH + (_elapsed(self) + span), self.tzinfo, self.nanosecond)
+        return instant(EPOCH + (elapsed(self) + span), self.tzinfo, self.nanosecond)
 
     __radd__ = __add__
 
     def __sub__(self, other: Any) -> Any:
         if isinstance(other, timedelta):
             return self + -other
-        return _elapsed(self) - _elapsed(other) if _is_comparable(self, other) else datetime.__sub__(self, other)
+        return elapsed(self) - elapsed(other) if _is_comparable(self, other) else datetime.__sub__(self, other)
 
     def __rsub__(self, other: Any) -> Any:
         return -(self - other) if isinstance(other, datetime) else NotImplemented
@@ -82,7 +84,19 @@ def from_timestamp(stamp: Any) -> datetime:
     """A pandas `Timestamp` as an instant. A zone of pytz's, which knows no rules past 2037, is replaced."""
     zone = stamp.tzinfo
     name = getattr(zone, "zone", None)
-    return instant(EPOCH + _elapsed(plain(stamp)), zone_named(name) if name else zone, stamp.nanosecond)
+    return instant(EPOCH + elapsed(plain(stamp)), zone_named(name) if name else zone, stamp.nanosecond)
+
+
+def name_of_zone(zone: tzinfo) -> str | None:
+    """The name that `zone_named` knows a zone by, if it has one."""
+    if isinstance(zone, timezone):
+        minutes, rest = divmod(zone.utcoffset(None), timedelta(minutes=1))
+        offset = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+        return None if rest else offset if minutes else "UTC"
+    name = getattr(zone, "key", None)
+    with suppress(TypeError):
+        return name if isinstance(name, str) and zone_named(name) else None
+    return None
 
 
 @lru_cache(maxsize=1024)

@@ -147,6 +147,15 @@ def _join_parts(first: tuple[PyType, ...], second: tuple[PyType, ...]) -> tuple[
     return tuple(map(join, first, second)) if len(first) == len(second) else None
 
 
+def _join_records(first: Record | None, second: Record | None) -> Record | None:
+    """Dicts that no class declares are of one record if they have the same keys."""
+    if type(first) is not Record or type(second) is not Record or first.fields.keys() != second.fields.keys():
+        return first if first is second else None
+    joined = Record(first.name)
+    joined.fields = {name: join(each, second.fields[name]) for name, each in first.fields.items()}
+    return next((each for each in (first, second) if each.fields == joined.fields), joined)
+
+
 def _join_zones(first: str, second: str) -> str | None:
     if first == second:
         return first
@@ -189,7 +198,7 @@ def join(first: PyType, second: PyType) -> PyType:
         detail("item", CONTAINERS, join),
         detail("key", [DICT], join),
         detail("parts", [TUPLE], _join_parts),
-        _if_same(first.record, second.record),
+        _join_records(first.record, second.record),
         _if_same(first.stands_for, second.stands_for),
         _if_same(first.choices, second.choices),
         detail("scale", members, max),
