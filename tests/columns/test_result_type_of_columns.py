@@ -3,6 +3,7 @@
 import enum
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from typing import NotRequired, TypedDict
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -112,6 +113,29 @@ def test_polars_types(text, kind, first):
 def test_arrow_types_of_what_is_declared(text, types, kind, first):
     found, values = one_type(pinfold.formula(text, types), ARROW)
     assert (found, values[0]) == (str(kind), first)
+
+
+class Offer(TypedDict):
+    amount: Decimal | None
+    tier: NotRequired[Tier]
+
+
+class Link(TypedDict):
+    next: "Link | None"
+
+
+def test_a_declared_dict_is_a_struct_of_its_fields():
+    formula = pinfold.formula("{'amount': n, 'tier': 'gold'} if n else {'amount': None}", returns=Offer)
+    kind = pa.struct({"amount": pa.decimal128(38, 18), "tier": pa.string()})
+    nothing = {"amount": None, "tier": None}
+    assert one_type(formula, ARROW) == (str(kind), [{"amount": 1, "tier": "gold"}, nothing, nothing])
+
+
+@pytest.mark.parametrize(
+    ("declared", "value"), [(Offer, {"amount": Decimal(1), "note": "a"}), (Link, {"next": {"next": None}})]
+)
+def test_a_declared_dict_loses_nothing(declared, value):
+    assert pinfold.formula("x", {"x": declared}).columns(pa.table({"x": [value]})).to_pylist() == [value]
 
 
 def test_pandas_holds_members_and_polars_their_values():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -52,13 +53,22 @@ def _arrow_type(type: PyType | None, uuid: Any) -> Any:
     return pa.string() if found is STR else pa.from_numpy_dtype(np.dtype(PLAIN[found])) if found in PLAIN else None
 
 
+def _with_bytes(value: Any) -> Any:
+    """The value, with the bytes of each UUID in it."""
+    if type(value) is dict:
+        return {_with_bytes(key): _with_bytes(item) for key, item in value.items()}
+    if type(value) in (list, tuple, set, frozenset):
+        return list(map(_with_bytes, value))
+    return value.bytes if isinstance(value, UUID) else value
+
+
 def to_arrow(items: list[Any], item_type: Type, inferred: PyType) -> Any:
     if item_type is STR:
         return pa.array(items, pa.large_string())
     if (known := _arrow_type(inferred, pa.uuid())) is not None:
         stored = _arrow_type(inferred, pa.binary(16))  # Arrow builds no extension type inside another type.
         with suppress(pa.ArrowException, TypeError):  # An item has a class that the host did not declare.
-            return pa.array(items, known) if stored == known else pa.array(items, stored).view(known)
+            return pa.array(items, known) if stored == known else pa.array(_with_bytes(items), stored).view(known)
     dates = (item for item in items if isinstance(item, date))
     if len({(isinstance(item, datetime), getattr(item, "tzinfo", None) is None) for item in dates}) > 1:
         raise TypeError("they mix dates, times without a zone and times with one")

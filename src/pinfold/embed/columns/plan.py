@@ -18,7 +18,7 @@ from pinfold.boundary.storage import ABSENT, Schema, Storage
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.columns.column import Column, Converted, ListColumn, SharedValue
 from pinfold.embed.columns.families import FAMILIES, NUMPY, Family
-from pinfold.embed.columns.result_types import PLAIN
+from pinfold.embed.columns.result_types import PLAIN, as_structs
 from pinfold.embed.columns.results import Output, known_of, stored_as
 from pinfold.embed.columns.run import Run, raise_interruption
 from pinfold.embed.columns.tables import Lookup, Table
@@ -63,7 +63,8 @@ class Plan:
         if self.specialization.mistakes:
             raise CompileError(self.specialization.mistakes)
         self.types = results = self.specialization.results
-        for index, known in enumerate(map(known_of, results, self.specialization.inferred)):
+        self.inferred = list(map(as_structs, map(known_of, results, self.specialization.inferred)))
+        for index, known in enumerate(self.inferred):
             family.require_column_for(known, f"`{self.labels[index]}`" if self.labels else "the result")
         self.nullable = [lenient or payload_of(type) is not type for type in results]
         self.storages = tuple(map(family.storage, map(stored_as, results), self.nullable))
@@ -105,7 +106,7 @@ class Plan:
     def outputs(self, rows: int, is_native: bool) -> list[Output]:
         """Empty results. Python may give a time with a zone, or a pack's own object, which no array holds."""
         outputs = []
-        results = zip(self.types, self.specialization.inferred, self.storages, self.nullable, strict=True)
+        results = zip(self.types, self.inferred, self.storages, self.nullable, strict=True)
         for type, inferred, storage, nullable in results:
             has_array = is_native or (stored_as(type) in PLAIN and stored_as(type) is not DATETIME)
             outputs.append(Output(type, inferred, storage if has_array else None, rows, nullable, self.family))

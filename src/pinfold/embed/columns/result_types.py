@@ -17,7 +17,7 @@ from pinfold.packs.values.durations import Duration, rounded_down
 from pinfold.packs.values.host_values import is_unequal_to_plain, plain_form
 from pinfold.packs.values.instants import Instant, plain
 from pinfold.packs.values.objects import DeclaredRecord
-from pinfold.packs.values.pytypes import INTEGERS, NAIVE_OR_ZONED, PyType, Record
+from pinfold.packs.values.pytypes import INTEGERS, NAIVE_OR_ZONED, PyType, Record, of
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, SET, TIMEDELTA, TUPLE
 from pinfold.packs.words import W64
 from pinfold.semantics import Type
@@ -27,6 +27,7 @@ PLAIN = {BOOL: "?", W64: "i8", F64: "f8", DATE: "M8[D]", DATETIME: "M8[us]", TIM
 
 MOST_DIGITS, _USUAL_SCALE = 38, 18
 SEQUENCES = frozenset({LIST, TUPLE, SET})
+_MOST_STRUCTS = 3
 _SEQUENCE_CLASSES = (list, tuple, set, frozenset)
 
 Fit = Callable[[Any], Any]
@@ -52,6 +53,18 @@ def as_plain(type: PyType) -> PyType:
     return type._replace(stands_for=None, may_stand_for=None) if type.encodes else type
 
 
+def as_structs(type: PyType, outer: tuple[Record, ...] = ()) -> PyType:
+    """The type, with each declared dict as a struct of its fields, unless it is nested in itself or deeply."""
+    record = type.record
+    if record is None:
+        return type._replace(item=as_structs(type.item, outer)) if type.item else type
+    if record.cls or record in outer or len(outer) >= _MOST_STRUCTS:
+        return type
+    struct = Record(record.name)
+    struct.fields = {name: as_structs(each, (*outer, record)) for name, each in record.fields.items()}
+    return type._replace(record=struct)
+
+
 def is_uuid(type: PyType) -> bool:
     return type.stands_for is UUID or type.opaque == frozenset({UUID})
 
@@ -73,7 +86,7 @@ def mixture_in(type: PyType) -> PyType | None:
 
 
 def widened_for(expected: PyType, values: list[Any]) -> PyType:
-    """The type, with `int | float` wherever it has `int` and the values have a float, as `int ** int` may give."""
+    """The type, widened where the values need it: `int ** int` may give a float, and a declared dict have more keys."""
     found = column_type(expected)
     if found is W64 and float in map(type, values):
         return expected._replace(members=expected.members | {F64})
@@ -84,6 +97,8 @@ def widened_for(expected: PyType, values: list[Any]) -> PyType:
         return expected
     tables = [value for value in values if type(value) is dict]
     if expected.record:
+        if not all(map(set(expected.record.fields).issuperset, tables)):
+            return of(DICT)
         record = Record(expected.record.name)
         for name, each in expected.record.fields.items():
             record.fields[name] = widened_for(each, [table.get(name) for table in tables])
@@ -143,9 +158,7 @@ def _member_as_value(cls: type, fit: Fit | None, value: Any) -> Any:
 
 def fit_for(result: PyType, has_arrow_types: bool) -> Fit | None:
     """What each value goes through, if anything. `has_arrow_types` says that the table has Arrow's types."""
-    if has_arrow_types and is_uuid(result):
-        return lambda value: value.bytes if isinstance(value, UUID) else value
-    if has_arrow_types and result.encodes:
+    if has_arrow_types and result.encodes and not is_uuid(result):
         return partial(_member_as_value, result.encodes, fit_for(as_plain(result), has_arrow_types))
     found = column_type(result)
     if found is DECIMAL and has_arrow_types:

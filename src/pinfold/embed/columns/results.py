@@ -10,7 +10,15 @@ import numpy as np
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import with_nones
 from pinfold.embed.columns.families import Family
-from pinfold.embed.columns.result_types import PLAIN, SEQUENCES, as_plain, column_type, fit_for, is_uuid, widened_for
+from pinfold.embed.columns.result_types import (
+    PLAIN,
+    SEQUENCES,
+    as_plain,
+    column_type,
+    fit_for,
+    is_uuid,
+    widened_for,
+)
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import USUALLY_INT, Mixed, either_number
 from pinfold.packs.optionals import NONE, payload_of
@@ -81,7 +89,7 @@ class Output:
             items[start:stop] = values
 
     def widened(self) -> tuple[Output, list[Any]] | None:
-        """If `int ** int` gave a float where integers belong: an empty column with floats there, and its values."""
+        """If the values need a wider type, as `int ** int` may: an empty column of that type, and the values."""
         if self.storage is None:
             is_typed = self.family.has_arrow_types or column_type(self.inferred) is W64
             inferred = widened_for(self.inferred, self.objects) if is_typed and not self.is_objects else self.inferred
