@@ -18,19 +18,19 @@ __version__ = "0.2.0"
 __all__ = [
     "Build", "CompileError", "DescriptorError", "Diagnostic", "Dialect", "Error", "Formula", "FormulaOptions",
     "InputError", "InternalError", "LimitExceeded", "Limits", "Program", "ProgramOptions", "Rules", "Trap", "build",
-    "check", "formula", "host", "load", "program", "rules", "show", "signature",
+    "check", "formula", "host", "load", "program", "rules", "run", "show", "signature",
 ]  # fmt: skip
 
 # What only programs need is imported on first use, so a process that runs only formulas never pays for it.
 _HOMES = {
-    **dict.fromkeys(("Program", "check", "load", "program", "signature"), "embed.program"),
+    **dict.fromkeys(("Program", "check", "load", "program", "run", "signature"), "embed.program"),
     **dict.fromkeys(("Build", "build"), "aot.build"),
     "show": "embed.show",
 }
 
 if TYPE_CHECKING:
     from pinfold.aot.build import Build, build
-    from pinfold.embed.program import Program, check, load, program, signature
+    from pinfold.embed.program import Program, check, load, program, run, signature
     from pinfold.embed.show import show
 else:
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, NamedTuple, Self, cast
+from itertools import islice
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from pinfold.diagnostics import Diagnostic, Span, located
 
 MOST_DIAGNOSTICS = 100
+_E = TypeVar("_E", bound=Exception)
 
 
 class Error(Exception):
@@ -76,6 +78,10 @@ class Trap(Error):
 
     span: Span | None = None
     row: int | None = None
+    calls: tuple[Span, ...] = ()
+    """The calls that led to it, from the innermost."""
+    is_refusal = False
+    """Whether CPython would have gone on. No `except` in the code catches such a trap."""
 
     @property
     def message(self) -> str:
@@ -92,11 +98,20 @@ class Trap(Error):
     def __str__(self) -> str:
         kind = f"{self.python_class.__name__}: " if self.python_class else ""
         where = "" if self.row is None else f" (row {self.row})"
-        return located(f"{kind}{self.message}{where}", self.span)
+        callers = "".join(f"\n  called from {span}: {span.text.partition(chr(10))[0]:.80}" for span in self.calls)
+        return located(f"{kind}{self.message}{where}", self.span) + callers
+
+
+def uncatchable(error: _E) -> _E:
+    """An error, marked as the refusal of what CPython would do and pinfold does not."""
+    vars(error)["is_refusal"] = True
+    return error
 
 
 class LimitExceeded(Trap):
     """The trap of a call that a limit stopped. `on_error` never swallows this."""
+
+    is_refusal = True
 
 
 class Exit(BaseException):
@@ -111,12 +126,14 @@ class Fault(NamedTuple):
 
     python_class: type[Exception] | None
     message: str
+    is_refusal: bool = False
 
     def trap(self, *values: int) -> Trap:
-        return Trap.of(self.python_class, self.message.format(*values) if values else self.message)
+        trap = Trap.of(self.python_class, self.message.format(*values) if values else self.message)
+        return uncatchable(trap) if self.is_refusal else trap
 
 
-UNREACHABLE = Fault(None, "reached code that is marked unreachable")
+UNREACHABLE = Fault(None, "reached code that is marked unreachable", is_refusal=True)
 GIVE_UP = Fault(OverflowError, "a value is beyond the range that native code handles")
 """The fault with which machine code gives up, so that the row or the call runs again as bytecode."""
 
@@ -127,28 +144,51 @@ _SIGNALS = {
     "InvalidOperation": "the operation has no Decimal result, as with NaN, a remainder of zero or more than 28 digits",
     "Overflow": "the result is too large for a Decimal",
 }
-_PYTHON_FAILURES = (ArithmeticError, ValueError, TypeError, LookupError, AttributeError, NameError)
+PYTHON_FAILURES = (ArithmeticError, ValueError, TypeError, LookupError, AttributeError, NameError, RuntimeError)
+MOST_PLACES = 21
+"""The place of a failure, and the calls that a trap lists."""
+
+
+def trap_class(cls: type[BaseException]) -> type[Exception] | None:
+    """The nearest class that a trap can also be. A `StopIteration` would end the host's own loop without a word."""
+    if issubclass(cls, StopIteration):
+        return RuntimeError
+    usable = (
+        each for each in cls.__mro__ if each.__module__ in ("builtins", "decimal") and issubclass(each, Exception)
+    )
+    return next((each for each in usable if not issubclass(each, UnicodeError)), None)
+
+
+def note_places(error: Exception, spans: Iterable[Span | None]) -> None:
+    """Record places that an error has passed through on its way out, from the innermost."""
+    places = vars(error).setdefault("_places", [])
+    places += islice(filter(None, spans), MOST_PLACES - len(places))
 
 
 def as_trap(error: Exception, span: Span | None) -> Exception:
-    """The error that a back end raises when an evaluator raised `error` at `span`."""
+    """The error that a back end raises when an evaluator raised `error`, at the places noted or else at `span`."""
+    span, *calls = vars(error).pop("_places", None) or [span]
+    vars(error).pop("python", None)
     if isinstance(error, Trap):
         trap = error
     elif isinstance(error, RecursionError):
         trap = LimitExceeded("the stack limit was reached")
     elif isinstance(error, MemoryError):
         trap = LimitExceeded("the process is out of memory")
-    elif isinstance(error, _PYTHON_FAILURES) and not isinstance(error, Error):
-        # Unicode errors need five arguments, and the decimal module's hold a list of classes.
-        python_class = ValueError if isinstance(error, UnicodeError) else type(error)
-        message = str(error)
+    elif isinstance(error, PYTHON_FAILURES) and not isinstance(error, Error):
+        python_class, message = trap_class(type(error)), str(error)
+        # The decimal module's errors hold a list of classes.
         if error.args and isinstance(error.args[0], list):
-            message = _SIGNALS.get(error.args[0][0].__name__ if error.args[0] else "", python_class.__name__)
+            message = _SIGNALS.get(error.args[0][0].__name__ if error.args[0] else "", type(error).__name__)
         if isinstance(error, KeyError) and error.args:
             message = str(error.args[0])
         trap = Trap.of(python_class, message[:500])
+        trap.is_refusal = getattr(error, "is_refusal", False)
     else:
         return error
     if trap.span is None:
         trap.span = span
+    elif span and trap.span.source is not span.source:  # It comes from a program that this code called.
+        calls.insert(0, span)
+    trap.calls = (*trap.calls, *calls)[:MOST_PLACES]
     return trap

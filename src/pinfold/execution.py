@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from time import monotonic_ns
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from pinfold.errors import LimitExceeded
 from pinfold.options import Limits
@@ -14,6 +14,12 @@ _T = TypeVar("_T")
 
 PORTION = 10_000
 """Steps between two looks at the clock, where Python runs the code."""
+
+BYTES_PER_STEP = 8
+"""What a step may allocate without asking, in code whose memory is counted by what is live."""
+
+_MOST_NESTING = 600
+"""Units of about 250 bytes of the C stack, which a built-in takes while it runs code that it was given."""
 
 _MOST_STEPS = 1 << 56
 """The most that one operation is charged, so that fuel without a limit does not run out."""
@@ -27,6 +33,22 @@ class Provider(NamedTuple):
 
     name: str
     create: Callable[[Execution], Any]
+
+
+class Traced:
+    """The base of pinfold's own objects that can hold a call's values. A count of live memory looks inside them."""
+
+    __slots__ = ()
+
+
+class Census(Protocol):
+    """A counter of the memory that is live."""
+
+    free: int
+    """What was free at the last count."""
+
+    def reclaim(self, execution: Execution, size: int) -> None:
+        """Set `execution.memory` to what is really free, since `size` is wanted."""
 
 
 class Budget:
@@ -46,7 +68,10 @@ class Budget:
 class Execution:
     """One host call's meters. A call inside another's host function gets no more than is left to that one."""
 
-    __slots__ = ("copies", "deadline", "declared", "limits", "memory", "portion", "provided", "reserve", "setters")
+    __slots__ = (
+        "census", "copies", "deadline", "declared", "is_plain", "limits", "memory", "nesting", "portion", "provided",
+        "reserve", "room", "setters",
+    )  # fmt: skip
 
     setters: dict[str, Limits]
     """For each limit that an outer call made tighter, the limits that it comes from. Set in a nested call only."""
@@ -60,12 +85,16 @@ class Execution:
         self.limits = budget.limits
         self.declared = budget.declared
         self.deadline = deadline
-        self.memory = memory
+        self.memory = self.room = memory
         self.portion = portion = PORTION if fuel > PORTION else fuel
         self.reserve = fuel - portion
         self.provided: dict[Provider, Any] | None = None
         self.copies: dict[int, tuple[Any, Any]] | None = None
         """The host's large objects that have been copied, each with its copy, by `id`."""
+        self.census: Census | None = None
+        self.is_plain = False
+        """Whether every value that the code can reach is known to be of a listed class."""
+        self.nesting = 0
 
     def setter_of(self, name: str) -> Limits:
         """The limits whose field `name` binds this call: its own, or those of a call around it."""
@@ -97,6 +126,23 @@ class Execution:
         self.portion = min(fuel, PORTION)
         self.reserve = fuel - self.portion
         self.look_at_clock()
+        if self.census:
+            self.memory -= PORTION * BYTES_PER_STEP
+            if self.memory < 0:
+                self._make_room(0)
+
+    def _make_room(self, size: int) -> None:
+        """Take back what was charged for values that have died, and raise if `size` still does not fit."""
+        if self.census:
+            self.census.reclaim(self, size)
+        if size > self.memory:
+            raise self.exceeded("memory")
+
+    def descend(self, units: int) -> None:
+        """Take that much of the C stack. The caller gives it back by lowering `nesting`, unless this raises."""
+        if self.nesting + units > _MOST_NESTING:
+            raise self.exceeded("stack")
+        self.nesting += units
 
     def look_at_clock(self) -> None:
         if monotonic_ns() > self.deadline:
@@ -104,13 +150,13 @@ class Execution:
 
     def allocate(self, size: int) -> None:
         if size > self.memory:
-            raise self.exceeded("memory")
+            self._make_room(size)
         self.memory -= size
 
     def afford(self, nanoseconds: int, size: int = 0) -> None:
         """Pay in advance for one operation of CPython's, which nothing can interrupt once it has begun."""
         if size > self.memory:
-            raise self.exceeded("memory")
+            self._make_room(size)
         self.memory -= size
         self.portion -= nanoseconds >> 5
         if self.portion < 0:
@@ -142,6 +188,8 @@ class Execution:
     def allowance(self) -> tuple[int, int, int, Execution]:
         """Hand over to a host function: give the value for `ALLOWANCE`, and forget copies of what it may change."""
         self.copies = None
+        if self.census and self.memory < self.census.free // 2:
+            self.census.reclaim(self, 0)
         return self.deadline, self.reserve + self.portion, self.memory, self
 
     def lend(self, function: Callable[..., _T], /, *arguments: Any) -> _T:
@@ -154,3 +202,5 @@ class Execution:
 
 
 EXECUTION = Provider("execution", lambda execution: execution)
+RESULTS = Provider("results", lambda execution: {})
+"""By their holder, the results that wait while more code runs under the same limits. They count as live."""

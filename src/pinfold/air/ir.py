@@ -56,6 +56,11 @@ class Call:
     attributes: Mapping[str, Any]
     span: Span | None = None
 
+    @property
+    def extra_steps(self) -> int:
+        """The fuel that it takes beyond one step, for a callable that allows the attribute `steps`."""
+        return self.attributes.get("steps", 0) if "steps" in self.callee.allowed else 0
+
 
 @dataclass(slots=True, eq=False)
 class Jump:

@@ -5,26 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any, assert_never
 
 from pinfold import air
 from pinfold.air.frames import frame_size
-from pinfold.errors import UNREACHABLE, as_trap
-from pinfold.execution import Execution
+from pinfold.diagnostics import Span
+from pinfold.errors import UNREACHABLE, as_trap, note_places
+from pinfold.execution import Execution, Traced
 from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import ARENA, CALL_INDIRECT, functions_that_free
+from pinfold.packs.values.exceptions import is_catchable
+from pinfold.packs.values.functions import APPLY, CALL_CATCHING, CODE_OF
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Primitive, Target
 from pinfold.support.pacing import paced
 
 _SLOTS_PER_STEP = 128
 """Locals that are made and freed in about the time of one instruction."""
+_TRANSFERS = (CALL, CALL_INDIRECT, CALL_CATCHING, APPLY)
 
 
 def _runs(callee: Descriptor, target: Target) -> bool:
     if isinstance(target, Opcode):
-        return target.backend == "interpreter" and callee in (CALL, CALL_INDIRECT)
+        return target.backend == "interpreter" and callee in (*_TRANSFERS, CODE_OF)
     return isinstance(target, Primitive | Managed)
 
 
@@ -36,7 +40,7 @@ class _Routine:
 
     def __init__(self, function: air.Function) -> None:
         self.function = function
-        self.size = frame_size(function, (CALL, CALL_INDIRECT))
+        self.size = frame_size(function, _TRANSFERS)
         self.positions: dict[air.Label, int] = {}
         self.slots = {local: index for index, local in enumerate(function.parameters)}
         self.slot_count = len(function.parameters)
@@ -55,7 +59,7 @@ class _Routine:
 
 
 @dataclass(slots=True)
-class _Frame:
+class _Frame(Traced):
     """One call in progress. `room` is what the frames below it have left of the stack limit."""
 
     routine: _Routine
@@ -64,6 +68,30 @@ class _Frame:
     room: int
     next: int = 0
     stack: list[Any] = field(default_factory=list)
+
+    @property
+    def instruction(self) -> air.Instruction:
+        """The one that is running, or that the frame waits at."""
+        return self.routine.function.code[self.next - 1]
+
+    @property
+    def is_catching(self) -> bool:
+        return isinstance(self.instruction, air.Call) and self.instruction.callee is CALL_CATCHING
+
+
+@dataclass(slots=True, eq=False)
+class _Code:
+    """One of a module's functions, as the `Code` of a value. A built-in's call of it starts a new stack of frames."""
+
+    interpreter: Interpreter
+    name: str
+
+    def __call__(self, execution: Execution, function: Any, arguments: Any, depth: int = 0) -> Any:
+        execution.descend(3)
+        try:
+            return self.interpreter.run_frames(self.name, execution, (function, arguments))
+        finally:
+            execution.nesting -= 3
 
 
 class Interpreter:
@@ -81,6 +109,13 @@ class Interpreter:
 
     def run(self, name: str, execution: Execution, *arguments: Any) -> Any:
         """The function's result, None if it has none, or a tuple of several."""
+        try:
+            return self.run_frames(name, execution, arguments)
+        except Exception as error:
+            trap = as_trap(error, self.routines[name].function.span)
+            raise trap from trap.__cause__
+
+    def run_frames(self, name: str, execution: Execution, arguments: Sequence[Any]) -> Any:
         frames: list[_Frame] = []
         self.enter(frames, name, arguments, execution)
         while True:
@@ -91,8 +126,8 @@ class Interpreter:
                 execution.charge(1)
                 self.step(instruction, frames, execution)
             except Exception as error:
-                trap = as_trap(error, instruction.span or frame.routine.function.span)
-                raise trap from trap.__cause__
+                if not _unwind(frames, error, execution):
+                    raise
             if not frames:
                 if len(frame.stack) > 1:
                     return tuple(frame.stack)
@@ -154,12 +189,36 @@ class Interpreter:
         stack = frames[-1].stack
         operands = [stack.pop() for _ in range(call.count)][::-1]
         target = self.planner.plan(call.callee)
+        execution.charge(call.extra_steps)
         if isinstance(target, Primitive | Managed):
             provided = [execution.provide(provider) for provider in call.callee.providers]
             result = target[0](*provided, *operands, **call.attributes)
             if call.result:
                 stack.append(result)
-        elif call.callee is CALL:
-            self.enter(frames, call.attributes["function"], operands, execution)
-        else:
+        elif call.callee is CODE_OF:
+            stack.append(_Code(self, call.attributes["function"]))
+        elif call.callee is CALL_INDIRECT:
             self.enter(frames, operands[0], operands[1:], execution)
+        elif call.callee is not APPLY:
+            self.enter(frames, call.attributes["function"], operands, execution)
+        elif type(code := operands[0].code) is _Code:
+            self.enter(frames, code.name, operands, execution)
+        else:
+            stack.append(code(execution, *operands, 0))
+
+
+def _unwind(frames: list[_Frame], error: Exception, execution: Execution) -> bool:
+    """Drop the frames above the nearest that catches, and give it the error. Gives whether there is one."""
+    catcher = -1
+    if is_catchable(error):
+        catcher = next((index for index in reversed(range(len(frames) - 1)) if frames[index].is_catching), -1)
+    innermost: Span | None = frames[-1].instruction.span or frames[-1].routine.function.span
+    callers = (frames[index].instruction.span for index in reversed(range(catcher + 1, len(frames) - 1)))
+    note_places(error, chain([innermost], callers))
+    if catcher < 0:
+        return False
+    execution.charge(len(frames) - catcher)
+    del frames[catcher + 1 :]
+    error.__traceback__ = error.__context__ = None
+    frames[-1].stack.append(error)
+    return True

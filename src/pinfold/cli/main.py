@@ -46,7 +46,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     run = command("run", "compile a program, verify it, run it and print its result")
     run.add_argument("file", metavar="FILE")
     run.add_argument("arguments", metavar="ARG", nargs="*", help="numbers, true or false, text, or lists such as [1,2]")
-    run.add_argument("--entry", default="main", metavar="NAME")
+    run.add_argument("--entry", metavar="NAME", help="the function to call, if not `main`")
 
     check = command("check", "report every problem in programs, without running them")
     check.add_argument("files", metavar="FILE", nargs="+")

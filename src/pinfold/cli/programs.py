@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import os
 import sys
@@ -9,7 +10,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from pinfold import CompileError, Diagnostic, InputError, build, check, load, signature
+from pinfold import CompileError, Diagnostic, InputError, Program, build, check, load, run, signature
 from pinfold.cli.flags import UsageError, options_of, replacing, value_of
 
 
@@ -33,8 +34,32 @@ def _argument(text: str, name: str, form: Any) -> Any:
     return array
 
 
+def _python_argument(text: str) -> Any:
+    """A literal of Python's, or else the text itself."""
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return text
+
+
+def _run_python(program: Program, entry: str | None, given: list[str]) -> None:
+    try:
+        if entry is None:
+            result = run(program, *map(_python_argument, given))
+        else:
+            result = program[entry](*map(_python_argument, given))
+    except InputError as error:
+        raise UsageError(str(error)) from None
+    if result is not None:
+        print(result)
+
+
 def run_command(arguments: Namespace) -> None:
     program = load(arguments.file, **options_of(arguments))
+    if Path(arguments.file).suffix.lower() == ".py":
+        _run_python(program, arguments.entry, arguments.arguments)
+        return
+    arguments.entry = arguments.entry or "main"
     described = signature(program, arguments.entry)
     if len(arguments.arguments) != len(described.parameters):
         usage = f": {described.usage}" if described.parameters else ""

@@ -9,9 +9,10 @@ from weakref import WeakValueDictionary
 
 from pinfold.diagnostics import Diagnostic, suggestion
 from pinfold.embed.host_functions import bind_functions
+from pinfold.embed.linkable import Linkable
 from pinfold.errors import InputError
 from pinfold.options import Options
-from pinfold.packs.builtins import Builtin
+from pinfold.packs.builtins import Builtin, Trait
 from pinfold.packs.vocabulary import STANDARD, Vocabulary
 from pinfold.semantics import Pack
 from pinfold.semantics.packs import with_trust
@@ -79,14 +80,19 @@ def _gather(options: Options) -> Environment:
         }
     vocabulary = Vocabulary(admitted_packs(options), vocabulary)
     functions = {name: each for name, each in options.functions.items() if not iskeyword(name)}
+    scripts = {name: each.as_general(name) for name, each in functions.items() if isinstance(each, Linkable)}
+    functions = {name: each for name, each in functions.items() if name not in scripts}
     if functions:
         with importing():
             from pinfold.embed.linking import link
 
         functions = {name: each for name, each in functions.items() if not link(name, each, linked, options.limits)}
     bindings = bind_functions(functions, options.trusted, vocabulary)
-    vocabulary = Vocabulary(
-        [bindings.pack, linked], vocabulary, [*bindings.rows(), *(Builtin(name, "host") for name in linked.spellings)]
-    )
+    rows = [
+        *bindings.rows(),
+        *(Builtin(name, "host", traits=Trait.TAKES_NONE) for name in (*linked.spellings, *scripts)),
+    ]
+    vocabulary = Vocabulary([bindings.pack, linked], vocabulary, rows)
+    vocabulary.host_generals = scripts
     warnings = bindings.warnings + pack_warnings(options)
     return Environment(vocabulary, warnings, (options.functions, options.packs))

@@ -15,6 +15,7 @@ from pinfold.embed.specialize import Specializer
 from pinfold.errors import CompileError, InputError
 from pinfold.execution import Execution
 from pinfold.frontends.python import Parsed, parse
+from pinfold.frontends.python.names import first_reads, reads_of
 from pinfold.options import FormulaOptions, Options
 from pinfold.options.choices import require_choice
 from pinfold.support.deadline import check_deadline, compiling
@@ -64,14 +65,14 @@ def _in_order(formulas: Mapping[str, str]) -> dict[str, Parsed]:
             problems += error.diagnostics
         check_deadline()
     needs = {
-        name: [read for read, _ in rule.reads() if read in parsed and read != name] for name, rule in parsed.items()
+        name: [read for read, _ in reads_of(rule) if read in parsed and read != name] for name, rule in parsed.items()
     }
     try:
         order = list(TopologicalSorter(needs).static_order())
     except CycleError as error:
         cycle = error.args[1][::-1]
         message = f"the rules form a cycle: {' -> '.join(cycle)}"
-        problems.append(Diagnostic("rules.cycle", message, parsed[cycle[0]].first_read(cycle[1])))
+        problems.append(Diagnostic("rules.cycle", message, first_reads(parsed[cycle[0]]).get(cycle[1])))
     if problems:
         raise CompileError(problems)
     return {name: parsed[name] for name in order}

@@ -10,7 +10,7 @@ from typing import Any
 from pinfold.embed.specialize import Key, Specializer
 from pinfold.embed.tiers import RowFunction
 from pinfold.errors import InputError, LimitExceeded, Trap
-from pinfold.execution import Execution, Provider
+from pinfold.execution import RESULTS, Execution, Provider
 from pinfold.frontends.python import Inferrer
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.packs.values.pytypes import PyType, of
@@ -56,6 +56,7 @@ class Salvage:
             except InputError:
                 failed.add(name)
         types = types or whole.declared or {name: of(whole.type_of(value)) for name, value in values.items()}
+        results = execution.provide(RESULTS)[Salvage] = {}
         known, inferred = dict(types), self._infer(types, execution)
         for name in whole.rules:
             single = self.singles.get(name)
@@ -65,7 +66,8 @@ class Salvage:
             try:
                 if failed.isdisjoint(single.names):
                     arguments = single.read(values, execution)
-                    values[name] = self._function(single, arguments, known, execution)(execution, *arguments.values())
+                    function = self._function(single, arguments, known, execution)
+                    values[name] = results[name] = function(execution, *arguments.values())
                     known[name] = inferred[name]
                     continue
             except LimitExceeded:
@@ -83,7 +85,7 @@ class Salvage:
             with self._off_the_clock(execution):
                 inferrer = Inferrer(self.whole.rule_set, types)
                 for name, parsed in self.whole.rules.items():
-                    inferrer.infer(name, parsed.tree)
+                    inferrer.infer(name)
                     parsed.forget_tree()
             found = remember(self._inferred, key, inferrer.results, _MOST_INFERRED)
         return found

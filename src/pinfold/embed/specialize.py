@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
+from types import MappingProxyType
 from typing import Any
 
 from pinfold import air
@@ -18,8 +19,10 @@ from pinfold.embed.tiers import Tiers
 from pinfold.errors import CompileError, InputError, Trap
 from pinfold.execution import Budget, Execution
 from pinfold.frontends.python import Compiled, Parsed, RuleSet, compile_rules
+from pinfold.frontends.python.names import first_reads
 from pinfold.lowering.routes import Route
 from pinfold.options import Options
+from pinfold.packs.generals import library
 from pinfold.packs.values.pytypes import UNKNOWN, PyType, of
 from pinfold.packs.values.types import READY
 from pinfold.semantics import Type
@@ -45,25 +48,39 @@ class Specialization:
 
 
 class Specializer:
-    """Parsed rules with their options, and their specializations so far. `labels` is None for a single formula."""
+    """Parsed rules with their options, and their specializations so far. `labels` is None for a single formula.
+
+    `arguments` are the inputs of a call into a program, whose text has already been checked.
+    """
+
+    shadowable: tuple[str, ...] = ()
+    foreign: Mapping[str, str] = MappingProxyType({})
 
     def __init__(
-        self, rule_set: RuleSet, labels: Sequence[str] | None, declarations: Declarations, environment: Environment
+        self,
+        rule_set: RuleSet,
+        labels: Sequence[str] | None,
+        declarations: Declarations,
+        environment: Environment,
+        arguments: Sequence[str] | None = None,
     ) -> None:
         self.rule_set = rule_set
-        self.rules, self.outputs, _, self.vocabulary, self.options = rule_set
+        self.rules, self.outputs, _, self.vocabulary, self.options, _ = rule_set
         self.labels = labels
         self.environment = environment
         self.declarations = declarations
         self.declared = declarations.types
         self.budget = Budget(self.options.limits, declared=declarations.classes)
+        self.specializations: dict[Key, Specialization] = {}
+        self._forms: dict[PyType, Scalar] = {}
+        if arguments is not None:
+            self.names = self.inputs = tuple(arguments)
+            return
         compiled = compile_rules(rule_set, self.declared)
         self.names = tuple(compiled.inputs)
         self.shadowable, self.foreign = compiled.shadowable, compiled.foreign
         self.inputs = tuple(name for name in self.names if name not in self.shadowable)
         self.results = compiled.results
-        self.specializations: dict[Key, Specialization] = {}
-        self._forms: dict[PyType, Scalar] = {}
         if self.declared is not None:
             self.key: Key = tuple(self.declared[name] for name in self.names)
             read = {name: self.declared[name] for name in self.names}
@@ -77,11 +94,11 @@ class Specializer:
         environment = environment_for(options)
         vocabulary, outputs = environment.vocabulary, list(rules) if labels is None else labels
         if options.dialect.words:
-            rows = [*vocabulary.rows.values(), *vocabulary.host_methods.values()]
+            rows = [*vocabulary.rows.values(), *vocabulary.host_methods.values(), *library().rows.values()]
             if slips := options.dialect.misspellings(row.name for row in rows if row.name):
                 raise CompileError(slips)
         declarations = read_declarations(types, options.returns, labels, vocabulary)
-        rule_set = RuleSet(rules, outputs, declarations.returns, vocabulary, options)
+        rule_set = RuleSet(rules, outputs, declarations.returns, vocabulary, options, declarations.classes is not None)
         return Specializer(rule_set, labels, declarations, environment)
 
     def alone(self, name: str) -> Specializer:
@@ -169,12 +186,10 @@ class Specializer:
         if name in self.foreign:
             hint = f"; for the constant, write `{self.foreign[name]}`"
         trap = Trap.of(NameError, f"{what} `{name}`" + (hint or '; to read it as None, pass missing="none"'))
-        if name not in self._first_reads:
-            spans = (rule.first_read(name) for rule in self.rules.values())
-            self._first_reads[name] = next(filter(None, spans), None)
-        trap.span = self._first_reads[name]
+        trap.span = self._first_reads.get(name)
         return trap
 
     @cached_property
-    def _first_reads(self) -> dict[str, Span | None]:
-        return {}
+    def _first_reads(self) -> dict[str, Span]:
+        """Where each name is first read. It is found once, since every record that lacks one asks."""
+        return {name: span for rule in reversed(list(self.rules.values())) for name, span in first_reads(rule).items()}

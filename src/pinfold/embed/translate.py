@@ -20,13 +20,14 @@ from pinfold.options.choices import require_choice
 from pinfold.options.reading import clean_text, read_text
 from pinfold.packs import system
 from pinfold.packs.builtins import BUILTINS
+from pinfold.packs.generals import library
 from pinfold.packs.memory import callables as memory
 from pinfold.packs.vocabulary import SCALAR_PACKS
 from pinfold.semantics import Module, Semantics
 from pinfold.support.deadline import check_deadline, compiling
 from pinfold.support.locks import importing
 
-Language = Literal["rad", "ril", "air"]
+Language = Literal["rad", "py", "ril", "air"]
 LANGUAGES = get_args(Language)
 _MOST_STATIC = 1 << 30
 """An object file reaches its data by 32-bit offsets."""
@@ -49,7 +50,7 @@ def _standard() -> Semantics:
 def language_of(path: str | os.PathLike[str]) -> Language:
     suffix = os.path.splitext(path)[1][1:].lower()
     if suffix not in LANGUAGES:
-        message = f"cannot tell the language of {os.fspath(path)}: its name must end in .rad, .ril or .air"
+        message = f"cannot tell the language of {os.fspath(path)}: its name must end in .py, .rad, .ril or .air"
         raise InputError.of(ValueError, message)
     return cast(Language, suffix)
 
@@ -57,6 +58,9 @@ def language_of(path: str | os.PathLike[str]) -> Language:
 def translate_file(path: str | os.PathLike[str], options: Options) -> Translated:
     """A file's program with its externs left unbound, which suits checking, showing or building it."""
     language = language_of(path)
+    if language == "py":
+        message = "a program in Python is compiled for the arguments of each call, so it cannot be shown or built"
+        raise InputError.of(ValueError, message)
     return translate(read_text(path), language, os.fspath(path), options, lenient=True)
 
 
@@ -98,7 +102,7 @@ def translate(text: str, language: str, name: str, options: Options, lenient: bo
 
 def _names(translation: Translation, options: Options) -> Iterator[str]:
     """All that `forbid` could mean. A dialect may serve formulas too, so their names count."""
-    yield from filter(None, (row.name for row in BUILTINS.values()))
+    yield from filter(None, (row.name for row in (*BUILTINS.values(), *library().rows.values())))
     yield from ("alloc", "print", *options.functions, *translation.module.functions)
     standard = _standard()
     yield from (each.spelling or each.id.partition(".")[0] for each in map(standard.get, standard.ids()) if each)

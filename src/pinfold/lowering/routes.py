@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from pinfold import air, ssa
@@ -50,8 +52,13 @@ class Route:
     @cached_property
     def has_effects(self) -> bool:
         """Whether a call may do something that the host would see twice, were it run again."""
-        calls = (call for function in self.source.functions.values() for call in function.calls())
-        return any(call.callee.effects & (Effect.EXTERNAL | Effect.UNKNOWN) for call in calls)
+        return bool(self._effects & (Effect.EXTERNAL | Effect.UNKNOWN))
+
+    @cached_property
+    def _effects(self) -> Effect:
+        """Those of all the module's calls. A call of one of its own functions adds none."""
+        callees = {call.callee for function in self.source.functions.values() for call in function.calls()}
+        return reduce(or_, (each.effects for each in callees if each.feature != "calls"), Effect.PURE)
 
     @cached_property
     def _lifted(self) -> Module[ssa.Function] | None:
@@ -91,6 +98,8 @@ class Route:
     def _run_pipeline(self, checking: bool) -> Module[ssa.Function]:
         module = self.lifted.map(ssa.Function.copy)
         changes, trace = Counter[str](), []
+        for function in module.functions.values():
+            function.sees_mutation = Effect.MUTATES in self._effects
         for name, run in pipeline.PIPELINE:
             try:
                 changes[name] += sum(run(function) for function in paced(module.functions.values()))

@@ -14,7 +14,7 @@ from pinfold.options.reading import clean_text, read_text
 
 FEATURES = (
     "arithmetic", "bitwise", "comparison", "conditionals", "math", "strings", "collections",
-    "comprehensions", "dates", "decimals", "host", "loops", "calls", "memory", "output", "unsafe",
+    "comprehensions", "statements", "dates", "decimals", "host", "loops", "calls", "memory", "output", "unsafe",
 )  # fmt: skip
 BACKENDS = ("native", "python", "interpreter")
 POLICIES = ("off", "prefer", "require", "debug")

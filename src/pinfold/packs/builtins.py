@@ -3,12 +3,16 @@
 A row holds all that a front end may know of a name: its dialect feature, its keywords, and the form in which a call is
 emitted. What runs is the descriptor that the types of the operands choose among the overloads that packs declare.
 A host's function gets a row of its own, so it never inherits the treatment of a built-in of the same name.
+The rows here are those that have typed overloads. `generals.py` has the rest, which are declared on first need.
 """
 
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -48,6 +52,12 @@ class Form(enum.Enum):
     LOOKUP = enum.auto()
     VIEW = enum.auto()
     """Gives a list, which to an operator is a set if `detail` is true, and is refused otherwise."""
+    CONSTANT = enum.auto()
+    """Is no function, but the value `detail`."""
+    ALIAS = enum.auto()
+    """Is the operator whose spelling is `detail`, as a function."""
+    RANGE = enum.auto()
+    """A loop over it needs only a counter."""
 
 
 class Trait(enum.Flag):
@@ -65,6 +75,17 @@ class Trait(enum.Flag):
     PROPAGATES = enum.auto()
     """It takes None as a value, except under nulls="propagate"."""
     REFUSES_BOOL = enum.auto()
+    CHANGES = enum.auto()
+    """It mutates its first operand."""
+    FRESH = enum.auto()
+    """Its result is no container that existed before."""
+    DRAINS = enum.auto()
+    """It reads all of the iterable that it is given first, so a generator there may as well be a list."""
+    TAKES_NONE = enum.auto()
+    """None as its first operand is a value, even under nulls="propagate"."""
+    REFLECTS = enum.auto()
+    """It is given the built-ins that the code may reach, before its own operands."""
+    PROGRAMS_ONLY = enum.auto()
 
 
 class Yields(enum.Enum):
@@ -90,6 +111,10 @@ class Yields(enum.Enum):
     KEYS = enum.auto()
     VALUES = enum.auto()
     PAIRS = enum.auto()
+    SAME_ITEMS = enum.auto()
+    NUMBERED = enum.auto()
+    ZIPPED = enum.auto()
+    INTEGERS = enum.auto()
 
 
 class Builtin(NamedTuple):
@@ -112,6 +137,12 @@ class Builtin(NamedTuple):
     yields: Yields = Yields.NOTHING
     stand_ins: Mapping[int, Any] | None = None
     """With these, literal operands are tried while compiling. They stand for others that need not be literals."""
+    takes_functions: tuple[int | str, ...] = ()
+    """The positions and keywords of the operands that are functions or classes."""
+    cls: type | None = None
+    """The class that it stands for, as in `isinstance`."""
+    fold: Any = None
+    """CPython's own function, if that gives the same when it is first applied to a leading part of the numbers."""
 
     @property
     def name(self) -> str | None:
@@ -128,6 +159,8 @@ _FIRST = {"0": REQUIRED}
 _DAY = dict.fromkeys(TIME_PARTS[:3], REQUIRED)
 _DURATION = ("days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks")
 _MATH, _LIKE = Trait.FLOATS_DECIMALS, Yields.LIKE_OPERANDS
+_DRAINS, _KEYED = Trait.DRAINS, ("key",)
+_EXTREME: dict[str, Any] = {"traits": _DRAINS, "takes_functions": _KEYED}
 
 _ROWS = [
     *_each("+ -", "arithmetic", traits=Trait.WIDENS, yields=_LIKE),
@@ -147,13 +180,16 @@ _ROWS = [
     Builtin("coalesce", "conditionals", Form.FIRST_PRESENT),
     # Numbers
     Builtin("abs", "arithmetic", yields=_LIKE),
-    *_each("int float .is_integer .bit_length", "arithmetic"),
-    Builtin("bool", "arithmetic", Form.TRUTH, arities=(1,), traits=Trait.TOTAL),
+    *_each(".is_integer .bit_length", "arithmetic"),
+    Builtin("int", "arithmetic", cls=int),
+    Builtin("float", "arithmetic", cls=float),
+    Builtin("bool", "arithmetic", Form.TRUTH, arities=(1,), traits=Trait.TOTAL, cls=bool),
     Builtin("round", "arithmetic", Form.ROUNDING, {"number": REQUIRED, "ndigits": REQUIRED}, yields=Yields.ROUNDED),
-    Builtin("min", "arithmetic", Form.EXTREME, _FIRST | {"default": REQUIRED}, detail="<"),
-    Builtin("max", "arithmetic", Form.EXTREME, _FIRST | {"default": REQUIRED}, detail=">"),
+    Builtin("min", "arithmetic", Form.EXTREME, _FIRST | {"default": REQUIRED}, detail="<", fold=min, **_EXTREME),
+    Builtin("max", "arithmetic", Form.EXTREME, _FIRST | {"default": REQUIRED}, detail=">", fold=max, **_EXTREME),
     Builtin("clamp", "arithmetic", Form.CLAMP, arities=(3,)),
-    Builtin("pow", "arithmetic", traits=_MATH),
+    Builtin("pow", "arithmetic", Form.ALIAS, arities=(2,), detail="**"),
+    Builtin("math.pow", "arithmetic", traits=_MATH, alias="pow"),
     *_each("floor ceil trunc fabs copysign fmod remainder modf frexp ldexp nextafter ulp", "math", traits=_MATH),
     *_each("sqrt cbrt exp exp2 expm1 log log2 log10 log1p hypot dist", "math", traits=_MATH),
     *_each("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh degrees radians", "math", traits=_MATH),
@@ -168,12 +204,28 @@ _ROWS = [
         arities=(2, 3, 4),
         traits=_MATH,
     ),
-    Builtin("fsum", "math", Form.REDUCTION),
-    Builtin("prod", "math", Form.REDUCTION, _FIRST | {"start": 1}, yields=Yields.PRODUCT_OF_ITEMS),
+    Builtin("fsum", "math", Form.REDUCTION, traits=_DRAINS),
+    Builtin("prod", "math", Form.REDUCTION, _FIRST | {"start": 1}, traits=_DRAINS, yields=Yields.PRODUCT_OF_ITEMS),
     # Containers
     Builtin("len", "collections"),
-    Builtin("sum", "collections", Form.REDUCTION, _FIRST | {"start": 0}, yields=Yields.SUM_OF_ITEMS),
-    Builtin("sorted", "collections", Form.REDUCTION, _FIRST | {"reverse": False}, yields=Yields.SORTED),
+    Builtin(
+        "sum",
+        "collections",
+        Form.REDUCTION,
+        _FIRST | {"start": 0},
+        traits=_DRAINS,
+        yields=Yields.SUM_OF_ITEMS,
+        fold=sum,
+    ),
+    Builtin(
+        "sorted",
+        "collections",
+        Form.REDUCTION,
+        _FIRST | {"reverse": False},
+        traits=_DRAINS | Trait.FRESH,
+        yields=Yields.SORTED,
+        takes_functions=_KEYED,
+    ),
     Builtin("any", "collections", Form.SEARCH, detail=True),
     Builtin("all", "collections", Form.SEARCH, detail=False),
     Builtin(".get", "collections", Form.LOOKUP),
@@ -181,33 +233,52 @@ _ROWS = [
     Builtin(".items", "collections", Form.VIEW, detail=True, yields=Yields.PAIRS),
     Builtin(".values", "collections", Form.VIEW, detail=False, yields=Yields.VALUES),
     # Text
-    Builtin("str", "strings", traits=Trait.TOTAL | Trait.PROPAGATES),
+    Builtin("str", "strings", traits=Trait.TOTAL | Trait.PROPAGATES, cls=str),
     Builtin("matches", "strings", needs=("re2", "regex"), stand_ins={0: ""}),
     *_each(".upper .lower .casefold .title .capitalize .swapcase", "strings"),
     *_each(".isalnum .isalpha .isascii .isdecimal .isdigit .islower .isnumeric .isspace .istitle .isupper", "strings"),
     *_each(".startswith .endswith", "strings", form=Form.AFFIX_TEST),
     *_each(".find .rfind .index .rindex .count", "strings"),
     *_each(".strip .lstrip .rstrip .removeprefix .removesuffix .ljust .rjust .center .zfill", "strings"),
-    *_each(".split .rsplit", "strings", parameters=_FIRST | {"sep": None, "maxsplit": -1}, yields=Yields.TEXTS),
-    *_each(".splitlines .partition .rpartition", "strings", yields=Yields.TEXTS),
-    Builtin(".join", "strings"),
+    *_each(
+        ".split .rsplit",
+        "strings",
+        parameters=_FIRST | {"sep": None, "maxsplit": -1},
+        traits=Trait.FRESH,
+        yields=Yields.TEXTS,
+    ),
+    *_each(".splitlines .partition .rpartition", "strings", traits=Trait.FRESH, yields=Yields.TEXTS),
+    Builtin(".join", "strings", traits=_DRAINS),
     Builtin(".replace", "strings", parameters=_FIRST | dict.fromkeys(TIME_PARTS, UNCHANGED), yields=_LIKE),
     # Decimals
-    Builtin("Decimal", "decimals", yields=Yields.PARSED),
+    Builtin("Decimal", "decimals", yields=Yields.PARSED, cls=Decimal),
     Builtin(".normalize", "decimals", yields=_LIKE),
     *_each(".sqrt .ln .log10 .exp .is_nan .is_finite .is_zero", "decimals"),
     Builtin(
         ".quantize", "decimals", parameters=_FIRST | {"exp": REQUIRED, "rounding": REQUIRED}, yields=Yields.QUANTIZED
     ),
     # Dates
-    Builtin("date", "dates", parameters=_DAY, stand_ins={}),
+    Builtin("date", "dates", parameters=_DAY, stand_ins={}, cls=date),
     Builtin(
-        "datetime", "dates", parameters=_DAY | dict.fromkeys(TIME_PARTS[3:], 0), yields=Yields.NAIVE_TIME, stand_ins={}
+        "datetime",
+        "dates",
+        parameters=_DAY | dict.fromkeys(TIME_PARTS[3:], 0),
+        yields=Yields.NAIVE_TIME,
+        stand_ins={},
+        cls=datetime,
     ),
-    Builtin("timedelta", "dates", parameters=dict.fromkeys(_DURATION, 0), traits=Trait.NEEDS_VALUES),
+    Builtin("timedelta", "dates", parameters=dict.fromkeys(_DURATION, 0), traits=Trait.NEEDS_VALUES, cls=timedelta),
     *_each("date.fromisoformat datetime.fromisoformat", "dates", stand_ins={}),
     *_each(".weekday .isoweekday .toordinal .isoformat .strftime .date .total_seconds", "dates"),
 ]
+
+_ROWS += [row._replace(spelling=f"math.{row.spelling}", alias=row.spelling) for row in _ROWS if row.feature == "math"]
+_ROWS += [
+    Builtin(f"math.{name}", "", Form.CONSTANT, detail=getattr(math, name)) for name in ("pi", "e", "tau", "inf", "nan")
+]
+
+IN_PLACE = {f"{operator}=": operator for operator in "+-*|&^"}
+"""The augmented assignments that may change their first operand, and what each otherwise means."""
 
 BUILTINS: Mapping[str, Builtin] = MappingProxyType({row.spelling: row for row in _ROWS})
 

@@ -126,16 +126,18 @@ def signature_of(site: Site, name: str) -> Signature:
     return function.signature  # type: ignore[no-any-return]
 
 
-def _check_call(site: Site) -> Type | None:
+def check_call(site: Site) -> Type | None:
     parameters, results = signature_of(site, site.attributes["function"])
     check_arguments(parameters, site.arguments)
     return results[0] if results else None
 
 
-def transfer(pack: Pack, id: str, **more: Any) -> Descriptor:
-    """A callable that enters a function of the module. Each back end does that itself."""
-    targets = [Opcode(backend, id) for backend in ("interpreter", "python", "native")]
+def transfer(pack: Pack, id: str, is_native: bool = True, **more: Any) -> Descriptor:
+    """A callable that enters, or refers to, a function of the module. Each back end does that itself."""
+    targets = [
+        Opcode(backend, id) for backend in ("interpreter", "python", "native") if is_native or backend != "native"
+    ]
     return pack.add(Descriptor(id, trust=Trust.BUILT_IN, targets=targets, feature="calls", **more))
 
 
-CALL = transfer(PACK, "call", hook=_check_call, required={"function": str})
+CALL = transfer(PACK, "call", hook=check_call, required={"function": str})

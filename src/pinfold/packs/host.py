@@ -10,8 +10,10 @@ from time import monotonic_ns
 from typing import Any, TypeVar, overload
 
 from pinfold.diagnostics import Diagnostic
-from pinfold.errors import CompileError, InputError, LimitExceeded, Trap
+from pinfold.errors import CompileError, InputError, LimitExceeded, Trap, trap_class, uncatchable
 from pinfold.execution import ALLOWANCE, EXECUTION, Execution, Provider
+from pinfold.packs.values.exceptions import caught_as
+from pinfold.packs.values.internals import Failure
 from pinfold.semantics import (
     Descriptor,
     Determinism,
@@ -170,7 +172,8 @@ class HostFunction:
             except LimitExceeded as error:
                 raise LimitExceeded(f"{error.message}, inside the host function `{name}`") from error
             except Exception as error:
-                raise Trap(f"the host function `{name}` raised {type(error).__name__}: {error}") from error
+                trap = Trap(f"the host function `{name}` raised {type(error).__name__}: {error}")
+                raise caught_as(trap, Failure(trap_class(type(error)) or Exception, (), str(error))) from error
             finally:
                 ALLOWANCE.reset(token)
             if monotonic_ns() > execution.deadline:  # Tested here to spare each host call a Python frame.
@@ -178,7 +181,8 @@ class HostFunction:
             try:
                 return accept(result, execution)
             except (TypeError, OverflowError) as error:
-                raise Trap.of(type(error), f"the host function `{name}` returned a bad value: {error}") from None
+                message = f"the host function `{name}` returned a bad value: {error}"
+                raise uncatchable(Trap.of(type(error), message)) from None
 
         def evaluate(execution: Execution, *arguments: Any) -> Any:
             assert claim.evaluator

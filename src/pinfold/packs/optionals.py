@@ -20,7 +20,7 @@ class Optional(Type):
     __slots__ = ("payload",)
 
     def __init__(self, payload: Type) -> None:
-        traits = TypeTrait.NULLABLE | payload.traits & (TypeTrait.MANAGED | TypeTrait.IMMUTABLE)
+        traits = TypeTrait.NULLABLE | payload.traits & (TypeTrait.MANAGED | TypeTrait.IMMUTABLE | TypeTrait.MUTABLE)
         super().__init__(f"?{payload}", traits, lambda value: value is None or payload.holds(value))
         self.payload = payload
 

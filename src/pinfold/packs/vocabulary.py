@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
+from pinfold.errors import uncatchable
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs import bools, control, floats, optionals, values, words
 from pinfold.packs import numbers as python_numbers
 from pinfold.packs.bools import BOOL
-from pinfold.packs.builtins import BUILTINS, Builtin, Form, Trait
+from pinfold.packs.builtins import BUILTINS, IN_PLACE, Builtin, Form, Trait
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.floats import F64, FROM_SIGNED
+from pinfold.packs.generals import General, library
 from pinfold.packs.numbers.mixed import MIX, Mixed, members_of
 from pinfold.packs.optionals import NONE, Optional, payload_of
+from pinfold.packs.probes import failure_in_cpython
+from pinfold.packs.usual import Situation, expression_for
 from pinfold.packs.values.containers import BOX
 from pinfold.packs.values.decimals import TO_FLOAT
+from pinfold.packs.values.exceptions import caught_as
+from pinfold.packs.values.internals import name_of_class
 from pinfold.packs.values.shortcuts import ALWAYS_PAYING, ATTEMPTS, TOO_LARGE
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, OBJECT, STR, TIMEDELTA
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, OBJECT, STATEFUL, STR, TIMEDELTA, admit, gives
 from pinfold.packs.words import W64, ZERO_EXTEND
-from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Site, Type
+from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Trust, Type
+from pinfold.semantics.inline import OPERANDS, Tailored
 
 Conversion = tuple[Descriptor, ...]
 _PROMOTIONS: dict[tuple[Type, Type], Conversion] = {
@@ -70,6 +77,7 @@ class Vocabulary:
         self.spellings: dict[str, list[Descriptor]] = dict(base.spellings) if base else {}
         self.rows: dict[str, Builtin] = dict(base.rows if base else BUILTINS)
         self.host_methods = {row.spelling: row for row in host if row.spelling[0] == "."}
+        self.host_generals: dict[str, General] = {}
         self.calls_host = bool(host)
         for row in host:
             if row.spelling not in self.host_methods:
@@ -80,14 +88,27 @@ class Vocabulary:
                 self.spellings[spelling] = [*self.spellings.get(spelling, ()), *descriptors]
                 if descriptors and spelling not in self.rows and spelling not in self.host_methods:
                     self.rows[spelling] = _row_for(spelling, descriptors[0])
+        for row in () if base else BUILTINS.values():
+            if row.feature == "math" and row.alias:
+                self.spellings[row.spelling] = self.spellings[str(row.alias)]
         if self.rows["bool"].form is Form.TRUTH:
             self.spellings[TRUTH], self.rows[TRUTH] = self.spellings["bool"], self.rows["bool"]
         self._choices: dict[tuple[str, tuple[Type, ...]], Choice | None] = {}
         self._dispatchers: dict[tuple[str, bool], Dispatcher] = {}
 
+    def row(self, spelling: str) -> Builtin | None:
+        return self.rows.get(spelling) or library().rows.get(spelling)
+
+    def generals(self, spelling: str) -> list[General]:
+        """The general overloads of a spelling. A function of the host's has one if it is a program's."""
+        row = self.rows.get(spelling)
+        if row and row.feature == "host":
+            return [self.host_generals[spelling]] if spelling in self.host_generals else []
+        return library().generals.get(str(row.name) if row and row.feature == "math" else spelling, [])
+
     def rows_for(self, spelling: str, receiver: Type | None = None) -> list[Builtin]:
         """What a name may mean. A method has two rows, the host's first, where the receiver's type does not say."""
-        ours, theirs = self.rows.get(spelling), self.host_methods.get(spelling)
+        ours, theirs = self.row(spelling), self.host_methods.get(spelling)
         if ours and theirs and receiver is not OBJECT:
             overloads = self.spellings[spelling]
             hosts = {each.signature.parameters[0] for each in overloads if each.signature and each.feature == "host"}
@@ -108,7 +129,7 @@ class Vocabulary:
         return self._choices[key]
 
     def overloads(self, spelling: str, arity: int) -> list[Descriptor]:
-        found = self.spellings.get(spelling, ())
+        found = self.spellings.get(IN_PLACE.get(spelling, spelling), ())
         return [each for each in found if each.signature and len(each.signature.parameters) == arity]
 
     def fit(self, spelling: str, callee: Descriptor, given: tuple[Type, ...]) -> Choice | None:
@@ -177,18 +198,23 @@ def _cost(choice: Choice) -> int:
     return sum(_STEP_COSTS.get(step, 1) for steps in choice.conversions for step in steps)
 
 
+_SYNTAX = {
+    "[]": "indexing", "[:]": "slicing", "[]=": "assigning to an item", "[:]=": "assigning to a slice",
+    "del[]": "`del`", "del[:]": "`del`",
+}  # fmt: skip
+
+
 def describe_mismatch(spelling: str, names: Sequence[str]) -> str:
     """The message for operands, of the types with these names, that no overload takes."""
     if spelling == "~x" and list(names) == ["bool"]:
         return "`~` on a bool gives -1 or -2; write `not`"
     if spelling[0] == "@":
         return f"a value of type {names[0]} has no attribute `{spelling[1:]}`"
-    if spelling[0] == ".":
+    if spelling[0] in ".!":
         return f"a value of type {names[0]} has no method `{spelling[1:]}({', '.join(names[1:])})`"
-    shown = {"[]": "indexing", "[:]": "slicing"}.get(
-        spelling, f"`{spelling if spelling[0].isalpha() else spelling.rstrip('x')}`"
-    )
-    return f"{shown} cannot be used on {' and '.join(names[:1] if spelling == '[:]' else names) or 'nothing'}"
+    shown = _SYNTAX.get(spelling, f"`{spelling if spelling[0].isalpha() else spelling.rstrip('x')}`")
+    count = 1 if "[:]" in spelling else 2 if "[]" in spelling else len(names)
+    return f"{shown} cannot be used on {' and '.join(names[:count]) or 'nothing'}"
 
 
 Runner = tuple[Any, Any]
@@ -205,6 +231,7 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
         self.metered = metered
         self.vocabulary = vocabulary
         self.spelling = spelling
+        self.paying = _Paying(self)
 
     def __hash__(self) -> int:  # type: ignore[override]
         return id(self)
@@ -216,14 +243,49 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
         return repr(self.spelling)
 
     def __missing__(self, classes: tuple[type, ...]) -> Runner:
-        given = tuple(map(self.vocabulary.type_of, classes))
-        choice = self.vocabulary.choose(self.spelling, given)
-        if choice is None:
-            error = AttributeError if self.spelling[0] in ".@" and not self.receives(given[0]) else TypeError
-            raise error(describe_mismatch(self.spelling, [cls.__name__ for cls in classes]))
-        callee = ALWAYS_PAYING.get(choice.callee, choice.callee) if self.metered else choice.callee
-        self[classes] = runner = _runner(callee, choice.conversions)
+        vocabulary, spelling = self.vocabulary, self.spelling
+        given = tuple(map(vocabulary.type_of, classes))
+        choice = vocabulary.choose(spelling, given)
+        general = self._general(classes) if choice is None or spelling in IN_PLACE else None
+        if general:
+            runner: Runner = None, general.function
+        elif choice:
+            callee = ALWAYS_PAYING.get(choice.callee, choice.callee) if self.metered else choice.callee
+            runner = _runner(callee, choice.conversions)
+        else:
+            raise self._mismatch(classes)
+        if len(classes) <= len(OPERANDS):
+            self[classes] = runner
         return runner
+
+    def _general(self, classes: tuple[type, ...]) -> General | None:
+        spellings = dict.fromkeys([self.spelling, IN_PLACE.get(self.spelling, self.spelling)])
+        return next((each for key in spellings for each in self.vocabulary.generals(key) if each.takes(classes)), None)
+
+    def _mismatch(self, classes: tuple[type, ...]) -> Exception:
+        spelling = self.spelling
+        is_absent = spelling[0] in ".@!" and not self.receives(self.vocabulary.type_of(classes[0]))
+        message = describe_mismatch(spelling, list(map(name_of_class, classes[: len(OPERANDS)])))
+        python = failure_in_cpython(spelling, classes[: len(OPERANDS)])
+        if python is None:
+            return uncatchable((AttributeError if is_absent else TypeError)(message))
+        return caught_as(type(python)(message), python)
+
+    def call(self, execution: Execution, operands: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        """A call whose operands are counted, and whose keywords are placed, only now."""
+        row = self.vocabulary.rows.get(self.spelling) or self.vocabulary.host_methods.get(self.spelling)
+        is_general = named or (row and row.form is Form.EXTREME)  # Its typed overload takes a default second.
+        if is_general and (general := self._general(tuple(map(type, operands[:2])))):
+            return general.function(execution, *operands, **named)
+        operands, named = list(operands), dict(named)
+        for key in list(row.parameters)[len(operands) :] if row else ():
+            if row and named and (key in named or OBJECT.holds(row.parameters[key])):
+                operands.append(named.pop(key, row.parameters[key]))
+            else:
+                break
+        if named:
+            raise uncatchable(TypeError(f"`{self.spelling.lstrip('.')}` takes no argument `{min(named)!s:.100}` here"))
+        return self.run(execution, *operands)
 
     def run(self, execution: Execution, *operands: Any) -> Any:
         free, paying = self[tuple(map(type, operands))]
@@ -235,6 +297,19 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
             each.signature and each.signature.parameters[0] is type
             for each in self.vocabulary.spellings.get(self.spelling, ())
         )
+
+
+class _Paying(dict[tuple[type, ...], Callable[..., Any]]):
+    """A dispatcher's table as single functions, for code that has its execution at hand."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.dispatcher = dispatcher
+
+    def __missing__(self, classes: tuple[type, ...]) -> Callable[..., Any]:
+        free, paying = self.dispatcher[classes]
+        operands = ", ".join(OPERANDS[1 : len(classes) + 1])
+        self[classes] = found = paying or Inline(f"free({operands})", free=free).function(len(classes) + 1)
+        return found
 
 
 def _runner(callee: Descriptor, conversions: tuple[Conversion, ...]) -> Runner:
@@ -262,35 +337,56 @@ def _runner(callee: Descriptor, conversions: tuple[Conversion, ...]) -> Runner:
 DYNAMIC_PACK = Pack("dynamic")
 
 
-def _check_dynamic(site: Site) -> Type:
-    return site.attributes["gives"]  # type: ignore[no-any-return]
-
-
 @cache
-def _dynamic_evaluator(arity: int) -> Any:
-    """The evaluator of a call whose overload is chosen while running. It asks for the execution only if it must."""
-    if arity > 7:
-        return lambda x, *operands, table, gives: table.run(x, *operands)
-    letters = "bcdefgh"[:arity]
-    classes, operands = "".join(f"type({letter}), " for letter in letters), ", ".join(letters)
+def _on_demand(count: int) -> Inline:
+    """A call through the table that asks for the execution only if it must."""
+    letters = OPERANDS[1 : count + 1]
+    classes, operands = "".join(f"type({letter}), " for letter in letters) or "()", ", ".join(letters)
     attempt = f"t if (t := t[0]({operands})) is not too_large else table.run(a, {operands})"
     return Inline(f"({attempt}) if (t := table[{classes}])[0] else t[1](a, {operands})", too_large=TOO_LARGE)
 
 
-def _dynamic(arity: int, effects: Effect) -> Descriptor:
+def _tailor(count: int, attributes: Mapping[str, Any]) -> Inline | None:
+    if count >= len(OPERANDS):
+        return None
+    return expression_for(attributes["known"]) if "known" in attributes else _on_demand(count)
+
+
+def _dispatch(execution: Execution, *operands: Any, table: Dispatcher, **_: Any) -> Any:
+    return table.run(execution, *operands)
+
+
+def _invoke(execution: Execution, operands: Any, named: Any, table: Dispatcher, gives: Type) -> Any:
+    execution.afford(400 + len(operands) * 200, len(operands) * 32)
+    admitted = {key: admit(value, execution) for key, value in named.items()} if named else {}
+    return table.call(execution, [admit(each, execution) for each in operands], admitted)
+
+
+def _dynamic(id: str, evaluator: Any, effects: Effect, **more: Any) -> Descriptor:
     return builtin(
-        DYNAMIC_PACK, f"py.dynamic.{arity}.{'quiet' if effects is TRAPS else 'effectful'}", None, None,
-        _dynamic_evaluator(arity), None, effects, hook=_check_dynamic, required={"table": Dispatcher, "gives": Type},
-        providers=(EXECUTION,), determinism=Determinism.DETERMINISTIC if effects is TRAPS else Determinism.UNKNOWN,
+        DYNAMIC_PACK, f"py.{id}.{_EFFECTS[effects]}", None, None, evaluator, None, effects, hook=gives,
+        required={"table": Dispatcher, "gives": Type}, providers=(EXECUTION,),
+        determinism=Determinism.DETERMINISTIC if effects is TRAPS else Determinism.UNKNOWN, **more,
     )  # fmt: skip
 
 
+_EFFECTS = {TRAPS: "quiet", STATEFUL: "stateful", Effect.UNKNOWN | Effect.MUTATES: "effectful"}
 DYNAMIC = {
-    (arity, quiet): _dynamic(arity, TRAPS if quiet else Effect.UNKNOWN)
-    for arity in range(1, 9)
-    for quiet in (True, False)
+    effects: _dynamic("dynamic", Tailored(_dispatch, _tailor), effects, allowed={"known": Situation, "steps": int})
+    for effects in _EFFECTS
 }
-"""By the number of operands, up to eight or more, and by whether every overload is repeatable."""
+"""A call whose overload is chosen while running. With `known`, bytecode tests for its usual cases inline."""
+INVOKE = {effects: _dynamic("invoke", _invoke, effects) for effects in _EFFECTS}
+"""The same on a tuple of operands, and None or a dict of keywords."""
+
+
+def effects_of(overloads: Sequence[Descriptor]) -> Effect:
+    """Those of a call that may go to any of some overloads."""
+    if all(each.repeatable for each in overloads):
+        return TRAPS
+    is_ours = all(each.trust is Trust.BUILT_IN and each.effects in STATEFUL for each in overloads)
+    return STATEFUL if is_ours else Effect.UNKNOWN | Effect.MUTATES
+
 
 SCALAR_PACKS = [bools.PACK, words.PACK, floats.PACK, control.PACK, optionals.PACK, python_numbers.PACK]
 STANDARD = Vocabulary([*SCALAR_PACKS, values.PACK, DYNAMIC_PACK])

@@ -11,7 +11,7 @@ from pinfold.packs.declare import TRAPS, builtin, fail
 from pinfold.semantics import Descriptor, Inline, Pack, Trait, Type, TypeTrait
 
 PACK = Pack("words")
-OVERFLOW = Fault(OverflowError, "the integer does not fit in 64 bits")
+OVERFLOW = Fault(OverflowError, "the integer does not fit in 64 bits", is_refusal=True)
 DIVISION_BY_ZERO = Fault(ZeroDivisionError, "integer division or modulo by zero")
 QUOTIENT_OVERFLOW = Fault(OverflowError, "the quotient does not fit in its type")
 
@@ -134,13 +134,14 @@ SMALL = 2**30 - 1
 """The largest integer of one digit in CPython, which compares those several times faster than others."""
 
 
+def checked_text(expression: str) -> str:
+    """An expression that calls `overflow` unless the integer fits in 64 bits."""
+    return f"t if (t := {expression}) <= {SMALL} and t >= {-SMALL} or {W64.low} <= t <= {W64.high} else overflow()"
+
+
 def checked(expression: str, **names: Any) -> Inline:
     """An evaluator whose integer result must fit in 64 bits."""
-    return Inline(
-        f"t if {-SMALL} <= (t := {expression}) <= {SMALL} or {W64.low} <= t <= {W64.high} else overflow()",
-        overflow=overflow,
-        **names,
-    )
+    return Inline(checked_text(expression), overflow=overflow, **names)
 
 
 def _checked(name: str, operator: str, **more: Any) -> Descriptor:

@@ -30,7 +30,7 @@ def number_values(function: Function) -> int:
         added: list[Hashable] = []
         kept = []
         for instruction in paced(block.instructions):
-            key = _key(instruction, replacements)
+            key = _key(function, instruction, replacements)
             if key is not None and instruction.result:
                 if key in available:
                     replacements[instruction.result] = available[key]
@@ -46,11 +46,11 @@ def number_values(function: Function) -> int:
     return calls
 
 
-def _key(instruction: Instruction, replacements: dict[Value, Value]) -> Hashable:
+def _key(function: Function, instruction: Instruction, replacements: dict[Value, Value]) -> Hashable:
     """A key that is equal for instructions with the same value, or None for one that may not be merged."""
     if isinstance(instruction, Const):
         return instruction.constant.key
-    if not instruction.callee.repeatable:
+    if not function.repeats(instruction):
         return None
     operands = [replacements.get(value, value).id for value in instruction.arguments]
     if Trait.COMMUTATIVE in instruction.callee.traits:

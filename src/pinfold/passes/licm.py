@@ -38,13 +38,13 @@ def _unavoidable(loop: Loop, start: Block) -> Iterator[Block]:
             ahead.update(block.successors())
 
 
-def _take_invariants(block: Block, varying: set[Value]) -> list[Instruction]:
+def _take_invariants(function: Function, block: Block, varying: set[Value]) -> list[Instruction]:
     """Remove and return the block's invariant instructions, and note that their results no longer vary."""
     taken: list[Instruction] = []
     kept: list[Instruction] = []
     for each in paced(block.instructions):
         movable = isinstance(each, Const) or (
-            each.callee.removable and each.callee.repeatable and varying.isdisjoint(each.arguments)
+            each.callee.removable and function.repeats(each) and varying.isdisjoint(each.arguments)
         )
         if movable and each.result and each.result.type.holds(each.result.type.zero):
             varying.remove(each.result)
@@ -60,7 +60,7 @@ def _hoist(function: Function, loop: Loop) -> int:
     varying = loop.definitions()
 
     def take_from(start: Block) -> list[Instruction]:
-        return [each for block in _unavoidable(loop, start) for each in _take_invariants(block, varying)]
+        return [each for block in _unavoidable(loop, start) for each in _take_invariants(function, block, varying)]
 
     always = take_from(loop.header)
     body = _body_behind_test(loop)

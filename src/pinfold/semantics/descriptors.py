@@ -30,6 +30,8 @@ class Effect(enum.Flag):
     EXTERNAL = enum.auto()
     CONTROL = enum.auto()
     UNKNOWN = enum.auto()
+    MUTATES = enum.auto()
+    """It may change a value of a mutable type, or tell it from an equal one."""
 
 
 class Determinism(enum.Enum):
@@ -123,7 +125,10 @@ class Descriptor:
     removable: bool = field(init=False)
     """An unused call may be dropped."""
     repeatable: bool = field(init=False)
-    """The same operands give the same result or the same trap, and nothing else happens."""
+    """The same operands give the same result or the same trap, and nothing else happens.
+
+    An operand of a mutable type is the same only while nothing changes it.
+    """
 
     def __post_init__(self) -> None:
         effects = self.effects if self.trusted else Effect.UNKNOWN

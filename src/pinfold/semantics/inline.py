@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from operator import setitem
+from typing import Any, NamedTuple
 
 from pinfold.support.locks import cached_property, parse_python
 
@@ -13,12 +14,12 @@ OPERANDS = "abcdefgh"
 class Inline:
     """An expression over the operands `a`, `b`, `c`..., the call's attributes, and the names given here.
 
-    `t` is free for `:=`. The text is a pack's own, never a user's.
+    `t` and `u` are free for `:=`, and `setitem` assigns to an item. The text is a pack's own, never a user's.
     """
 
     def __init__(self, expression: str, /, **names: Any) -> None:
         self.expression = expression
-        self.names = names
+        self.names = {"setitem": setitem, **names} if "setitem(" in expression else names
         self._functions: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     @cached_property
@@ -34,3 +35,13 @@ class Inline:
 
     def __call__(self, *operands: Any, **attributes: Any) -> Any:
         return self.function(len(operands), *attributes)(*operands, **attributes)
+
+
+class Tailored(NamedTuple):
+    """An evaluator that also has an expression for each call, made from its number of operands and its attributes."""
+
+    evaluate: Callable[..., Any]
+    tailor: Callable[[int, Mapping[str, Any]], Inline | None]
+
+    def __call__(self, *operands: Any, **attributes: Any) -> Any:
+        return self.evaluate(*operands, **attributes)

@@ -22,6 +22,8 @@ class TypeTrait(enum.Flag):
     IMMUTABLE = enum.auto()
     MANAGED = enum.auto()
     """Its values are objects of the host."""
+    MUTABLE = enum.auto()
+    """A value may change, or hold one that may, so two that are equal are not the same."""
 
 
 class Type:

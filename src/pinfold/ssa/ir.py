@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pinfold.diagnostics import Span
-from pinfold.semantics import Constant, Descriptor, Signature, Type
+from pinfold.semantics import Constant, Descriptor, Signature, Type, TypeTrait
 from pinfold.support.graph import Dominators, reverse_postorder
 from pinfold.support.pacing import paced
 from pinfold.support.trashcan import frees_flatly
@@ -132,6 +132,14 @@ class Function:
     blocks: list[Block] = field(default_factory=list)
     span: Span | None = None
     next_id: int = 0
+    sees_mutation: bool = False
+    """Whether some call in its module has the effect `MUTATES`."""
+
+    def repeats(self, call: Call) -> bool:
+        """Whether a call that is made again on the same operands may give the result of the first."""
+        if not (call.callee.repeatable and self.sees_mutation):
+            return call.callee.repeatable
+        return not any(value and TypeTrait.MUTABLE in value.type.traits for value in (call.result, *call.arguments))
 
     def drop_unreachable(self) -> None:
         """Keep only the reachable blocks, in reverse postorder."""

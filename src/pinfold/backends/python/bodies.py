@@ -1,18 +1,13 @@
-"""The statements of one AIR function.
-
-Stack values become nested expressions. A block with one predecessor is nested inside it. Any other starts a region,
-and regions follow one another, each guarded by the variable `at` if a jump can pass over it. CPython refuses deep
-nesting, so both kinds of nesting are capped.
-"""
+"""The statements of an AIR function's blocks. Stack values become nested expressions, whose depth is capped."""
 
 from __future__ import annotations
 
 import ast
-import math
-from collections import Counter, defaultdict
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import accumulate, compress, count
-from operator import is_not
+from operator import is_not, setitem
 from typing import NamedTuple, assert_never
 
 from pinfold import air
@@ -20,23 +15,23 @@ from pinfold.air.frames import SLOT_BYTES, value_bytes
 from pinfold.backends.python import nodes
 from pinfold.backends.python.namespace import Namespace
 from pinfold.backends.python.nodes import NOWHERE
-from pinfold.backends.python.templates import template_of
+from pinfold.backends.python.templates import global_name, template_of
 from pinfold.diagnostics import Span
 from pinfold.errors import UNREACHABLE
 from pinfold.execution import EXECUTION
 from pinfold.packs.declare import fail
-from pinfold.semantics import Inline, Managed, Opcode
-from pinfold.semantics.inline import OPERANDS
-from pinfold.support.pacing import paced, without_collector
+from pinfold.packs.values.functions import APPLY, CALL_CATCHING
+from pinfold.semantics import Inline, Managed, Opcode, TypeTrait
+from pinfold.semantics.inline import OPERANDS, Tailored
+from pinfold.support.pacing import paced
 
 _MOST_NESTING = 16
 _MOST_STORES = 8
-_FAN_OUT = 8
 STEPS_BETWEEN_LOOKS = 4_000
 """The longest run of instructions that goes forward with no look at the clock."""
 
 
-class _Item(NamedTuple):
+class Item(NamedTuple):
     """A stack value. At depth 0 it is a name or a constant, which may be read late or twice."""
 
     node: ast.expr
@@ -45,10 +40,11 @@ class _Item(NamedTuple):
     """Nothing can change it or any value below it, so a tall stack is not searched again."""
     size: int = 0
     """The bytes that a temporary would keep alive by holding it."""
+    is_object: bool = False
 
 
-class Body:
-    """A builder of one function's statements.
+class Body(ABC):
+    """A builder of one function's statements. A subclass lays out the blocks.
 
     `finish` makes the statements that return results. `execution` is an expression that gives the call's execution.
     Once they are built, `loops` says whether the statements read the clock, and so need the execution in `x`.
@@ -60,77 +56,40 @@ class Body:
         function: air.Function,
         finish: Callable[[list[ast.expr]], list[ast.stmt]],
         execution: ast.expr,
+        is_deep: bool,
+        blocks: list[air.Block],
     ) -> None:
         self.owner = owner
         owner.weight = 0
         self.finish = finish
         self.span = function.span
-        self.blocks = air.blocks_of(function.code)
+        self.blocks = blocks
+        self.is_deep = is_deep
         self.names = {local: f"v{index}" for index, local in enumerate(function.parameters)}
-        self.region = self.pending_bytes = 0
+        self.pending_bytes = 0
         self.temporaries: dict[int, int] = defaultdict(int)
         """For each height of the stack that has a temporary, the bytes of the largest value that it holds."""
         self.uses_execution = self.loops = False
         self.execution = execution
-        self.regions = self._find_regions()
         self.heights = {self.blocks[0]: 0}
-        self.jumps: list[tuple[int, int, list[ast.stmt]]] = []
-        self.slots: list[_Item] = []
+        self.slots: list[Item] = []
         self.unclocked: dict[air.Block, int] = defaultdict(int)
         self.position = {block: index for index, block in enumerate(self.blocks)}
-        self.steps_before = [0, *accumulate(len(block.steps) + 1 for block in self.blocks)]
+        self.steps_before = [0, *accumulate(map(_steps_of, self.blocks))]
 
-    def _find_regions(self) -> dict[air.Block, int]:
-        """The blocks that start a region, each with the region's number."""
-        predecessors = Counter(successor for block in self.blocks for successor in block.successors)
-        depths: dict[air.Block, int] = {}
-        regions: dict[air.Block, int] = {}
-        for block in paced(self.blocks):
-            if depths.get(block, _MOST_NESTING) >= _MOST_NESTING or predecessors[block] > 1:
-                regions[block], depths[block] = len(regions), 0
-            if not isinstance(block.ending, air.Switch):
-                for successor in block.successors:
-                    depths.setdefault(successor, depths[block] + 1)
-        return regions
-
+    @abstractmethod
     def statements(self) -> list[ast.stmt]:
-        return without_collector(self.steps_before[-1], self._statements)
+        """The whole function."""
 
-    def _statements(self) -> list[ast.stmt]:
-        bodies: list[list[ast.stmt]] = []
-        for block, region in self.regions.items():
-            self.region = region
-            stack = self.slots[: self.heights[block]]
-            bodies.append([])
-            self.block(block, stack, bodies[-1])
-        return self._arrange(bodies) if len(bodies) > 1 else bodies[0]
+    @abstractmethod
+    def go(self, source: air.Block, target: air.Block, stack: list[Item], code: list[ast.stmt]) -> None:
+        """Append what takes an edge."""
 
-    def _arrange(self, bodies: list[list[ast.stmt]]) -> list[ast.stmt]:
-        """The regions' statements in sequence, with the guards and the loop that their jumps need."""
-        looping = {source for source, target, _ in self.jumps if source == target}
-        restart = min((target for source, target, _ in self.jumps if target < source), default=len(bodies))
-        furthest = [0] * len(bodies)
-        for source, target, _ in self.jumps:
-            furthest[source] = max(furthest[source], target)
-        passed = [0, *accumulate(furthest, max)]
-        guarded = [index >= restart or index in looping or passed[index] > index for index in range(len(bodies))]
-        for source, target, code in paced(self.jumps):
-            if source != target and (target != source + 1 or guarded[target] or source in looping):
-                code.append(nodes.assign(["at"], nodes.constant(target)))
-            if target < source and source not in looping:
-                code.append(ast.Continue(**NOWHERE))
-        for index, body in enumerate(paced(bodies)):
-            body = body or [ast.Pass(**NOWHERE)]
-            if guarded[index]:
-                test = ast.Compare(nodes.name("at"), [ast.Eq()], [nodes.constant(index)], **NOWHERE)
-                guard = ast.While if index in looping else ast.If
-                bodies[index] = [guard(test, body, [], **NOWHERE)]
-        result = [statement for body in bodies[:restart] for statement in body]
-        if restart < len(bodies):
-            result.append(ast.While(nodes.constant(True), _dispatch(bodies, restart, len(bodies)), [], **NOWHERE))
-        return result
+    @abstractmethod
+    def switch(self, source: air.Block, selector: ast.expr, stack: list[Item], code: list[ast.stmt]) -> None:
+        """Append what takes one of the edges of a switch."""
 
-    def block(self, block: air.Block, stack: list[_Item], code: list[ast.stmt]) -> None:
+    def block(self, block: air.Block, stack: list[Item], code: list[ast.stmt]) -> None:
         """Append a block's statements to `code`. Stores that follow one another become one assignment."""
         stores: list[air.Local] = []
         unclocked = self.unclocked[block] + 1
@@ -147,9 +106,9 @@ class Body:
                 self.look_at_clock(step.span, stack, code)
                 unclocked = 0
             if type(step) is air.Load:
-                stack.append(_Item(nodes.name(self.name_of(step.local)), size=value_bytes(step.local.type)))
+                stack.append(Item(nodes.name(self.name_of(step.local)), size=value_bytes(step.local.type)))
             elif type(step) is air.Push:
-                stack.append(_Item(self.owner.constant(step.value)))
+                stack.append(Item(self.owner.constant(step.value)))
             elif type(step) is air.Call:
                 self.call(step, stack, code)
             elif type(step) is air.Store:
@@ -162,7 +121,7 @@ class Body:
             self.unclocked[successor] = max(self.unclocked[successor], unclocked)
         self.end(block, stack, code)
 
-    def look_at_clock(self, span: Span | None, stack: list[_Item], code: list[ast.stmt]) -> None:
+    def look_at_clock(self, span: Span | None, stack: list[Item], code: list[ast.stmt]) -> None:
         self.loops = True
         self.spill(stack, code)
         code += nodes.snippet("x.look_at_clock()", self.owner.site(span or self.span))
@@ -170,7 +129,7 @@ class Body:
     def name_of(self, local: air.Local) -> str:
         return self.names.setdefault(local, f"v{len(self.names)}")
 
-    def spill(self, stack: list[_Item], code: list[ast.stmt], overwritten: list[str] | None = None) -> None:
+    def spill(self, stack: list[Item], code: list[ast.stmt], overwritten: list[str] | None = None) -> None:
         """Evaluate now whatever a following statement could change or overtake.
 
         A temporary is named for its height on the stack. A value reads only those at or above its own height, so
@@ -178,35 +137,42 @@ class Body:
         """
         start = next((index + 1 for index in reversed(range(len(stack))) if stack[index].settled), 0)
         settling = len(stack) - start > _MOST_NESTING
-        for index, (node, depth, _, size) in enumerate(paced(stack[start:]), start):
+        for index, (node, depth, _, size, _) in enumerate(paced(stack[start:]), start):
             if depth or (isinstance(node, ast.Name) and (settling or (overwritten and node.id in overwritten))):
                 self.temporaries[index] = max(self.temporaries[index], size, SLOT_BYTES)
                 self.owner.weight += 2
                 code.append(nodes.assign([f"t{index}"], node))
-                stack[index] = _Item(nodes.name(f"t{index}"))
+                stack[index] = Item(nodes.name(f"t{index}"))
         if settling:
-            stack[start:] = [_Item(item.node, settled=True) for item in stack[start:]]
+            stack[start:] = [Item(item.node, settled=True) for item in stack[start:]]
 
-    def store(self, locals: list[air.Local], stack: list[_Item], code: list[ast.stmt]) -> None:
+    def store(self, locals: list[air.Local], stack: list[Item], code: list[ast.stmt]) -> None:
         names = [self.name_of(local) for local in reversed(locals)]
         values = [stack.pop().node for _ in names][::-1]
         self.spill(stack, code, names)
         values = _not_all_constant(values, code)
         code.append(nodes.assign(names, nodes.pack(values)))
 
-    def perform(self, item: _Item, stack: list[_Item], code: list[ast.stmt]) -> None:
+    def perform(self, item: Item, stack: list[Item], code: list[ast.stmt]) -> None:
         """Evaluate a value that nothing uses, for its effects and traps."""
         if item.depth:
             self.spill(stack, code)
-            code.append(nodes.statement(item.node))
+            code.append(_as_statement(item.node))
 
-    def call(self, call: air.Call, stack: list[_Item], code: list[ast.stmt]) -> None:
+    def call(self, call: air.Call, stack: list[Item], code: list[ast.stmt]) -> None:
         """Replace a call's operands on the stack with its expression, pasted in where it has a template."""
         owner, split = self.owner, len(stack) - call.count
         target, line = owner.planner.plan(call.callee), owner.site(call.span)
         assert isinstance(target, Opcode | Managed)
         evaluator = target.function if isinstance(target, Managed) else target.operation
-        provided = [_Item(self.provide(provider)) for provider in call.callee.providers]
+        if isinstance(evaluator, Tailored):
+            evaluator = evaluator.tailor(call.count, call.attributes) or evaluator.evaluate
+        is_transfer = isinstance(evaluator, str)
+        if call.callee is CALL_CATCHING or (call.callee is APPLY and any(item.depth for item in stack[split:])):
+            self.spill(stack, code)
+        elif (is_transfer or call.callee.providers) and split and owner.counts_live_memory:
+            self.expose(stack, split, code)
+        provided = [Item(self.provide(provider)) for provider in call.callee.providers]
         template = template_of(evaluator) if isinstance(evaluator, Inline) else None
         if template:
             letters = OPERANDS[len(provided) :]
@@ -215,11 +181,14 @@ class Body:
         depth = 1 + max([item.depth for item in stack[split:]], default=0)
         operands = [item.node for item in provided + stack[split:]]
         del stack[split:]
-        if isinstance(evaluator, str):
+        if is_transfer:
             self.note_pending(stack, code)
-            node = owner.transfer(call, operands, line)
+            node = owner.transfer(call, operands, line, self.is_deep)
+            if call.callee is CALL_CATCHING:
+                node, depth = self.catching(node, len(stack), code), 0
         else:
-            attributes = {key: owner.constant(value) for key, value in call.attributes.items()}
+            wanted = template.names if template else call.attributes
+            attributes = {key: owner.constant(value) for key, value in call.attributes.items() if key in wanted}
             if template:
                 owner.namespace.update(template.globals)
                 if template.shuns_literals:
@@ -234,13 +203,29 @@ class Body:
             else:
                 node = nodes.call(owner.constant(evaluator), operands, line, **attributes)
         if call.result is None:
-            self.perform(_Item(node, 1), stack, code)
+            self.perform(Item(node, 1), stack, code)
         else:
-            stack.append(_Item(node, depth, size=value_bytes(call.result)))
+            stack.append(
+                Item(node, depth, size=value_bytes(call.result), is_object=TypeTrait.MANAGED in call.result.traits)
+            )
             if depth > _MOST_NESTING:
                 self.spill(stack, code)
 
-    def note_pending(self, stack: list[_Item], code: list[ast.stmt]) -> None:
+    def expose(self, stack: list[Item], height: int, code: list[ast.stmt]) -> None:
+        """Put the objects that wait below a height in variables, where a count of live memory can find them."""
+        is_tall = height > _MOST_NESTING and not stack[height - _MOST_NESTING - 1].settled
+        if is_tall or any(item.depth and item.is_object for item in stack[max(height - _MOST_NESTING, 0) : height]):
+            self.spill(stack, code)
+
+    def catching(self, call: ast.expr, height: int, code: list[ast.stmt]) -> ast.expr:
+        """Append a call that gives its exception as a result, and give the temporary that holds that."""
+        (statement,) = nodes.snippet(f"try: pass\nexcept Exception as error: t{height} = sites.caught(error)")
+        assert isinstance(statement, ast.Try)
+        statement.body = [nodes.assign([f"t{height}"], call)]
+        code.append(statement)
+        return nodes.name(f"t{height}")
+
+    def note_pending(self, stack: list[Item], code: list[ast.stmt]) -> None:
         """Record the bytes that unfinished expressions hold during a call. A tall stack is spilled first."""
         if len(stack) > _MOST_NESTING and not stack[-_MOST_NESTING - 1].settled:
             self.spill(stack, code)
@@ -253,7 +238,7 @@ class Body:
         method = ast.Attribute(self.execution, "provide", ast.Load(), **NOWHERE)
         return nodes.call(method, [self.owner.constant(provider)])
 
-    def end(self, block: air.Block, stack: list[_Item], code: list[ast.stmt]) -> None:
+    def end(self, block: air.Block, stack: list[Item], code: list[ast.stmt]) -> None:
         """Append the statements of a block's last instruction, and of the blocks that nest inside it."""
         ending, owner = block.ending, self.owner
         assert ending
@@ -278,36 +263,43 @@ class Body:
             case air.Switch():
                 selector = stack.pop().node
                 self.spill(stack, code)
-                *targets, default = [self.regions[successor] for successor in block.successors]
-                lookup = owner.constant(dict(zip(ending.cases, targets, strict=True)).get)
-                code.append(nodes.assign(["at"], nodes.call(lookup, [selector, nodes.constant(default)])))
-                self.leave(block, block.successors, stack, code)
-                self.jumps += [(self.region, target, []) for target in (*targets, default)]
+                self.switch(block, selector, stack, code)
             case _:
                 assert_never(ending)
 
-    def go(self, source: air.Block, target: air.Block, stack: list[_Item], code: list[ast.stmt]) -> None:
-        if target in self.regions:
-            self.leave(source, [target], stack, code)
-            self.jumps.append((self.region, self.regions[target], code))
-        else:
-            self.block(target, stack, code)
-
-    def leave(self, source: air.Block, targets: list[air.Block], stack: list[_Item], code: list[ast.stmt]) -> None:
-        """Put the stack where a region expects it, and pay for a jump that does not go forward."""
+    def leave(
+        self, source: air.Block | None, targets: list[air.Block], stack: list[Item], code: list[ast.stmt]
+    ) -> None:
+        """Put the stack where the targets expect it, and pay for a jump that does not go forward."""
         for index in range(len(self.slots), len(stack)):
-            self.slots.append(_Item(nodes.name(f"s{index}"), settled=True))
+            self.slots.append(Item(nodes.name(f"s{index}"), settled=True))
         for index in compress(count(), map(is_not, stack, self.slots)):
             node = stack[index].node
             if not (isinstance(node, ast.Name) and node.id == f"s{index}"):
                 code.append(nodes.assign([f"s{index}"], node))
                 self.owner.weight += 2
         self.heights.update(dict.fromkeys(targets, len(stack)))
-        first, last = min(self.position[target] for target in targets), self.position[source]
+        first, last = min(self.position[target] for target in targets), self.position[source] if source else -1
         if first <= last:
-            assert source.ending
+            assert source and source.ending
             self.loops = True
             code += self.owner.charge(self.steps_before[last + 1] - self.steps_before[first], source.ending.span)
+
+
+def _steps_of(block: air.Block) -> int:
+    return 1 + len(block.steps) + sum(step.extra_steps for step in block.steps if type(step) is air.Call)
+
+
+def _as_statement(node: ast.expr) -> ast.stmt:
+    """An expression whose value is not used. An assignment to an item is much quicker than a call of `setitem`."""
+    match node:
+        case ast.IfExp(test, body, otherwise):
+            return nodes.when(test, [_as_statement(body)], [_as_statement(otherwise)])
+        case ast.Call(ast.Name(id=name), [ast.Name() as holder, ast.Name() | ast.Constant() as key, value]):
+            if name == global_name(setitem):
+                place = {"lineno": node.lineno, "col_offset": 0}
+                return ast.Assign([ast.Subscript(holder, key, ast.Store(), **place)], value, **place)  # type: ignore[arg-type]
+    return nodes.statement(node)
 
 
 def _not_all_constant(values: list[ast.expr], code: list[ast.stmt]) -> list[ast.expr]:
@@ -319,17 +311,3 @@ def _not_all_constant(values: list[ast.expr], code: list[ast.stmt]) -> list[ast.
         return values
     code.append(nodes.assign(["first"], values[0]))
     return [nodes.name("first"), *values[1:]]
-
-
-def _dispatch(bodies: list[list[ast.stmt]], start: int, end: int) -> list[ast.stmt]:
-    """The regions in order, grouped so that a jump costs a logarithmic number of tests."""
-    if end - start <= _FAN_OUT:
-        return [statement for body in bodies[start:end] for statement in body]
-    size = math.ceil((end - start) / _FAN_OUT)
-    groups = []
-    for first in range(start, end, size):
-        last = min(first + size, end)
-        bounds = [nodes.name("at"), nodes.constant(last)]
-        test = ast.Compare(nodes.constant(first), [ast.LtE(), ast.Lt()], bounds, **NOWHERE)
-        groups.append(nodes.when(test, _dispatch(bodies, first, last), []))
-    return groups

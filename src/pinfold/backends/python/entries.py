@@ -1,4 +1,4 @@
-"""Entries in bytecode: a function that calls no other, fused with the guards on its arguments."""
+"""Entries in bytecode: the guards on a function's arguments, fused with its body if it calls no other."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 
 from pinfold.backends.python import nodes
-from pinfold.backends.python.bodies import Body
+from pinfold.backends.python.layouts import build_body
 from pinfold.backends.python.module import PythonModule
 from pinfold.backends.python.nodes import NOWHERE
 from pinfold.boundary.entries import Entry
@@ -43,9 +43,15 @@ def _compile_entry(
         keys: list[ast.expr | None] = [nodes.constant(label) for label in labels or ()]
         return [ast.Return(nodes.pack(results) if labels is None else ast.Dict(keys, results, **NOWHERE), **NOWHERE)]
 
-    body = Body(module, module.module.functions[entry.function], finish, _ON_DEMAND)
-    statements = body.statements()
     variables = [f"v{index}" for index in range(len(entry.parameters))]
+    if len(module.module.functions) == 1:
+        body, statements = build_body(module, module.module.functions[entry.function], finish, _ON_DEMAND)
+        loops, uses_execution = body.loops, body.uses_execution
+    else:
+        results = [f"r{index}" for index in range(len(entry.results))]
+        called = f"{named(module.function(entry.function))}({', '.join(['x', *variables])})"
+        statements = nodes.snippet(f"{', '.join(results)} = {called}") + finish(list(map(nodes.name, results)))
+        loops = uses_execution = True
     misfits = [_misfit(module, variable, form) for variable, form in zip(variables, entry.parameters, strict=True)]
     module.weight += _GUARD_NODES * len(variables)
     absent = named(ABSENT)
@@ -71,8 +77,8 @@ def _compile_entry(
         lines.append(f" if {' or '.join(misfits)}: {leave}")
     if when_hot:
         lines.append(f" if not next({named(count(1))}) % {period}: {named(when_hot)}()")
-    if body.loops or body.uses_execution:
-        lines.append(" x = Execution(budget)" if body.loops else " x = None")
+    if loops or uses_execution:
+        lines.append(" x = Execution(budget)" if loops else " x = None")
     lines += [" try: pass", " except Exception as error: sites.fail(error)"]
     return module.define("\n".join(lines), statements)  # type: ignore[no-any-return]
 

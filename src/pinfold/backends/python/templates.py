@@ -14,6 +14,10 @@ _Build = Callable[[Mapping[str, ast.expr], int], Any]
 _OPERANDS = frozenset(OPERANDS)
 
 
+def global_name(value: object) -> str:
+    return f"g{id(value):x}"
+
+
 class Template:
     """An inline evaluator's expression, ready to be pasted.
 
@@ -21,9 +25,10 @@ class Template:
     """
 
     def __init__(self, inline: Inline) -> None:
-        self.globals = {f"g{id(value):x}": value for value in inline.names.values()}
-        self._renamed = {key: nodes.name(f"g{id(value):x}") for key, value in inline.names.items()}
+        self.globals = {global_name(value): value for value in inline.names.values()}
+        self._renamed = {key: nodes.name(global_name(value)) for key, value in inline.names.items()}
         self.build = self._builder(inline.tree)
+        self.names = {node.id for node in ast.walk(inline.tree) if isinstance(node, ast.Name)}
         self.size = sum(isinstance(node, ast.expr) for node in ast.walk(inline.tree))
         # CPython warns of `5 is None` and `5[0]`, so such a template gets its constants by name.
         self.shuns_literals = any(

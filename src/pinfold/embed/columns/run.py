@@ -19,7 +19,7 @@ from pinfold.embed.columns.sizes import ResultMeter
 from pinfold.embed.salvage import Salvage
 from pinfold.embed.tiers import RowFunction, Tiers
 from pinfold.errors import LimitExceeded, Trap
-from pinfold.execution import Execution
+from pinfold.execution import RESULTS, Execution
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import STR
@@ -193,6 +193,7 @@ class Run:
         function = self.tiers.row_function(FUNCTION)
         execution.resume(paused)
         results: list[Any] = []
+        execution.provide(RESULTS)[start] = results
         rows = map(function.run, repeat(execution, stop - start), *lists)
         extend = RowFunction(results.extend, function.explain)
         while len(results) < stop - start:

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import ast
-import builtins
-import importlib.util
-from collections.abc import Callable, Iterable
-from itertools import chain
-from typing import NamedTuple
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
 
 from pinfold import air
 from pinfold.diagnostics import Span
 from pinfold.errors import LimitExceeded
 from pinfold.execution import Budget, Execution
-from pinfold.frontends.python import collections, declared, fragments
+from pinfold.frontends.python import collections, declared, fragments, functions, listed
 from pinfold.frontends.python.categories import Order
 from pinfold.frontends.python.fragments import (
     FALSE,
     NOTHING,
     TRUE,
     Fragment,
+    Shape,
     View,
     after,
     constant,
@@ -29,16 +29,17 @@ from pinfold.frontends.python.fragments import (
     kept,
     present,
 )
+from pinfold.frontends.python.loops import items_of
 from pinfold.frontends.python.operations import Operations
-from pinfold.frontends.python.spellings import NOT_LITERAL, callee_of
+from pinfold.frontends.python.spellings import NOT_LITERAL
 from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.options import Limits
-from pinfold.packs.builtins import Builtin, Form, Yields
+from pinfold.packs.builtins import Builtin, Form, Trait, Yields
+from pinfold.packs.listed import FORMS_ONLY
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.containers import HOLDS_NONE
 from pinfold.packs.values.pytypes import PyType
-from pinfold.packs.values.types import OBJECT, STR
-from pinfold.packs.vocabulary import STANDARD, Vocabulary
+from pinfold.packs.values.types import DICT, GIVEN, OBJECT, STR, TUPLE
 from pinfold.packs.words import W64
 from pinfold.support.deadline import seconds_left
 
@@ -66,46 +67,81 @@ class _Call(NamedTuple):
 
 
 def call(walker: Walker, node: ast.Call) -> Steps:
-    """The handler of a call: find the row, walk the arguments, and emit the row's form."""
-    operations, span, function = walker.operations, walker.span(node), node.func
-    vocabulary = operations.vocabulary
+    """The handler of a call. For a built-in: find the row, walk the arguments, and emit the row's form."""
+    operations, span, names = walker.operations, walker.span(node), walker.names
+    vocabulary, callee = operations.vocabulary, names.callee(node)
+    if callee is None:
+        variable = names.variable(node.func)
+        if variable and variable.function:
+            return (yield from functions.call_direct(walker, node, variable.function))
+        return (yield from functions.call_value(walker, node))
+    spelling, receiver = callee
     operands: list[Fragment] = []
-    if (called := callee_of(function, vocabulary)) is None:
-        yield function
-        return operations.refuse("syntax", "only a listed function or method can be called", walker.span(function))
-    spelling, receiver = called
     if receiver:
-        if _is_through_module(receiver, spelling[1:], vocabulary):
-            return operations.refuse("function", f"write `{spelling[1:]}` by its bare name", walker.span(function))
+        if _is_through_numpy(walker, receiver, spelling[1:]):
+            return operations.refuse("function", f"write `{spelling[1:]}` by its bare name", walker.span(node.func))
         operands.append((yield receiver))
     rows = vocabulary.rows_for(spelling, payload_of(operands[0].type) if operands else None)
+    if walker.parsed.is_program and isinstance(node.func, ast.Name) and not names.spelling_of(node.func, True):
+        rows = []
     row = rows[-1] if rows else None
     if row and row.form is Form.INPUT:
         return _input(walker, node)
     for each in rows:
-        operations.require(each.feature, span, each.name)
+        listed.require(walker, each, span)
+    if row and Trait.CHANGES in row.traits and not names.is_fresh(receiver or next(iter(node.args), None)):
+        walker.guesses.own()
+    if row and Trait.REFLECTS in row.traits:
+        operands.append(fragments.call(GIVEN, [], span, {"value": walker.builtins}))
+    if row and (ast.Starred in map(type, node.args) or not all(keyword.arg for keyword in node.keywords)):
+        return (yield from _with_stars(walker, node, row, operands))
     match node.args:
-        case [ast.GeneratorExp() as generator] if row and row.form is Form.SEARCH and not node.keywords:
+        case [ast.GeneratorExp() as generator] if row and row.form is Form.SEARCH and generator in names.inline:
             return (yield from collections.search(walker, generator, decisive=row.detail))
-    for argument in node.args:
-        if isinstance(argument, ast.GeneratorExp):
-            operands.append((yield from collections.comprehension(walker, argument)))
-        else:
-            operands.append((yield argument))
+        case [ast.GeneratorExp() as generator] if row and row.fold and generator in names.inline:
+            is_plain = (
+                all(keyword.arg == "default" for keyword in node.keywords)
+                and not walker.type_of(generator).iterated.order
+            )
+            operands.append((yield from collections.comprehension(walker, generator, row.fold if is_plain else None)))
+        case _:
+            for argument in node.args:
+                operands.append((yield argument.value if isinstance(argument, ast.Starred) else argument))
     named = {}
     for keyword in node.keywords:
         named[keyword.arg or "**"] = yield keyword.value
     if row is None:
-        return _unknown(operations, spelling, walker.span(function))
-    if row.needs and not importlib.util.find_spec(row.needs[0]):
-        return operations.refuse("function", f"{row.name}() needs the extra pinfold[{row.needs[1]}]", span)
+        return listed.unknown(walker, spelling, walker.span(node.func))
+    if len(named) < len(node.keywords):
+        return operations.refuse("call", "a keyword is given twice", span)
     types = list(map(walker.type_of, [receiver, *node.args] if receiver else node.args))
+    result = _call_rows(_Call(walker, row, operands, types, bool(named), span), rows, named)
+    if row.form is Form.LOOKUP:
+        return walker.as_declared(result, node)
+    if len(rows) == 1 and row.yields is not Yields.NOTHING:
+        result.items = _items(row, operands)
+    return walker.owned(result, span) if rows[0].feature == "host" else result
+
+
+def _call_rows(call: _Call, rows: list[Builtin], named: dict[str, Fragment]) -> Fragment:
+    """A call of a row, or of a method of the host's that stands beside it."""
+    walker, row, operands, types, _, span = call
+    operations = walker.operations
     if row.feature == "host":
-        operands = [_for_host(walker, spelling, at, each, types[at], span) for at, each in enumerate(operands)]
-    if named:
-        row = next((each for each in rows if named.keys() <= each.parameters.keys()), rows[0])
-        if problem := _wrong_keyword(operations, row, len(operands), named):
-            return operations.refuse("call", problem, span)
+        operands = [_for_host(walker, row.spelling, at, each, types[at], span) for at, each in enumerate(operands)]
+        named = {key: _exported(walker, each, span) for key, each in named.items()}
+    elif rows[0].feature == "host":
+        operands = [*operands[:1], *(_exported(walker, each, span) for each in operands[1:])]
+    if row.form is Form.VIEW and operations.is_script and len(rows) == 1 and len(operands) == 1 and not named:
+        walker.makes_internals = True
+        return _general(call._replace(row=row._replace(spelling=f"!{row.name}")), {})
+    row = next((each for each in rows if named.keys() <= each.parameters.keys()), rows[0]) if named else row
+    call = call._replace(row=row, operands=operands)
+    problem = _wrong_keyword(operations, row, len(operands), named) or _wrong_count(call, len(named))
+    if problem:
+        if _fits_general(call, named):
+            return _general(call._replace(row=rows[-1]), named)
+        return operations.refuse("call", _wrong_for_general(call, named) or problem, span)
     setup = air.Builder()
     if named or len(rows) > 1:
         operands, named = [kept(each, setup) for each in operands], {key: kept(named[key], setup) for key in named}
@@ -113,23 +149,111 @@ def call(walker: Walker, node: ast.Call) -> Steps:
         return operations.refuse("call", problem, span)
     if row.stand_ins is not None and (problem := _bad_literal(operations, row, operands)):
         return operations.refuse("literal", problem, span)
-    result = after(setup, _emit(_Call(walker, row, operands, types, bool(node.keywords), span)))
-    if row.form is Form.LOOKUP:
-        return walker.as_declared(result, node)
+    result = after(setup, _emit(call._replace(operands=operands)))
     if row.form is Form.VIEW:
         result.view = View(row.detail, operands[0] if len(rows) > 1 else None)
     return result
 
 
-def _is_through_module(receiver: ast.expr, name: str, vocabulary: Vocabulary) -> bool:
-    """Whether it is a function that was reached as `math.sqrt` is in Python, and not a method of the host's."""
-    is_module = isinstance(receiver, ast.Name) and receiver.id in ("math", "np")
+def _items(row: Builtin, operands: list[Fragment]) -> Shape:
+    """What a loop over a call's result gives, where its row says."""
+    match row.yields:
+        case Yields.INTEGERS:
+            return W64
+        case Yields.NUMBERED if operands:
+            return W64, items_of(operands[0])
+        case Yields.ZIPPED:
+            return tuple(map(items_of, operands)) or None
+        case Yields.PAIRS:
+            return None, None
+        case Yields.TEXTS if operands[0].type is STR:
+            return STR
+        case Yields.SAME_ITEMS if len(operands) == 1:
+            return items_of(operands[0])
+    return None
+
+
+@cache
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    return inspect.signature(function)
+
+
+def _general_problems(call: _Call, named: Iterable[str]) -> Iterator[str | None]:
+    """For each general overload, why it cannot take so many operands and those keywords."""
+    for general in call.walker.operations.vocabulary.generals(call.row.spelling):
+        try:
+            _signature(general.function).bind(None, *call.operands, **dict.fromkeys(named))
+        except TypeError as error:
+            yield str(error)
+        else:
+            yield None
+
+
+def _fits_general(call: _Call, named: Iterable[str]) -> bool:
+    return None in _general_problems(call, named)
+
+
+def _wrong_for_general(call: _Call, named: Iterable[str]) -> str | None:
+    if call.row.spelling in call.walker.operations.vocabulary.rows or call.row.feature == "host":
+        return None
+    return next((f"`{call.row.name}` cannot be called so: {each}" for each in _general_problems(call, named)), None)
+
+
+def _general(call: _Call, named: dict[str, Fragment]) -> Fragment:
+    """A call of a general overload. Under nulls="propagate", None as its first operand gives None."""
+    walker, row, span = call.walker, call.row, call.span
+    operations, count = walker.operations, len(call.operands)
+    walker.makes_internals = True
+
+    def emit(values: list[Fragment]) -> Fragment:
+        if not named:
+            return operations.dynamic(row.spelling, values, operations.vocabulary.overloads(row.spelling, count), span)
+        entries = [each for pair in zip(map(walker.literal, named), values[count:], strict=True) for each in pair]
+        keywords = converted(collections.build(operations, DICT, entries, span), OBJECT)
+        return operations.invoke(
+            row.spelling, collections.build(operations, TUPLE, values[:count], span), keywords, span
+        )
+
+    values = [*call.operands, *named.values()]
+    if walker.options.nulls == "error" or not count or row.traits & (Trait.TAKES_NONE | Trait.CHANGES):
+        return emit(values)
+    return operations.without_none(values, span, emit, [index > 0 for index in range(len(values))])
+
+
+def _with_stars(walker: Walker, node: ast.Call, row: Builtin, operands: list[Fragment]) -> Steps:
+    """A call whose operands are counted only while running. `operands` are those before its arguments."""
+    operations, span = walker.operations, walker.span(node)
+    if row.form in FORMS_ONLY:
+        return operations.refuse("call", f"`{row.name}` takes no `*` or `**`", span)
+    walker.makes_internals = True
+    first = [ast.copy_location(ast.Constant(None), node) for _ in operands]
+    walker.evaluated.update(zip(first, operands, strict=True))
+    positional = yield from collections.gathered(walker, TUPLE, [*first, *node.args], span)
+    named = yield from functions.keywords_of(walker, node)
+    if row.feature == "host" or row.spelling in operations.vocabulary.host_methods:
+        result = operations.invoke(
+            row.spelling, _exported(walker, positional, span), _exported(walker, named, span), span
+        )
+        return walker.owned(result, span)
+    is_operator = row.form is Form.ALIAS and not operations.vocabulary.generals(row.spelling)
+    return operations.invoke(row.detail if is_operator else row.spelling, positional, named, span)
+
+
+def _is_through_numpy(walker: Walker, receiver: ast.expr, name: str) -> bool:
+    """Whether it is a function that was reached as `np.sqrt` is in Python, and not a method of the host's."""
+    vocabulary = walker.operations.vocabulary
+    is_module = isinstance(receiver, ast.Name) and receiver.id in ("math", "np") and not walker.names.variable(receiver)
     return is_module and name in vocabulary.rows and f".{name}" not in vocabulary.host_methods
+
+
+def _exported(walker: Walker, operand: Fragment, span: Span) -> Fragment:
+    """What a host function gets. The code must not be able to change it afterwards."""
+    return walker.exported(operand, span, copies=walker.operations.is_script or bool(walker.names.changed))
 
 
 def _for_host(walker: Walker, spelling: str, at: int, operand: Fragment, type: PyType, span: Span) -> Fragment:
     """An operand of a host function, which gets an enum's member or a UUID where it takes any object."""
-    overloads = walker.operations.vocabulary.spellings[spelling]
+    overloads, operand = walker.operations.vocabulary.spellings[spelling], _exported(walker, operand, span)
     takes_object = any(each.signature and each.signature.parameters[at : at + 1] == (OBJECT,) for each in overloads)
     if takes_object:
         return declared.for_the_host(operand, type, span, always=True)
@@ -139,7 +263,7 @@ def _for_host(walker: Walker, spelling: str, at: int, operand: Fragment, type: P
 def _bad_literal(operations: Operations, row: Builtin, operands: list[Fragment]) -> str | None:
     """Why a call on literals, as of a date or with a pattern, can never succeed."""
     values = [(row.stand_ins or {}).get(at, each.literal) for at, each in enumerate(operands)]
-    if not operations.declared or any(each is NOT_LITERAL for each in values):
+    if not operations.checks_literals or any(each is NOT_LITERAL for each in values):
         return None
     seconds = max(min(seconds_left(), 60), 0)
     try:
@@ -156,18 +280,6 @@ def _input(walker: Walker, node: ast.Call) -> Fragment:
         case ast.Call(args=[ast.Constant(value=str(name))], keywords=[]):
             return walker.field(name, walker.span(node))
     return walker.operations.refuse("call", 'col() takes one name in quotes, as in col("Rate (%)")', walker.span(node))
-
-
-def _unknown(operations: Operations, spelling: str, span: Span) -> Fragment:
-    """Refuse a function or method that has no row."""
-    spellings = chain(operations.vocabulary.rows, operations.vocabulary.host_methods)
-    if spelling[0] == ".":
-        kind, name, known = "method", spelling[1:], (each[1:] for each in spellings if each[0] == ".")
-    else:
-        kind, name, known = "function", spelling, (each for each in spellings if each.isidentifier() and each != "in")
-    if hasattr(builtins, spelling) or (kind == "method" and any(hasattr(cls, name) for cls in STANDARD.classes)):
-        return operations.refuse("function", f"formulas do not have Python's {kind} `{name}`", span)
-    return operations.refuse("function", f"there is no {kind} `{name}`{operations.suggest(kind, name, known)}", span)
 
 
 def _wrong_keyword(operations: Operations, row: Builtin, positional: int, keywords: Iterable[str]) -> str | None:
@@ -192,24 +304,37 @@ def _place_keywords(walker: Walker, row: Builtin, operands: list[Fragment], name
     return None
 
 
+def _wrong_count(call: _Call, keywords: int) -> str | None:
+    """The message for a number of operands that the row's form and its typed overloads do not take."""
+    row, count = call.row, len(call.operands)
+    if keywords or row.form is Form.FOLD or (row.form is Form.EXTREME and count > 1):
+        return None
+    if row.form is Form.FIRST_PRESENT:
+        return None if count else f"`{row.name}` takes at least one argument"
+    overloads = call.walker.operations.vocabulary.spellings.get(row.spelling, ())
+    arities = row.arities or sorted({len(each.signature.parameters) for each in overloads if each.signature})
+    receivers = int(row.spelling[0] == ".")
+    shown = " or ".join(str(arity - receivers) for arity in arities)
+    return None if count in arities else f"`{row.name}` takes {shown} argument(s), not {count - receivers}"
+
+
 def _emit(call: _Call) -> Fragment:
-    """The call in its row's form, once the number of operands is checked."""
-    row, operations, count = call.row, call.walker.operations, len(call.operands)
+    """The call in its row's form."""
+    row = call.row
     if row.form is Form.FOLD and not call.has_keywords:
         return _fold(call)
-    if row.form is Form.EXTREME and not call.has_keywords and count > 1:
+    if row.form is Form.EXTREME and not call.has_keywords and len(call.operands) > 1:
         return call.without_none(lambda values: _extreme(call, row.detail, values))
-    if row.form is Form.FIRST_PRESENT and count:
-        return _first_present(call)
-    if row.form is Form.FIRST_PRESENT:
-        return operations.refuse("call", f"`{row.name}` takes at least one argument", call.span)
-    overloads = operations.vocabulary.spellings.get(row.spelling, ())
-    arities = row.arities or sorted({len(each.signature.parameters) for each in overloads if each.signature})
-    if count not in arities:
-        receivers = int(row.spelling[0] == ".")
-        shown = " or ".join(str(arity - receivers) for arity in arities)
-        return operations.refuse("call", f"`{row.name}` takes {shown} argument(s), not {count - receivers}", call.span)
+    if problem := _wrong_count(call, 0):
+        return call.walker.operations.refuse("call", problem, call.span)
     return _FORMS.get(row.form, _Call.overloaded)(call)
+
+
+def _alias(call: _Call) -> Fragment:
+    operations, spelling = call.walker.operations, call.row.detail
+    if spelling in ("==", "!="):
+        return operations.equal(call.operands[0], call.operands[1], call.span, spelling)
+    return operations.apply(spelling, call.operands, call.span)
 
 
 def _choice(call: _Call) -> Fragment:
@@ -339,7 +464,9 @@ def _lookup(call: _Call) -> Fragment:
 
 
 _FORMS: dict[Form, Callable[[_Call], Fragment]] = {
+    Form.ALIAS: _alias,
     Form.CHOICE: _choice,
+    Form.FIRST_PRESENT: _first_present,
     Form.TRUTH: _truth,
     Form.CLAMP: _clamp,
     Form.EXTREME: _reduction,

@@ -11,10 +11,10 @@ from pinfold.frontends.python.declared import through
 from pinfold.frontends.python.fragments import Fragment, constant
 from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.spellings import NOT_LITERAL
+from pinfold.packs.values.iterators import as_iterable
 from pinfold.packs.values.objects import shown
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import ATOMS, LIST, OBJECT
-from pinfold.packs.values.walks import as_iterable
 from pinfold.packs.words import W64
 
 

@@ -1,113 +1,119 @@
-"""Displays and comprehensions."""
+"""Displays, comprehensions, and generator expressions that need not be lazy."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Generator, Iterable
-from itertools import chain
+from collections.abc import Callable, Generator, Sequence
+from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
+from pinfold.frontends.python import loops, variables
 from pinfold.frontends.python.fragments import (
-    NEVER,
     Fragment,
     after,
+    boxed,
     call,
     constant,
     converted,
-    is_none,
+    effect,
     kept,
+    perform,
     run,
 )
-from pinfold.frontends.python.operations import required
-from pinfold.frontends.python.walker import Steps, Walker
+from pinfold.frontends.python.operations import Operations
+from pinfold.frontends.python.scopes import Comprehension
+from pinfold.frontends.python.walker import Effects, Steps, Walker
 from pinfold.packs.bools import BOOL
-from pinfold.packs.optionals import NONE, optional, payload_of
-from pinfold.packs.values.containers import APPEND, CLOSE, IS_DONE, ITERATE, NEW_LIST, NEW_TUPLE, NEXT, UNPACK
-from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, STR, TUPLE
-from pinfold.packs.words import W64
+from pinfold.packs.optionals import optional
+from pinfold.packs.values.displays import ADD_ENTRIES, APPEND, CLOSE, FOLD, MOST_INLINE, NEW_LIST, NEW_TUPLE
+from pinfold.packs.values.iterators import EXTEND
+from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, TUPLE
 from pinfold.semantics import Type
-from pinfold.support.deadline import check_deadline
-
-_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-_Hidden = dict[str, Fragment | None]
-"""For each name that a comprehension binds, what an outer one had bound it to."""
 
 _BUILT: dict[type, Type] = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE}
+_STEPS_TO_APPEND = 6
 
 
-def build(type: Type, items: list[Fragment], span: Span) -> Fragment:
+def build(operations: Operations, type: Type, items: Sequence[Fragment], span: Span) -> Fragment:
     """A container of the items. For a dict, keys and values alternate."""
     if type is TUPLE and all(OBJECT.holds(item.literal) for item in items):
         return constant(TUPLE, tuple(item.literal for item in items))
-    made = call(NEW_TUPLE if type is TUPLE else NEW_LIST, [converted(item, OBJECT) for item in items], span)
+    attributes = {"steps": 8 + 4 * len(items)} if operations.always_pays and len(items) <= MOST_INLINE else {}
+    made = call(NEW_TUPLE if type is TUPLE else NEW_LIST, boxed(items), span, attributes)
     return made if type in (TUPLE, LIST) else call(CLOSE[type], [made], span)
+
+
+def gathered(walker: Walker, type: Type, elements: Sequence[ast.expr], span: Span) -> Steps:
+    """A list, tuple or set of some expressions, any of which may have a star."""
+    operations, items = walker.operations, []
+    for element in elements:
+        items.append((yield element.value if isinstance(element, ast.Starred) else element))
+    stars = [isinstance(each, ast.Starred) for each in elements]
+    if not any(stars):
+        return operations.built(build(operations, type, items, span), items, span)
+    code = air.Builder()
+    made = kept(build(operations, LIST, [], span), code)
+    for item, is_starred in zip(boxed(items), stars, strict=True):
+        if is_starred:
+            perform(code, call(EXTEND, [made, item], span))
+        else:
+            effect(code, APPEND, [made, item], span)
+    return operations.built(after(code, call(CLOSE[type], [made], span)), [converted(made, OBJECT)], span)
+
+
+def entries(walker: Walker, pairs: Sequence[tuple[ast.expr | str | None, ast.expr]], span: Span) -> Steps:
+    """A list in which keys and values alternate. A pair with no key stands for all the entries of a mapping."""
+    operations, groups = walker.operations, []
+    for key, value in pairs:
+        first = [] if key is None else [walker.literal(key) if isinstance(key, str) else (yield key)]
+        groups.append([*first, (yield value)])
+    if all(len(group) == 2 for group in groups):
+        items = [each for group in groups for each in group]
+        return operations.built(build(operations, LIST, items, span), items, span)
+    code = air.Builder()
+    made = kept(build(operations, LIST, [], span), code)
+    for group in map(boxed, groups):
+        if len(group) == 1:
+            perform(code, call(ADD_ENTRIES, [made, *group], span))
+        for each in group if len(group) == 2 else ():
+            effect(code, APPEND, [made, each], span)
+    return operations.built(after(code, made), [converted(made, OBJECT)], span)
 
 
 def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Steps:
     span = walker.span(node)
     walker.operations.require("collections", span)
-    elements: Iterable[ast.expr | None]
-    elements = (
-        chain.from_iterable(zip(node.keys, node.values, strict=True)) if isinstance(node, ast.Dict) else node.elts
-    )
-    items = []
-    for element in elements:
-        if element:
-            items.append((yield element))
-        else:
-            items.append(walker.operations.refuse("syntax", "a formula cannot use `**` to unpack", span))
-    return walker.operations.built(build(_BUILT.get(type(node), LIST), items, span), items, span)
+    if isinstance(node, ast.Dict):
+        return call(
+            CLOSE[DICT], [(yield from entries(walker, list(zip(node.keys, node.values, strict=True)), span))], span
+        )
+    return (yield from gathered(walker, _BUILT.get(type(node), LIST), node.elts, span))
+
+
+def require_clauses(walker: Walker, node: Comprehension) -> None:
+    walker.operations.require("comprehensions", walker.span(node))
+    if any(clause.is_async for clause in node.generators):
+        walker.operations.refuse("syntax", "a formula cannot use `async`", walker.span(node))
 
 
 def _loops(
-    walker: Walker, node: _Comprehension, code: air.Builder, body: Callable[[], Generator[ast.expr, Fragment, None]]
-) -> Generator[ast.expr, Fragment, air.Label | None]:
+    walker: Walker, node: Comprehension, code: air.Builder, body: Callable[[], Effects]
+) -> Generator[Any, Any, air.Label | None]:
     """Append the `for` and `if` clauses around what `body` appends. Gives where they jump to give None, if they may."""
-    operations = walker.operations
-    operations.require("comprehensions", walker.span(node))
-    loops: list[tuple[air.Label, air.Label, Span]] = []
-    absent = None
-    hidden: _Hidden = {}
+    require_clauses(walker, node)
+    absent = air.Label() if walker.options.nulls == "propagate" else None
+    variables.open_environment(walker, walker.bindings.scopes.scopes[node], code)
+    opened = []
     for clause in node.generators:
-        span = walker.span(clause.iter)
-        if clause.is_async:
-            operations.refuse("syntax", "a formula cannot use `async`", span)
-        iterable = yield clause.iter
-        if payload_of(iterable.type) not in (OBJECT, LIST, TUPLE, DICT, SET, STR, NONE, NEVER):
-            message = f"a value of type {operations.vocabulary.name_of(iterable.type)} cannot be iterated"
-            iterable = operations.type_error(message, [iterable], span)
-        if iterable.nullable and walker.options.nulls == "propagate":
-            iterable, absent = kept(iterable, code), absent or air.Label()
-            _leave_if(code, is_none(iterable), True, absent)
-        elif iterable.nullable:
-            iterable = required(iterable, span)
-        operations.always_pays = True
-        iterator = kept(call(ITERATE, [converted(iterable, OBJECT)], span), code)
-        again, done = air.Label(), air.Label()
-        code.place(again)
-        item = kept(call(NEXT, [iterator], span), code)
-        _leave_if(code, call(IS_DONE, [item], span), True, done)
-        _bind(walker, clause.target, item, code, hidden)
+        opened.append(loop := (yield from loops.begin(walker, clause.target, clause.iter, code, absent)))
         for condition in clause.ifs:
-            _leave_if(code, operations.truth((yield condition), span), False, again, span)
-        loops.append((again, done, span))
+            yield from loops.jump_if(walker, condition, False, loop.onward, code)
     yield from body()
-    for again, done, span in reversed(loops):
-        code.jump(again, span)
-        code.place(done)
-    for name, outer in hidden.items():
-        if outer:
-            walker.scope[name] = outer
-        else:
-            del walker.scope[name]
-    return absent
-
-
-def _leave_if(code: air.Builder, test: Fragment, outcome: bool, target: air.Label, span: Span | None = None) -> None:
-    onward = air.Label()
-    run(code, test).branch(*((target, onward) if outcome else (onward, target)), span)
-    code.place(onward)
+    for loop, clause in zip(reversed(opened), reversed(node.generators), strict=True):
+        code.jump(loop.onward, walker.span(clause.iter))
+        code.place(loop.end)
+    return absent if any(type(each) is air.Branch and each.then is absent for each in code.code) else None
 
 
 def _or_none(fragment: Fragment, absent: air.Label | None) -> Fragment:
@@ -123,32 +129,18 @@ def _or_none(fragment: Fragment, absent: air.Label | None) -> Fragment:
     return Fragment(type, code.code)
 
 
-def _bind(walker: Walker, target: ast.expr, item: Fragment, code: air.Builder, hidden: _Hidden) -> None:
-    """Bind the names in the target of a `for` clause to the item or its parts."""
-    check_deadline()
-    span = walker.span(target)
-    if isinstance(target, ast.Name):
-        item = kept(walker.as_declared(item, target), code)
-        hidden.setdefault(target.id, walker.scope.get(target.id))
-        walker.scope[target.id] = Fragment(item.type, item.code, name=target.id)
-    elif isinstance(target, ast.Tuple | ast.List) and len(walker.scope) < 100:
-        parts = kept(call(UNPACK, [item], span, {"count": len(target.elts)}), code)
-        for index, element in enumerate(target.elts):
-            part = walker.operations.resolve("[]", [parts, constant(W64, index)], span)
-            _bind(walker, element, kept(part, code), code, hidden)
-    else:
-        walker.operations.refuse("syntax", "a comprehension can bind only a few plain names", span)
-
-
-def comprehension(walker: Walker, node: _Comprehension) -> Steps:
+def comprehension(walker: Walker, node: Comprehension, fold: Any = None) -> Steps:
+    """With `fold`, it is a generator for that function, and so need not keep every item."""
     span, code = walker.span(node), air.Builder()
-    items = kept(call(NEW_LIST, [], span), code)
+    items = kept(build(walker.operations, LIST, [], span), code)
     elements: list[Fragment] = []
 
-    def body() -> Generator[ast.expr, Fragment, None]:
+    def body() -> Effects:
         for element in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
             elements.append((yield element))
-            code.splice(call(APPEND, [items, converted(elements[-1], OBJECT)], span).code)
+            effect(code, APPEND, [items, converted(elements[-1], OBJECT)], span, {"steps": _STEPS_TO_APPEND})
+        if fold:
+            effect(code, FOLD, [items], span, {"fold": fold})
 
     absent = yield from _loops(walker, node, code, body)
     closed = call(CLOSE[_BUILT.get(type(node), LIST)], [items], span)
@@ -157,12 +149,8 @@ def comprehension(walker: Walker, node: _Comprehension) -> Steps:
 
 def search(walker: Walker, node: ast.GeneratorExp, decisive: bool) -> Steps:
     """A call of `any` or `all` on a generator, which stops at the first item that settles the answer."""
-    span, code, found, done = walker.span(node), air.Builder(), air.Label(), air.Label()
-
-    def body() -> Generator[ast.expr, Fragment, None]:
-        _leave_if(code, walker.operations.truth((yield node.elt), span), decisive, found)
-
-    absent = yield from _loops(walker, node, code, body)
+    code, found, done = air.Builder(), air.Label(), air.Label()
+    absent = yield from _loops(walker, node, code, lambda: loops.jump_if(walker, node.elt, decisive, found, code))
     code.push(BOOL, not decisive)
     code.jump(done)
     code.place(found)

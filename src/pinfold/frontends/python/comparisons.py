@@ -17,6 +17,7 @@ from pinfold.frontends.python.fragments import (
     TRUE,
     Fragment,
     after,
+    boxed,
     call,
     constant,
     converted,
@@ -34,7 +35,7 @@ from pinfold.packs.numbers.comparisons import MEMBER
 from pinfold.packs.numbers.mixed import Mixed
 from pinfold.packs.optionals import NONE, Optional, payload_of
 from pinfold.packs.values import text
-from pinfold.packs.values.containers import AMONG
+from pinfold.packs.values.containers import AMONG, IDENTICAL
 from pinfold.packs.values.decimals import money
 from pinfold.packs.values.pytypes import PyType, join_all
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, OBJECT, SET, STR, TUPLE
@@ -49,18 +50,24 @@ def compare(walker: Walker, node: ast.Compare) -> Steps:
     """The handler of a comparison. A chain is its links joined by `and`, with each operand computed once."""
     operations, span = walker.operations, walker.span(node)
     operations.require("comparison", span)
+    walker.names.note(node)
     left = yield node.left
     if not isinstance(node.ops[0], ast.In | ast.NotIn):
         left = operations.operand(left, walker.span(node.left))
     sides = [node.left, *node.comparators]
     for index, side in enumerate(sides):
-        if _is_torn(walker, sides, index):
+        if not walker.parsed.is_program and _is_torn(walker, sides, index):
             operations.refuse("syntax", _BITWISE_IN_CHAIN, walker.span(side))
     links: list[tuple[air.Builder, Fragment]] = []
     for index, (operator, operand) in enumerate(zip(node.ops, node.comparators, strict=True)):
         setup = air.Builder()
         last = index == len(node.ops) - 1
-        if last and isinstance(operator, ast.In | ast.NotIn) and isinstance(operand, ast.List | ast.Tuple | ast.Set):
+        if (
+            last
+            and isinstance(operator, ast.In | ast.NotIn)
+            and isinstance(operand, ast.List | ast.Tuple | ast.Set)
+            and ast.Starred not in map(type, operand.elts)
+        ):
             members = []
             for element in operand.elts:
                 members.append((yield element))
@@ -115,6 +122,8 @@ def _link(walker: Walker, operator: ast.cmpop, sides: Sequence[Fragment], types:
         return operations.resolve("in", values, span)
 
     in_text = payload_of(right.type) is STR
+    if operations.is_script and walker.options.nulls == "error":
+        return contains([converted(each, OBJECT) if each.nullable else each for each in sides])
     return operations.without_none([left, right], span, contains, [not in_text, False])
 
 
@@ -139,11 +148,17 @@ def _in_order(walker: Walker, spelling: str, order: Order, span: Span, sides: li
 def _identity(
     operations: Operations, same: bool, left: Fragment, right: Fragment, type: PyType, span: Span
 ) -> Fragment:
-    """The test `is None` or `is not None`."""
+    """The test `is` or `is not`."""
     if left.literal is None:
         left, right = right, left
     if right.literal is not None:
-        return operations.refuse("syntax", "`is` compares only with None; write `==`", span)
+        if (
+            any(each.literal is not NOT_LITERAL and each.literal.__class__ is not bool for each in (left, right))
+            and operations.declared
+        ):
+            return operations.refuse("syntax", "`is` does not compare numbers or strings; write `==`", span)
+        test = call(IDENTICAL, boxed([left, right]), span)
+        return test if same else call(NOT, [test], span)
     absent = operations.is_absent(left, type, span)
     test = absent if same else call(NOT, [absent], span)
     known = frozenset([left.name] if left.name else ())
@@ -156,7 +171,7 @@ def among(operations: Operations, value: Fragment, members: list[Fragment], hash
     literals = [member.literal for member in members]
     if any(literal is NOT_LITERAL or isinstance(literal, tuple) for literal in literals):
         if hashed or len(members) > _MOST_UNROLLED or OBJECT in [each.type for each in (value, *members)]:
-            return operations.resolve("in", [value, build(SET if hashed else TUPLE, members, span)], span)
+            return operations.resolve("in", [value, build(operations, SET if hashed else TUPLE, members, span)], span)
         value, *members = [kept(each, setup) for each in (value, *members)]
         found = FALSE
         for member in reversed(members):

@@ -10,12 +10,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pinfold import air
 from pinfold.diagnostics import Diagnostic, Span
 from pinfold.errors import CompileError, Fault
-from pinfold.frontends.python import money
+from pinfold.frontends.python import functions, money, variables
 from pinfold.frontends.python.comparisons import among
 from pinfold.frontends.python.declared import for_the_host
 from pinfold.frontends.python.expressions import handle
@@ -23,7 +23,10 @@ from pinfold.frontends.python.fragments import (
     NEVER,
     NOTHING,
     Fragment,
+    after,
+    boxed,
     constant,
+    effect,
     either,
     failing,
     flattened,
@@ -31,19 +34,23 @@ from pinfold.frontends.python.fragments import (
     loaded,
     run,
 )
-from pinfold.frontends.python.inference import Inference
+from pinfold.frontends.python.guesses import Guesses
+from pinfold.frontends.python.names import Names
 from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.outcomes import refuse_wrong_outcomes
 from pinfold.frontends.python.parse import Parsed
 from pinfold.frontends.python.returns import conformed
 from pinfold.frontends.python.spellings import CONSTANTS
+from pinfold.frontends.python.statement_types import infer
 from pinfold.frontends.python.trampoline import walk
 from pinfold.frontends.python.walker import Walker
 from pinfold.options import Options
 from pinfold.packs.optionals import NONE
+from pinfold.packs.values.census import BEGIN
+from pinfold.packs.values.ownership import FORGET_COPIES
 from pinfold.packs.values.pytypes import UNKNOWN, PyType, of
 from pinfold.packs.vocabulary import STANDARD, Vocabulary
-from pinfold.semantics import Module, Type
+from pinfold.semantics import Expansion, Module, Type, TypeTrait
 from pinfold.support.deadline import check_deadline
 
 FUNCTION = "formula"
@@ -58,6 +65,8 @@ class RuleSet(NamedTuple):
     returns: Mapping[str, PyType]
     vocabulary: Vocabulary
     options: Options
+    holds_declared: bool = False
+    """Whether the host has declared classes, whose instances the inputs may hold."""
 
 
 @dataclass(slots=True)
@@ -70,6 +79,8 @@ class Compiled:
     inferred: tuple[PyType, ...]
     """What inference knows of each result."""
     code: list[air.Instruction]
+    functions: dict[str, air.Function]
+    """Those that the text defines."""
     shadowable: tuple[str, ...]
     """Without types: the inputs that mean a constant such as `pi`, unless the data has that name."""
     foreign: dict[str, str]
@@ -78,7 +89,7 @@ class Compiled:
     """What is surely a mistake, if the types are those of columns. With declared types it has been refused."""
 
     def module(self, parameters: Sequence[air.Local]) -> Module[air.Function]:
-        return Module({FUNCTION: air.Function(FUNCTION, list(parameters), self.results, self.code)})
+        return Module({FUNCTION: air.Function(FUNCTION, list(parameters), self.results, self.code), **self.functions})
 
 
 class Inferrer:
@@ -99,9 +110,11 @@ class Inferrer:
             found = found.or_none()._replace(has_gaps=False)
         return found, True
 
-    def infer(self, name: str, tree: ast.expr) -> money.Typed:
-        rules, _, returns, vocabulary, options = self.rule_set
-        typed = money.settle(partial(Inference, rules[name], tree, self.read, vocabulary, options), returns.get(name))
+    def infer(self, name: str, names: Names | None = None) -> money.Typed:
+        rules, _, returns, vocabulary, options, _ = self.rule_set
+        typed = money.settle(
+            partial(infer, names or Names(rules[name], vocabulary), self.read, options), returns.get(name)
+        )
         self.results[name] = _as_returned(typed.facts.result, returns.get(name))
         return typed
 
@@ -116,7 +129,10 @@ class _Compiler:
     def __init__(self, rule_set: RuleSet, types: Mapping[str, PyType] | None, declared: bool) -> None:
         self.rule_set = rule_set
         self.types = types
-        self.operations = Operations(rule_set.vocabulary, rule_set.options, declared)
+        self.operations = Operations(rule_set.vocabulary, rule_set.options, declared, rule_set.holds_declared)
+        self.declared = declared
+        self.functions: dict[str, air.Function] = {}
+        self.counts_live_memory = False
         self.inferrer = Inferrer(rule_set, types)
         self.code = air.Builder()
         self.values: dict[str, Fragment] = {}
@@ -128,13 +144,16 @@ class _Compiler:
         self.inferred_problems: list[Diagnostic] = []
         self.mistakes: list[Diagnostic] = []
 
-    def read(self, name: str, span: Span, quoted: bool) -> Fragment:
+    def read(self, name: str, span: Span, quoted: bool, is_optional: bool) -> Fragment | None:
+        """An input or a rule. One that `is_optional` has a value of its own in the text, if the data lacks it."""
         operations, types, options = self.operations, self.types, self.rule_set.options
         if name in self.values:
             operations.nesting = max(operations.nesting, self.nesting[name])
             return self.values[name]
         is_constant = name in CONSTANTS and not quoted
         if types is not None and name not in types:
+            if is_optional:
+                return None
             if is_constant:
                 return constant(STANDARD.classes[CONSTANTS[name].__class__], CONSTANTS[name])
             spelt = _FOREIGN.get(name.lower())
@@ -149,7 +168,7 @@ class _Compiler:
         place = len(self.values), span.start
         self.first_read[name] = min(self.first_read.get(name, place), place)
         # A field that is often absent must not turn into Euler's number.
-        may_be_constant = is_constant and not (name == "e" and options.missing == "none")
+        may_be_constant = (is_constant and name != "e") or ((is_constant or is_optional) and options.missing == "error")
         self.shadowable[name] = self.shadowable.get(name, types is None) and may_be_constant
         if name.lower() in _FOREIGN and not quoted:
             self.foreign[name] = _FOREIGN[name.lower()]
@@ -162,13 +181,85 @@ class _Compiler:
             value = either(operations.is_absent(value, type, span), NOTHING, value)
         return Fragment(value.type, value.code, name=name)
 
+    def _round(
+        self, names: Names, typed: money.Typed | None, guesses: Guesses, checks_all: bool = False
+    ) -> tuple[Walker, Fragment]:
+        """Emit a rule once. With `checks_all`, functions that nothing calls are emitted too."""
+        operations, parsed, rule_set = self.operations, names.parsed, self.rule_set
+        walker = Walker(names, operations, self.read, typed, guesses, f"{len(self.values)}." if self.values else "")
+        if names.bindings:
+            variables.reserve_slots(walker)
+        guesses.start_round()
+        has_only_atoms = self.types is not None and not any(
+            TypeTrait.MUTABLE in each.type.traits for each in self.types.values()
+        )
+        is_closed = not (rule_set.holds_declared or rule_set.vocabulary.calls_host or rule_set.options.packs)
+        operations.holds_raw = not (is_closed and (guesses.owns or has_only_atoms))
+        if guesses.owns and self.values:
+            effect(walker.top.prologue, FORGET_COPIES, [], None)
+        if names.bindings:
+            variables.start_module(walker)
+        fragment: Fragment = walk(parsed, names.tree, partial(handle, walker))
+        for variable in walker.bindings.variables.values() if checks_all else ():
+            if variable.function and variable.function not in walker.started:
+                walker.new_name(variable.function, variable.name)
+                walker.waiting.append(variable.function)
+        while walker.waiting:
+            root = walker.waiting.pop()
+            walk(parsed, root, partial(_handle_body, walker, root))
+        variables.size_environments(walker)
+        return walker, after(walker.top.prologue, after(walker.top.code, fragment))
+
+    def _settled(self, names: Names, typed: money.Typed | None) -> tuple[Walker, Fragment]:
+        """Emit a rule until what it assumes holds."""
+        operations, guesses = self.operations, Guesses()
+        guesses.owns = not all(map(names.is_fresh, names.changed))
+        operations.is_script, operations.catches = names.is_script, names.has_try
+        operations.checks_literals = self.declared and not (names.has_try or names.parsed.is_program)
+        operations.declared = operations.checks_literals and (self.types is not None or not names.is_script)
+        before = len(operations.problems), operations.always_pays, operations.nesting
+        while True:
+            walker, fragment = self._round(names, typed, guesses)
+            if not guesses.is_stale:
+                break
+            count, operations.always_pays, operations.nesting = before
+            del operations.problems[count:]
+        if self.declared and names.bindings:
+            operations.problems += names.bindings.scopes.problems
+            if any(each.function not in walker.started for each in names.bindings.variables.values() if each.function):
+                holds_raw, operations.declared = operations.holds_raw, False
+                self._round(names, typed, Guesses(is_typed=False), checks_all=True)
+                operations.holds_raw = holds_raw
+        self.counts_live_memory |= operations.always_pays or guesses.owns or walker.makes_internals or names.is_script
+        self.functions |= walker.functions
+        return walker, fragment
+
+    def finished_code(self) -> list[air.Instruction]:
+        """The code of all the rules. If it may allocate again and again, it starts by having live memory counted."""
+        code, start = flattened(self.code.code), air.Builder()
+        every = chain(code, *(function.code for function in self.functions.values()))
+        if self.counts_live_memory and any(type(each) is air.Call and _may_allocate(each) for each in every):
+            is_plain = len(self.values) == 1 and not self.operations.holds_raw
+            inputs = [loaded(each) for each in self.inputs.values() if TypeTrait.MANAGED in each.type.traits]
+            effect(start, BEGIN, boxed(inputs), None, {"is_plain": is_plain})
+        return flattened(start.code) + code
+
     def emit(self, name: str, parsed: Parsed) -> None:
-        operations, tree, wanted = self.operations, parsed.tree, self.rule_set.returns.get(name)
-        typed = self.inferrer.infer(name, tree) if self.types is not None or self.rule_set.returns else None
-        fragment: Fragment = walk(parsed, tree, partial(handle, Walker(parsed, operations, self.read, typed)))
+        operations, wanted, names = (
+            self.operations,
+            self.rule_set.returns.get(name),
+            Names(parsed, self.rule_set.vocabulary),
+        )
+        needs_inference = not parsed.is_program and (self.types is not None or self.rule_set.returns)
+        typed, tree = self.inferrer.infer(name, names) if needs_inference else None, names.tree
+        walker, fragment = self._settled(names, typed)
+        fragment = walker.exported(fragment, parsed.span(tree))
         if typed and self.types is not None:
-            self.inferred_problems += typed.facts.problems
+            self.inferred_problems += [
+                each for each in typed.facts.problems if not (names.has_try and each.code == "formula.type")
+            ]
             self.mistakes += typed.facts.mistakes
+        operations.declared = self.declared
         if typed and wanted:
             refuse_wrong_outcomes(typed.facts, wanted, operations)
             fragment = conformed(fragment, typed.facts.result, wanted, operations, parsed.span(tree))
@@ -180,12 +271,22 @@ class _Compiler:
     def refuse_problems(self) -> None:
         """Raise all that was found. Where both walks found something at one place, emission has the better words."""
         problems = self.operations.problems
-        if self.operations.declared:
+        if self.declared:
             places = {each.span for each in problems}
             problems = problems + [each for each in self.inferred_problems + self.mistakes if each.span not in places]
         if problems:
             check_deadline()
             raise CompileError(sorted(dict.fromkeys(problems), key=_place_of))
+
+
+def _handle_body(walker: Walker, function: ast.FunctionDef, node: ast.AST) -> Any:
+    return functions.direct(walker, function) if node is function else handle(walker, node)
+
+
+def _may_allocate(call: air.Call) -> bool:
+    """Whether a call needs bytecode's memory. One that machine code can make only reads its operands."""
+    is_native = any(isinstance(each, Expansion) for each in call.callee.targets)
+    return bool(call.callee.providers or call.extra_steps) and not is_native and call.callee.feature != "host"
 
 
 def _place_of(problem: Diagnostic) -> tuple[str, int]:
@@ -214,7 +315,8 @@ def compile_rules(rule_set: RuleSet, types: Mapping[str, PyType] | None, declare
         {name: inputs[name] for name in order},
         tuple(NONE if each.type is NEVER else each.type for each in results),
         inferred,
-        flattened(compiler.code.code),
+        compiler.finished_code(),
+        compiler.functions,
         tuple(filter(compiler.shadowable.get, order)),
         compiler.foreign,
         compiler.mistakes,

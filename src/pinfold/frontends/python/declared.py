@@ -9,6 +9,7 @@ from typing import Any
 from pinfold.boundary.convert import MISFITS, convert
 from pinfold.boundary.forms import Scalar, declared_form
 from pinfold.diagnostics import Span
+from pinfold.errors import uncatchable
 from pinfold.execution import Execution
 from pinfold.frontends.python.fragments import NEVER, Fragment, call, converted
 from pinfold.packs.values.host_values import (
@@ -19,6 +20,7 @@ from pinfold.packs.values.host_values import (
     with_instances,
     within,
 )
+from pinfold.packs.values.iterators import as_iterable
 from pinfold.packs.values.objects import (
     CHECKED,
     CHOSEN,
@@ -30,7 +32,6 @@ from pinfold.packs.values.objects import (
 )
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import ATOMS, OBJECT, STR, is_mapping
-from pinfold.packs.values.walks import as_iterable
 from pinfold.packs.vocabulary import Vocabulary
 from pinfold.packs.words import SMALL
 from pinfold.semantics import Type
@@ -61,7 +62,7 @@ def _fitted(form: Scalar, what: str, execution: Execution, value: Any) -> Any:
     try:
         return convert(form, value, execution)
     except MISFITS as error:
-        raise type(error)(f"{what}: {error}") from None
+        raise uncatchable(type(error)(f"{what}: {error}")) from None
 
 
 def _quick_tests(form: Scalar) -> dict[str, Any]:
@@ -73,7 +74,7 @@ def _choice(declared: PyType, what: str, value: Any) -> Any:
     """A value of the right class, if it is also one that its `Enum` or `Literal` has."""
     if value is None or declared.choices is None or (type(value) in ATOMS and value in declared.choices):
         return value
-    raise ValueError(f"{what}: {shown(value)} is not among the values that it may have")
+    raise uncatchable(ValueError(f"{what}: {shown(value)} is not among the values that it may have"))
 
 
 def chosen(value: Fragment, declared: PyType, what: str, span: Span) -> Fragment:

@@ -9,54 +9,66 @@ from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
-from pinfold.frontends.python import calls, collections, comparisons, fields
+from pinfold.frontends.python import calls, collections, comparisons, fields, functions, listed, statements, variables
 from pinfold.frontends.python.fragments import (
+    NOTHING,
     Fragment,
     after,
     as_money,
+    boxed,
     call,
     constant,
     converted,
     either,
     failing,
     kept,
+    perform,
     small_decimal,
+    stored,
 )
+from pinfold.frontends.python.scopes import REFUSED
 from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, literal_of
 from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.packs.bools import NOT
-from pinfold.packs.builtins import BUILTINS
+from pinfold.packs.builtins import BUILTINS, IN_PLACE
 from pinfold.packs.numbers.integers import BY_ZERO
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values import formatting
-from pinfold.packs.values.containers import JOIN
 from pinfold.packs.values.decimals import DIVIDEND, FLOAT_AGAIN
+from pinfold.packs.values.displays import JOIN, SLICE
 from pinfold.packs.values.pytypes import INTEGERS
-from pinfold.packs.values.types import OBJECT, STR
+from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, STR
 from pinfold.packs.vocabulary import STANDARD
-from pinfold.semantics import Descriptor
+from pinfold.semantics import Descriptor, TypeTrait
 
-_REFUSED: dict[type, str] = {
-    ast.Lambda: "`lambda`", ast.NamedExpr: "`:=`", ast.Await: "`await`", ast.Yield: "`yield`", ast.YieldFrom: "`yield`",
-    ast.Starred: "`*` to unpack", ast.GeneratorExp: "a generator outside a call", ast.Slice: "a slice here",
-}  # fmt: skip
+_REFUSED = REFUSED | {ast.Starred: "`*` here"}
 
 
-def handle(walker: Walker, node: ast.expr) -> Any:
-    """The node's fragment, or the steps that give it."""
+def handle(walker: Walker, node: ast.AST) -> Any:
+    """An expression's fragment, or the steps that give it. A statement appends its code."""
+    if walker.evaluated and node in walker.evaluated:
+        return walker.evaluated[node]
     return _HANDLERS.get(type(node), _unlisted)(walker, node)
 
 
-def _unlisted(walker: Walker, node: ast.expr) -> Fragment:
-    return walker.operations.refuse(
-        "syntax", f"a formula cannot use {_REFUSED.get(type(node), 'this')}", walker.span(node)
+def _unlisted(walker: Walker, node: ast.AST) -> Fragment:
+    what = "a program" if walker.parsed.is_program else "a formula"
+    refused = walker.operations.refuse(
+        "syntax", f"{what} cannot use {_REFUSED.get(type(node), 'this')}", walker.span(node)
     )
+    if isinstance(node, ast.stmt):
+        perform(walker.frame.code, refused)
+    return refused
 
 
 def _constant(walker: Walker, node: ast.Constant) -> Fragment:
     operations, cls = walker.operations, type(node.value)
     if cls not in STANDARD.classes:
-        return operations.refuse("syntax", f"a formula has no {cls.__name__} values", walker.span(node))
+        return operations.refuse(
+            "syntax",
+            f"a {'program' if walker.parsed.is_program else 'formula'} has no {cls.__name__} values",
+            walker.span(node),
+        )
     if cls is str:
         operations.require("strings", walker.span(node))
     return _literal(walker, node, node.value)
@@ -68,10 +80,41 @@ def _literal(walker: Walker, node: ast.expr, value: Any) -> Fragment:
     return walker.literal(value, walker.span(node) if type(value) is int else None)
 
 
-def _name(walker: Walker, node: ast.Name) -> Fragment:
-    return walker.scope.get(node.id) or walker.field(
-        walker.parsed.as_written(node.id, node), walker.span(node), quoted=False
-    )
+def _name(walker: Walker, node: ast.Name) -> Any:
+    names, span = walker.names, walker.span(node)
+    if walker.parsed.is_program and node.id == "__name__" and not names.variable(node):
+        return constant(STR, "__main__" if walker.parsed.is_main else "program")
+    if (names.bindings or names.passed) and (spelling := names.spelling_of(node)):
+        return listed.value_of(walker, spelling, node)
+    if variable := names.variable(node):
+        literal = variables.constant_of(walker, variable)
+        return handle(walker, literal) if literal else variables.read(walker, node)
+    if walker.parsed.is_program and node.id.isidentifier():
+        known = [each.name for each in walker.bindings.variables.values() if each.assignments]
+        hint = walker.operations.suggest("name", node.id, known)
+        return walker.operations.refuse("name", f"there is no name `{node.id:.200}`{hint}", span)
+    if walker.frame is not walker.top:
+        return variables.read(walker, node)
+    return walker.field(walker.parsed.as_written(node.id, node), span, quoted=False)
+
+
+def _named(walker: Walker, node: ast.NamedExpr) -> Steps:
+    walker.operations.require("statements", walker.span(node))
+    code = air.Builder()
+    value = stored((yield node.value), code)
+    variables.assign(walker, walker.bindings.webs[node.target], value, code)
+    return after(code, value)
+
+
+def _generator(walker: Walker, node: ast.GeneratorExp) -> Steps:
+    return collections.comprehension(walker, node) if node in walker.names.inline else functions.generator(walker, node)
+
+
+def _slice(walker: Walker, node: ast.Slice) -> Steps:
+    bounds = []
+    for bound in (node.lower, node.upper, node.step):
+        bounds.append((yield bound) if bound else NOTHING)
+    return call(SLICE, boxed(bounds), walker.span(node))
 
 
 def _unary(walker: Walker, node: ast.UnaryOp) -> Steps:
@@ -98,6 +141,15 @@ def _binary(walker: Walker, node: ast.BinOp) -> Steps:
     row = BUILTINS[OPERATORS[type(node.op)]]
     on_text = STR in (payload_of(left.type), payload_of(right.type))
     operations.require("strings" if on_text else row.feature, span, row.name)
+    if node.left in walker.names.passed or node.right in walker.names.passed:  # A union of classes.
+        return operations.dynamic(row.spelling, [left, right], [], span)
+    if node in walker.in_place and _may_change(f"{row.spelling}=", left, right):
+        if not walker.names.is_fresh(node.left if isinstance(node.left, ast.Name) else None):
+            walker.guesses.own()
+        spared = [walker.options.nulls == "error"] * 2
+        return operations.without_none(
+            [left, right], span, lambda both: operations.change(f"{row.spelling}=", both, span), spared
+        )
     tentative = walker.typed.tentative if walker.typed else ()
     if not (walker.is_decimal(node) or node.left in tentative or node.right in tentative):
         return operations.apply(row.spelling, [left, right], span)
@@ -119,8 +171,15 @@ def _binary(walker: Walker, node: ast.BinOp) -> Steps:
     return operations.without_none([left, right], span, in_money)
 
 
+def _may_change(spelling: str, left: Fragment, right: Fragment) -> bool:
+    """Whether an augmented assignment may work on a container in place."""
+    is_iterable = TypeTrait.MUTABLE in right.type.traits or payload_of(right.type) is STR
+    takes_right = is_iterable or (spelling == "*=" and payload_of(right.type) in INTEGERS)
+    return spelling in IN_PLACE and takes_right and payload_of(left.type) in (OBJECT, LIST, DICT, SET)
+
+
 def _on_objects(callee: Descriptor, *operands: Fragment) -> Fragment:
-    return call(callee, [converted(each, OBJECT) for each in operands], None)
+    return call(callee, boxed(operands), None)
 
 
 def _boolean(walker: Walker, node: ast.BoolOp) -> Steps:
@@ -153,7 +212,7 @@ def _text_of(walker: Walker, parts: list[Fragment], span: Span, use: Callable[[l
 
 
 def _joined(walker: Walker, node: ast.JoinedStr) -> Steps:
-    span, parts = walker.span(node), []
+    span, parts = walker.span(node), list[Fragment]()
     walker.operations.require("strings", span)
     for part in node.values:
         parts.append((yield part))
@@ -192,4 +251,9 @@ _HANDLERS: dict[type, Callable[[Walker, Any], Any]] = {
     ast.Subscript: fields.subscript,
     **dict.fromkeys((ast.List, ast.Tuple, ast.Set, ast.Dict), collections.display),
     **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp), collections.comprehension),
+    ast.GeneratorExp: _generator,
+    ast.Lambda: functions.as_value,
+    ast.NamedExpr: _named,
+    ast.Slice: _slice,
+    **statements.HANDLERS,
 }

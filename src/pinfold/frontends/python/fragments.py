@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple, cast
@@ -63,6 +63,10 @@ def flattened(code: list[air.Instruction]) -> list[air.Instruction]:
     return flat
 
 
+Shape = Type | tuple["Shape", ...] | None
+"""What is known of an object: its type, or that it is a tuple of such, or nothing."""
+
+
 class View(NamedTuple):
     """A mark on the result of a method that may be a dict's `keys`, `items` or `values`."""
 
@@ -88,6 +92,10 @@ class Fragment:
     view: View | None = None
     is_small: bool = False
     """Whether it is a decimal that is known to be too short to pay for."""
+    items: Shape = None
+    """What a loop over it gives, where the call that made it says so."""
+    parts: tuple[Shape, ...] | None = None
+    """Of a tuple whose length is known."""
 
     @property
     def nullable(self) -> bool:
@@ -168,6 +176,33 @@ def kept(fragment: Fragment, setup: air.Builder) -> Fragment:
     if len(fragment.code) == 1 and isinstance(fragment.code[0], air.Push | air.Load):
         return fragment
     return fragment.moved(fragment.type, loaded(run(setup, fragment).store()).code)
+
+
+def stored(fragment: Fragment, setup: air.Builder) -> Fragment:
+    """Like `kept`, for a value that must not change when a variable does."""
+    if fragment.type is NEVER or fragment.literal is not NOT_LITERAL:
+        return kept(fragment, setup)
+    return fragment.moved(fragment.type, loaded(run(setup, fragment).store()).code)
+
+
+def perform(code: air.Builder, fragment: Fragment) -> None:
+    """Append a fragment for its effects."""
+    run(code, fragment).drop()
+
+
+def effect(
+    code: air.Builder,
+    callee: Descriptor,
+    operands: Sequence[Fragment],
+    span: Span | None,
+    attributes: Mapping[str, Any] = NO_ATTRIBUTES,
+) -> None:
+    """Append a call that has no result."""
+    code.splice(_included(call(callee, operands, span, attributes).code))
+
+
+def boxed(fragments: Iterable[Fragment]) -> list[Fragment]:
+    return [converted(each, OBJECT) for each in fragments]
 
 
 def after(setup: air.Builder, fragment: Fragment) -> Fragment:

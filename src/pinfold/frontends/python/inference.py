@@ -8,19 +8,19 @@ from __future__ import annotations
 import ast
 import enum
 import math
-from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
 from pinfold.boundary.forms import describe
 from pinfold.diagnostics import Diagnostic, suggestion
 from pinfold.frontends.python import mistakes, results
-from pinfold.frontends.python.parse import Parsed
-from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, callee_of, literal_of, math_constant, when_true
-from pinfold.frontends.python.trampoline import walk
+from pinfold.frontends.python.names import Names
+from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, literal_of, when_true
+from pinfold.frontends.python.variable_types import VariableTypes
 from pinfold.options import Options
 from pinfold.packs.bools import BOOL
-from pinfold.packs.builtins import Builtin, Form, Yields
+from pinfold.packs.builtins import Builtin, Form, Trait, Yields
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import NONE, payload_of
 from pinfold.packs.values.pytypes import (
@@ -36,7 +36,7 @@ from pinfold.packs.values.pytypes import (
     of,
 )
 from pinfold.packs.values.types import DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE
-from pinfold.packs.vocabulary import STANDARD, Vocabulary, describe_mismatch
+from pinfold.packs.vocabulary import STANDARD, describe_mismatch
 from pinfold.semantics import Type
 from pinfold.support.deadline import check_deadline
 
@@ -58,15 +58,14 @@ class Inference:
 
     def __init__(
         self,
-        parsed: Parsed,
-        tree: ast.expr,
+        names: Names,
         read: Reader,
-        vocabulary: Vocabulary,
         options: Options,
+        variables: VariableTypes,
         decimals: Collection[ast.expr] = (),
     ) -> None:
-        self.parsed, self.tree, self.read, self.vocabulary = parsed, tree, read, vocabulary
-        self.options, self.decimals = options, decimals
+        self.names, self.parsed, self.read, self.vocabulary = names, names.parsed, read, names.vocabulary
+        self.options, self.variables, self.decimals = options, variables, decimals
         self.types: dict[ast.expr, PyType] = {}
         self.problems: list[Diagnostic] = []
         """What cannot run: a field or an overload that does not exist."""
@@ -76,32 +75,38 @@ class Inference:
         """The nodes that read an input, another rule, or a field."""
         self.inexact: list[ast.expr] = []
         """The float literals, and the divisions that may be of integers."""
-        self.sources: dict[ast.expr, Sequence[ast.expr]] = {}
-        """The nodes whose values go into a node's."""
+        self.sources: dict[Hashable, list[Any]] = {}
+        """The nodes and the webs whose values go into each node, web or function's result."""
         self.meeting: list[ast.expr] = []
         """The nodes whose values meet a `Decimal`."""
-        self.paths: dict[ast.expr, str] = {}
-        self.followed: set[ast.expr] = set()
+        self.paths: dict[ast.AST, str] = {}
+        self.followed: set[ast.AST] = set()
         """The nodes with paths whose values are not used whole."""
-        self._scope: dict[str, ast.expr] = {}
-        self.result: PyType = walk(parsed, tree, self._visit)
+        self.outcomes: list[ast.expr] = []
+        """The nodes whose values the formula may give."""
+        self.result = UNKNOWN
+        self.mutates_inputs = not all(map(names.is_fresh, names.changed))
 
-    def _visit(self, node: ast.expr) -> PyType | Steps:
-        found = _HANDLERS[type(node)](self, node) if type(node) in _HANDLERS else UNKNOWN
+    def visit(self, node: ast.expr) -> PyType | Steps:
+        found = _HANDLERS[type(node)](self, node) if type(node) in _HANDLERS else self._unknown(node)
         if isinstance(found, PyType):
             self.types[node] = found
             return found
-        return self._noting(node, found)
+        return self.noting(node, found)
 
-    def _noting(self, node: ast.expr, steps: Steps) -> Steps:
+    def noting(self, node: ast.expr, steps: Steps) -> Steps:
         self.types[node] = found = yield from steps
         return found
+
+    def _unknown(self, node: ast.expr) -> Steps:
+        yield from each_of(child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
+        return UNKNOWN
 
     def _report(self, to: list[Diagnostic], code: str, message: str, node: ast.expr) -> PyType:
         to.append(Diagnostic(f"formula.{code}", message, self.parsed.span(node)))
         return UNKNOWN
 
-    def _follow(self, node: ast.expr, holder: ast.expr, step: str) -> None:
+    def follow(self, node: ast.AST, holder: ast.AST, step: str) -> None:
         """Give a node the path of a holder, one step further."""
         if holder in self.paths and len(self.paths[holder]) < _MOST_PATH:
             self.paths[node] = self.paths[holder] + step
@@ -121,19 +126,32 @@ class Inference:
         return _literal_type(STANDARD.classes.get(type(value), OBJECT))
 
     def name(self, node: ast.Name) -> PyType:
-        if (target := self._scope.get(node.id)) is None:
+        names = self.names
+        if (names.bindings or names.passed) and (spelling := names.spelling_of(node)):
+            return self._listed(spelling)
+        if not (names.bindings and names.variable(node)):
             return self._input(node, self.parsed.as_written(node.id, node), quoted=False)
-        self.sources[node] = [target]
+        web = names.bindings.webs[node]
+        self.sources[node] = [web]
         self.reads.append(node)
-        self._follow(node, target, "")
-        return self.types[target]
+        found = self.variables.type_of(web)
+        if web.variable.is_input and web.may_be_unbound and node in names.bindings.unsure:
+            if web.variable.is_read_first or not self.read(node.id, False)[0].is_unknown:
+                found = join(found, self._input(node, self.parsed.as_written(node.id, node), quoted=False))
+        elif len(web.assignments) == 1:
+            self.follow(node, web.assignments[0].node, "")
+        return found
+
+    def _listed(self, spelling: str) -> PyType:
+        row = self.names.row(spelling)
+        return of(STANDARD.classes.get(type(row.detail), OBJECT)) if row and row.form is Form.CONSTANT else UNKNOWN
 
     def _input(self, node: ast.expr, name: str, quoted: bool) -> PyType:
         found, is_input = self.read(name, quoted)
         self.reads.append(node)
         if is_input:
             self.paths[node] = name
-        return found
+        return _without_items(found) if self.mutates_inputs else found
 
     # Operators and calls
 
@@ -141,6 +159,8 @@ class Inference:
         """The type of a call on operands that have been visited. None stands for the constant."""
         types = [self.types[each] if each else of(NONE) for each in operands]
         result = results.overloaded(self.vocabulary, row.spelling, types)
+        if result is None and self.names.is_script and self.vocabulary.generals(row.spelling):
+            return UNKNOWN
         if result is None:
             names = [describe(each.without_none() if each.present else each, self.vocabulary) for each in types]
             return self._report(self.problems, "type", describe_mismatch(row.spelling, names), node)
@@ -150,7 +170,7 @@ class Inference:
             literals = [literal_of(each) if each else None for each in operands]
             result = results.RULES[row.yields](result, types, literals)
         self._flow(node, list(filter(None, operands)), result, row)
-        return self._propagated(result, types)
+        return self._propagated(result if row.yields is Yields.ITEM else self._lasting(result), types)
 
     def _flow(self, node: ast.expr, operands: Sequence[ast.expr], result: PyType, row: Builtin | None = None) -> None:
         if row and row.feature == "host":
@@ -161,7 +181,7 @@ class Inference:
         if any(self.types[each].mentions(DECIMAL) for each in operands):
             self.meeting += operands
         if not result.members.isdisjoint(_CARRYING):
-            self.sources[node] = operands
+            self.sources[node] = list(operands)
 
     def unary(self, node: ast.UnaryOp) -> PyType | Steps:
         return self._unary(node) if literal_of(node) is NOT_LITERAL else self.literal(node)
@@ -185,21 +205,31 @@ class Inference:
 
     def _is_view(self, node: ast.expr) -> bool:
         """Whether it may be a dict's keys or items, which an operator takes for a set."""
-        called = callee_of(node.func, self.vocabulary) if isinstance(node, ast.Call) else None
+        called = self.names.callee(node) if isinstance(node, ast.Call) else None
         row = self.vocabulary.rows.get(called[0]) if called else None
         return row is not None and row.form is Form.VIEW
 
     def call(self, node: ast.Call) -> Steps:
-        called = callee_of(node.func, self.vocabulary)
+        called = self.names.callee(node)
         spelling, receiver = called or ("", node.func)
         operands = [receiver, *node.args] if receiver else list(node.args)
         types = []
         for operand in (*operands, *(keyword.value for keyword in node.keywords)):
             types.append((yield operand))
         rows = self.vocabulary.rows_for(spelling, payload_of(types[0].type) if receiver else None)
-        if len(rows) != 1:
+        if len(rows) != 1 or not called or ast.Starred in map(type, node.args):
             return UNKNOWN
         (row,) = rows
+        if row.form is Form.ALIAS and len(operands) in row.arities and not node.keywords:
+            return self._applied(node, self.vocabulary.rows[row.detail], operands)
+        if row.spelling not in self.vocabulary.rows and row.feature != "host":
+            return self._general(node, row, operands)
+        if (
+            any(keyword.arg in row.takes_functions for keyword in node.keywords)
+            and len(operands) == len(node.keywords) == 1
+        ):
+            self.sources[node], item = [operands[0]], types[0].iterated
+            return self._propagated(item if row.form is Form.EXTREME else container(LIST, item), types[:1])
         if row.form is Form.INPUT:
             name = literal_of(operands[0]) if operands else None
             return self._input(node, name, quoted=True) if isinstance(name, str) else UNKNOWN
@@ -211,6 +241,21 @@ class Inference:
         if named or not (placed or row.feature == "host"):
             return UNKNOWN
         return _FORMS.get(row.form, Inference._overloaded)(self, node, row, placed)
+
+    def _general(self, node: ast.Call, row: Builtin, operands: Sequence[ast.expr]) -> PyType:
+        """A call of a row that has only general overloads."""
+        types, gives = (
+            [self.types[each] for each in operands],
+            {each.gives for each in self.vocabulary.generals(row.spelling)},
+        )
+        result = results.general(row.yields, of(*gives) if len(gives) == 1 else UNKNOWN, types)
+        self.sources[node] = list(operands) if result.item else []
+        return result if Trait.TAKES_NONE in row.traits else self._propagated(self._lasting(result), types[:1])
+
+    def _lasting(self, built: PyType) -> PyType:
+        """The type of a new container, without what would no longer hold if the code changed it."""
+        may_change = self.names.changed and not built.members.isdisjoint({LIST, SET, DICT})
+        return built._replace(item=None, key=None, parts=None, record=None, depth=0) if may_change else built
 
     def _overloaded(self, node: ast.Call, row: Builtin, operands: Sequence[ast.expr | None]) -> PyType:
         """A call by its overloads. Where they do not take that many operands, emission supplies or refuses the rest."""
@@ -228,7 +273,7 @@ class Inference:
                 result = results.RULES[row.yields](result, types, ())
             return self._propagated(result, types)
         if row.form is Form.VIEW and operands[0]:
-            self._follow(node, operands[0], "")
+            self.follow(node, operands[0], "")
         return self._applied(node, row, operands)
 
     def _rounding(self, node: ast.Call, row: Builtin, operands: Sequence[ast.expr | None]) -> PyType:
@@ -259,7 +304,7 @@ class Inference:
             return result
         table, key = self.types[operands[0]], literal_of(operands[1])
         is_field = isinstance(key, str)
-        self._follow(node, operands[0], f".{key}" if is_field else "[]")
+        self.follow(node, operands[0], f".{key}" if is_field else "[]")
         self._check_key(operands[0], operands[1])
         if table.present != {DICT}:
             return result
@@ -273,22 +318,23 @@ class Inference:
         types = [self.types[each] for each in options]
         if skips_none:
             types[:-1] = [each.without_none()._replace(has_gaps=False) for each in types[:-1]]
-        self.sources[node] = options
+        self.sources[node] = list(options)
         return join_all(types)
 
     def boolean(self, node: ast.BoolOp) -> Steps:
-        yield from _each(node.values)
+        yield from each_of(node.values)
         if isinstance(node.op, ast.And):
             return self._one_of(node, node.values)
         return self._one_of(node, [*map(when_true, node.values[:-1]), node.values[-1]], skips_none=True)
 
     def if_else(self, node: ast.IfExp) -> Steps:
-        yield from _each((node.test, node.body, node.orelse))
+        yield from each_of((node.test, node.body, node.orelse))
         return self._one_of(node, [node.body, node.orelse])
 
     def compare(self, node: ast.Compare) -> Steps:
+        self.names.note(node)
         sides, result = [node.left, *node.comparators], of(BOOL)
-        yield from _each(sides)
+        yield from each_of(sides)
         for operator, left, right in zip(node.ops, sides, node.comparators, strict=False):
             check_deadline()
             self._flow(node, [left, right], result)
@@ -343,14 +389,17 @@ class Inference:
 
     def display(self, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Steps:
         keys, values = (list(filter(None, node.keys)), node.values) if isinstance(node, ast.Dict) else ([], node.elts)
-        yield from _each((*keys, *values))
-        return self._built(node, keys, values)
+        yield from each_of((*keys, *values))
+        is_spread = ast.Starred in map(type, values) or (isinstance(node, ast.Dict) and None in node.keys)
+        return of(_BUILT.get(type(node), LIST)) if is_spread else self._built(node, keys, values)
 
     def _built(self, node: ast.expr, keys: Sequence[ast.expr], values: Sequence[ast.expr]) -> PyType:
         built, items = _BUILT.get(type(node), LIST), [self.types[each] for each in values]
         self.sources[node] = [*keys, *values]
         key = join_all(self.types[each] for each in keys) if built is DICT else None
         found = container(built, join_all(items), key, items if isinstance(node, ast.Tuple | ast.List) else None)
+        if self._lasting(found) is not found and node not in self.names.inline:
+            return self._lasting(found)
         names = list(map(literal_of, keys))
         has_names = isinstance(node, ast.Dict) and len(names) == len(items) and set(map(type, names)) == {str}
         if has_names and len(names) <= _MOST_NAMED and max(each.depth for each in items) < 2:
@@ -360,45 +409,55 @@ class Inference:
         return found
 
     def comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> Steps:
-        hidden: dict[str, ast.expr | None] = {}
         iterables = []
         for clause in node.generators:
-            iterables.append(iterable := (yield clause.iter))
-            if iterable.present == {INSTANCE}:
-                message = f"a value of type {describe(iterable, self.vocabulary)} cannot be iterated"
-                self._report(self.problems, "type", message, clause.iter)
-            parts = results.parts_of(iterable)
-            self._follow(clause.target, clause.iter, "[]")
-            self._bind(clause.target, join_all(parts) if parts else iterable.iterated, clause.iter, hidden)
-            yield from _each(clause.ifs)
+            iterables.append((yield from self.loop_over(clause.target, clause.iter)))
+            yield from each_of(clause.ifs)
         keys, values = ([node.key], [node.value]) if isinstance(node, ast.DictComp) else ([], [node.elt])
-        yield from _each((*keys, *values))
-        for name, outer in hidden.items():
-            if outer:
-                self._scope[name] = outer
-            else:
-                del self._scope[name]
-        return self._propagated(self._built(node, keys, values), iterables)
+        yield from each_of((*keys, *values))
+        built = self._built(node, keys, values)
+        is_lazy = isinstance(node, ast.GeneratorExp) and node not in self.names.inline
+        return UNKNOWN._replace(item=built.item) if is_lazy else self._propagated(built, iterables)
 
-    def _bind(self, target: ast.expr, type: PyType, source: ast.expr, hidden: dict[str, ast.expr | None]) -> None:
+    def loop_over(self, target: ast.expr, source: ast.expr) -> Steps:
+        iterable = yield source
+        if iterable.present == {INSTANCE}:
+            message = f"a value of type {describe(iterable, self.vocabulary)} cannot be iterated"
+            self._report(self.problems, "type", message, source)
+        parts = results.parts_of(iterable)
+        self.follow(target, source, "[]")
+        yield from self.bind(target, join_all(parts) if parts else iterable.iterated, source)
+        return iterable
+
+    def bind(self, target: ast.expr, type: PyType, source: ast.expr) -> Generator[ast.expr, PyType, None]:
+        """Assign a value of a type, which comes from `source`, to a target."""
+        assert self.names.bindings
         pending = [(target, type)]
         while pending:
             check_deadline()
             node, type = pending.pop()
-            self.types[node], self.sources[node] = type, [source]
             if isinstance(node, ast.Name):
-                hidden.setdefault(node.id, self._scope.get(node.id))
-                self._scope[node.id] = node
+                self.types.setdefault(node, type)
+                self.assign(self.names.bindings.webs[node], type, source)
             elif isinstance(node, ast.Tuple | ast.List):
                 parts = results.parts_of(type) if type.present == {TUPLE} else None
                 fitting = parts if parts and len(parts) == len(node.elts) else [type.iterated] * len(node.elts)
                 pending += reversed(list(zip(node.elts, fitting, strict=True)))
                 if self._is_view(source) and node is target and len(node.elts) == 2:
-                    self._follow(node.elts[1], node, "")
+                    self.follow(node.elts[1], node, "")
+            elif isinstance(node, ast.Starred):
+                pending.append((node.value, of(LIST)))
+            elif node not in self.types:
+                yield from each_of(child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
+
+    def assign(self, key: Hashable, type: PyType, source: ast.expr | None) -> None:
+        """Give a value to a web, or to a function as its result."""
+        self.variables.widen(key, type)
+        self.sources.setdefault(key, []).extend([source] if source else [])
 
     def attribute(self, node: ast.Attribute) -> PyType | Steps:
-        if math_constant(node) is not None and "math" not in self._scope:
-            return of(F64)
+        if spelling := self.names.spelling_of(node):
+            return self._listed(spelling)
         return self._field(node, node.value, self.parsed.as_written(node.attr, node))
 
     def subscript(self, node: ast.Subscript) -> Steps:
@@ -408,11 +467,11 @@ class Inference:
             return found
         index = node.slice
         operands = [node.value, *([index.lower, index.upper, index.step] if isinstance(index, ast.Slice) else [index])]
-        yield from _each(filter(None, operands))
+        yield from each_of(filter(None, operands))
         if not isinstance(index, ast.Slice):
             self._check_key(node.value, index)
         if STR not in self.types[node.value].members:
-            self._follow(node, node.value, "" if isinstance(index, ast.Slice) else "[]")
+            self.follow(node, node.value, "" if isinstance(index, ast.Slice) else "[]")
         return self._applied(node, self.vocabulary.rows["[:]" if isinstance(index, ast.Slice) else "[]"], operands)
 
     def _field(self, node: ast.expr, holder_node: ast.expr, key: str) -> Steps:
@@ -424,17 +483,23 @@ class Inference:
             if key == "name" and holder.choices is not None:
                 found = found._replace(choices=frozenset(getattr(holder.stands_for, "__members__", ())))
         elif holder.record or holder.is_unknown or holder.present == {DICT}:
-            self._follow(node, holder_node, f".{key}")
+            self.follow(node, holder_node, f".{key}")
             self.sources[node] = [holder_node]
             found = self._field_of(holder, key, node) if holder.record else holder.item or UNKNOWN
+            found = _without_items(found) if self.mutates_inputs else found
             found = found.or_none() if is_lenient else found
-        elif DICT in holder.members or not holder.present:
+        elif DICT in holder.members or not holder.present or (is_attribute and self._may_be_listed(node, key)):
             found = UNKNOWN
         elif is_attribute and (read := results.overloaded(self.vocabulary, f"@{key}", [holder])):
             found = read
         else:
             found = self._report(self.problems, "type", no_field(describe(holder, self.vocabulary), key), node)
         return found.or_none() if is_lenient and holder.may_be_none else self._propagated(found, [holder])
+
+    def _may_be_listed(self, node: ast.expr, key: str) -> bool:
+        """Whether an attribute may be a method as a value, or one that only a general overload gives."""
+        may_be_method = self.names.is_script or node in self.names.passed
+        return bool(may_be_method and (self.names.row(f".{key}") or self.vocabulary.generals(f"@{key}")))
 
     def _field_of(self, holder: PyType, key: str, node: ast.expr) -> PyType:
         assert holder.record
@@ -449,10 +514,15 @@ def _literal_type(type: Type) -> PyType:
     return of(type)._replace(is_literal=True)
 
 
-def _each(nodes: Iterable[ast.expr]) -> Generator[ast.expr, PyType, None]:
+def each_of(nodes: Iterable[ast.expr]) -> Generator[ast.expr, PyType, None]:
     """Visit some nodes. `yield from` them would send each one's type to an iterator that takes none."""
     for node in nodes:
         _ = yield node
+
+
+def _without_items(type: PyType) -> PyType:
+    """An input's type where the code may change its containers. It is taken to leave records among records."""
+    return type if not type.item or type.item.record else type._replace(item=None, key=None, parts=None)
 
 
 def no_field(type_name: str, key: str) -> str:

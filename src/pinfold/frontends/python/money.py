@@ -45,7 +45,7 @@ def settle(infer: Callable[[Collection[ast.expr]], Inference], returns: PyType |
 
 def _reaching(facts: Inference) -> set[ast.expr]:
     """The nodes whose values reach a `Decimal` or the result."""
-    pending = [facts.tree, *facts.meeting]
+    pending = [*facts.outcomes, *facts.meeting]
     reached = set(pending)
     while pending:
         for source in paced(facts.sources.get(pending.pop(), ())):

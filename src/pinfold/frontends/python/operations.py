@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import product
+from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Diagnostic, Span, suggestion
@@ -17,6 +18,7 @@ from pinfold.frontends.python.fragments import (
     Fragment,
     after,
     as_money,
+    boxed,
     call,
     converted,
     either,
@@ -30,20 +32,23 @@ from pinfold.frontends.python.mistakes import DATE_AND_TEXT
 from pinfold.frontends.python.spellings import NOT_LITERAL
 from pinfold.options import Options
 from pinfold.packs.bools import AND, BOOL, NOT, OR
-from pinfold.packs.builtins import Trait
+from pinfold.packs.builtins import IN_PLACE, Trait
 from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.numbers.integers import POWER, power_for
 from pinfold.packs.numbers.mixed import AS, IS, NUMBERS, USUALLY_INT, Mixed, members_of
 from pinfold.packs.optionals import NONE, PAYLOAD, Optional, payload_of
-from pinfold.packs.values.containers import AS_OPERAND, AS_SET, EQUALS_TEXT, VALUES_AS_OPERAND, WITHIN_DEPTH
+from pinfold.packs.usual import Situation, cases_for
+from pinfold.packs.values.containers import AS_OPERAND, AS_SET, EQUALS_TEXT, VALUES_AS_OPERAND
 from pinfold.packs.values.decimals import BESIDE, MEETS_FLOAT
+from pinfold.packs.values.displays import WITHIN_DEPTH
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.shortcuts import ALWAYS_PAYING, SMALL_RESULTS, UNCHECKED
 from pinfold.packs.values.text import MOST_LITERAL
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, LIST, OBJECT, STR
-from pinfold.packs.vocabulary import DYNAMIC, TRUTH, Vocabulary, describe_mismatch
+from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE
+from pinfold.packs.vocabulary import DYNAMIC, INVOKE, TRUTH, Vocabulary, describe_mismatch, effects_of
 from pinfold.packs.words import W64
-from pinfold.semantics import Descriptor, Type, TypeTrait
+from pinfold.semantics import Descriptor, Effect, Expansion, Type, TypeTrait
+from pinfold.semantics.inline import OPERANDS
 from pinfold.support.deadline import check_deadline
 
 _MOST_SUGGESTIONS = 20
@@ -55,6 +60,9 @@ _MOST_UNCHECKED = 200
 _MOST_SHORTCUTS = 100
 """Calls that may each allocate a few kilobytes unpaid."""
 
+_USUAL_TYPES = frozenset({NONE, BOOL, W64, F64, STR, LIST, TUPLE, DICT, SET})
+"""The types that a call through a table takes note of, among its operands and as its result."""
+
 
 class Operations:
     """The emitter of operations for one compile, and the problems found in it.
@@ -62,10 +70,16 @@ class Operations:
     With `declared`, a type error is refused. Otherwise it traps in the rows that reach it.
     """
 
-    def __init__(self, vocabulary: Vocabulary, options: Options, declared: bool) -> None:
+    def __init__(self, vocabulary: Vocabulary, options: Options, declared: bool, holds_declared: bool) -> None:
         self.vocabulary = vocabulary
         self.options = options
         self.declared = declared
+        self.checks_literals = declared
+        self.holds_declared = holds_declared
+        self.holds_raw = True
+        """Whether a container may hold a value of the host's that has not been admitted."""
+        self.is_script = self.catches = False
+        """Of the rule at hand: whether it has statements, whose errors are CPython's own, and whether it has `try`."""
         self.problems: list[Diagnostic] = []
         self.always_pays = False
         """Whether the code may by now be in a loop, or is so long, that small allocations would add up."""
@@ -112,10 +126,19 @@ class Operations:
         if refusal := self.options.dialect.refuse(feature, span, function):
             self.problems.append(refusal)
 
+    def require_statements(self, span: Span, also: str, function: str | None = None) -> None:
+        """Record a problem unless statements are allowed. A dialect may exclude loops or calls among them."""
+        self.require(also if also in self.options.dialect.words.get("exclude", ()) else "statements", span, function)
+
     def apply(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
         """A call by spelling. None as an operand fails, or is propagated, unless an overload takes None."""
         if not any(each.nullable for each in operands):
             return self.resolve(spelling, operands, span)
+        if self.is_script and self.options.nulls == "error":
+            if self.catches or spelling[0] in ".@" or any(each.type is NONE for each in operands):
+                operands = [converted(each, OBJECT) if each.nullable else each for each in operands]
+            if all(each.type is OBJECT or not each.nullable for each in operands):
+                return self.resolve(spelling, operands, span)
         overloads, has_trait = self.vocabulary.overloads(spelling, len(operands)), self.vocabulary.has_trait
         takes_none = [
             any(each.signature and TypeTrait.NULLABLE in each.signature.parameters[index].traits for each in overloads)
@@ -200,7 +223,23 @@ class Operations:
             each.signature and each.signature.parameters[at] is F64 for each in callees
         )
 
+    def _may_be_general(self, spelling: str, types: Sequence[Type]) -> bool:
+        """Whether a call that no typed overload takes may be right for a general one."""
+        vocabulary = self.vocabulary
+        is_open = OBJECT in types or not vocabulary.overloads(spelling, len(types))
+        for general in vocabulary.generals(spelling):
+            given = payload_of(types[general.at]) if general.at < len(types) else None
+            if (
+                (given is OBJECT or given in map(vocabulary.classes.get, general.classes))
+                if general.classes
+                else is_open
+            ):
+                return True
+        return False
+
     def _mismatch(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
+        if (self.is_script and not self.declared) or self._may_be_general(spelling, [each.type for each in operands]):
+            return self.dynamic(spelling, operands, [], span)
         message = describe_mismatch(spelling, [self.vocabulary.name_of(each.type) for each in operands])
         missing = spelling[0] in ".@" and not self.vocabulary.dispatcher(spelling).receives(operands[0].type)
         return self.type_error(message, operands, span, AttributeError if missing else TypeError)
@@ -220,9 +259,11 @@ class Operations:
         if OBJECT in types or (choice is None and any(isinstance(type, Optional) for type in types)):
             possible = vocabulary.possible(spelling, types)
             if possible and not (choice and (len(possible) == 1 or vocabulary.has_trait(spelling, Trait.TOTAL))):
-                return self._dynamic(spelling, operands, possible, span)
+                return self.dynamic(spelling, operands, possible, span)
         if choice is None:
             return self._mismatch(spelling, operands, span)
+        if self.always_pays and choice.callee.providers and self._has_usual_cases(spelling, types, choice.callee):
+            return self.dynamic(spelling, operands, [choice.callee], span)
         if choice.callee in MEETS_FLOAT and any(type(each.literal) is float for each in operands):
             return self.resolve(spelling, list(map(as_money, operands)), span)
         if choice.callee is POWER and operands[1].literal is not NOT_LITERAL:
@@ -239,13 +280,53 @@ class Operations:
         result.is_small = choice.callee in SMALL_RESULTS
         return result
 
-    def _dynamic(self, spelling: str, operands: Sequence[Fragment], possible: list[Descriptor], span: Span) -> Fragment:
+    def _situation(self, spelling: str, types: Sequence[Type]) -> Situation:
+        known = tuple(each if each in _USUAL_TYPES else OBJECT for each in types)
+        return Situation(spelling, known, self.holds_raw, self.holds_declared)
+
+    def _has_usual_cases(self, spelling: str, types: Sequence[Type], callee: Descriptor | None = None) -> bool:
+        """Whether bytecode can test inline for a call's usual cases. A callable that machine code has is left alone."""
+        row = self.vocabulary.rows.get(spelling)
+        if spelling in self.vocabulary.host_methods or (row and row.feature == "host"):
+            return False
+        is_native = callee is not None and any(isinstance(each, Expansion) for each in callee.targets)
+        return not is_native and bool(cases_for(self._situation(spelling, types)))
+
+    def dynamic(
+        self, spelling: str, operands: Sequence[Fragment], possible: Sequence[Descriptor], span: Span
+    ) -> Fragment:
+        """A call whose overload the values choose. `possible` are the typed ones that they may, if there are any."""
+        vocabulary, types = self.vocabulary, [each.type for each in operands]
+        always_pays = not possible or (any(each in ALWAYS_PAYING for each in possible) and not self._take_shortcut())
+        attributes, effects = self._described(spelling, possible, always_pays)
+        if self.always_pays and len(types) < len(OPERANDS) and spelling not in vocabulary.host_methods:
+            situation = self._situation(spelling if self._has_usual_cases(spelling, types) else "", types)
+            attributes |= {"known": situation, "steps": max([each.steps for each in cases_for(situation)], default=0)}
+        return call(DYNAMIC[effects], boxed(operands), span, attributes)
+
+    def _described(
+        self, spelling: str, possible: Sequence[Descriptor], always_pays: bool, is_open: bool = False
+    ) -> tuple[dict[str, Any], Effect]:
+        """The attributes and the effects of a call through a table. With `is_open`, any general overload may run."""
+        vocabulary, overloads = self.vocabulary, list(possible)
         results = {each.signature.results[0] for each in possible if each.signature}
-        callee = DYNAMIC[min(len(operands), 8), all(each.repeatable for each in possible)]
-        gives = results.pop() if len(results) == 1 and results <= {BOOL, STR} else OBJECT
-        always_pays = any(each in ALWAYS_PAYING for each in possible) and not self._take_shortcut()
-        attributes = {"table": self.vocabulary.dispatcher(spelling, always_pays), "gives": gives}
-        return call(callee, [converted(each, OBJECT) for each in operands], span, attributes)
+        if is_open or not possible or spelling in IN_PLACE or spelling in vocabulary.host_methods:
+            overloads += [each.descriptor for each in vocabulary.generals(spelling)]
+            results |= {each.gives for each in vocabulary.generals(spelling)}
+        gives = results.pop() if len(results) == 1 and results <= _USUAL_TYPES else OBJECT
+        return {"table": vocabulary.dispatcher(spelling, always_pays), "gives": gives}, effects_of(overloads)
+
+    def invoke(self, spelling: str, positional: Fragment, named: Fragment, span: Span) -> Fragment:
+        """A call on a tuple of operands, and None or a dict of keywords."""
+        attributes, effects = self._described(spelling, self.vocabulary.spellings.get(spelling, ()), True, is_open=True)
+        return call(INVOKE[effects], [positional, named], span, attributes)
+
+    def change(self, spelling: str, operands: Sequence[Fragment], span: Span) -> Fragment:
+        """An assignment to an item, a `del` of one, or an operator that may work in place."""
+        types = tuple(each.type for each in operands)
+        if NEVER in types:
+            return never_after(operands)
+        return self.dynamic(spelling, operands, self.vocabulary.overloads(spelling, len(operands)), span)
 
     def truth(self, fragment: Fragment, span: Span) -> Fragment:
         """The truth of a value, as a bool."""
@@ -262,7 +343,7 @@ class Operations:
     def equal(self, left: Fragment, right: Fragment, span: Span, spelling: str = "==") -> Fragment:
         """The test `==` or `!=`. None equals only None, whatever `nulls` says."""
         types = {payload_of(left.type), payload_of(right.type)}
-        if STR in types and types & {DATE, DATETIME} and not (left.nullable or right.nullable):
+        if STR in types and types & {DATE, DATETIME} and not (left.nullable or right.nullable or self.catches):
             return self.type_error(DATE_AND_TEXT, [left, right], span)
         if left.type is OBJECT and is_short_text(right):
             same = call(EQUALS_TEXT, [left, right], span)

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from pinfold.diagnostics import suggestion
 from pinfold.frontends.python.inference import Inference, no_field
 from pinfold.frontends.python.mistakes import not_a_choice
+from pinfold.frontends.python.names import Names
 from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.returns import can_fit, mismatch
-from pinfold.frontends.python.spellings import NOT_LITERAL, callee_of, literal_of, when_true
+from pinfold.frontends.python.spellings import NOT_LITERAL, literal_of, when_true
 from pinfold.packs.builtins import Form
 from pinfold.packs.values.objects import DeclaredRecord
 from pinfold.packs.values.pytypes import UNKNOWN, PyType
-from pinfold.packs.vocabulary import Vocabulary
 from pinfold.support.deadline import check_deadline
 
 _MOST_EXPLAINED = 20
@@ -22,7 +22,7 @@ _MOST_EXPLAINED = 20
 
 def refuse_wrong_outcomes(facts: Inference, wanted: PyType, operations: Operations) -> None:
     """Refuse each literal that is not among the wanted choices, and each dict display with the wrong fields."""
-    pending, most = [(facts.tree, wanted)], len(operations.problems) + _MOST_EXPLAINED
+    pending, most = [(each, wanted) for each in facts.outcomes], len(operations.problems) + _MOST_EXPLAINED
     while pending and len(operations.problems) < most:
         check_deadline()
         node, type = pending.pop()
@@ -33,7 +33,7 @@ def refuse_wrong_outcomes(facts: Inference, wanted: PyType, operations: Operatio
         elif reason := not_a_choice(type, literal_of(node)):
             operations.refuse("choice", reason, facts.parsed.span(node))
         else:
-            pending += [(option, type) for option in _options(node, facts.vocabulary)]
+            pending += [(option, type) for option in _options(node, facts.names)]
             pending += _items(node, type)
 
 
@@ -41,7 +41,7 @@ def _is_true_literal(node: ast.expr) -> bool:
     return literal_of(node) is not NOT_LITERAL and bool(literal_of(node))
 
 
-def _options(node: ast.expr, vocabulary: Vocabulary) -> list[ast.expr]:
+def _options(node: ast.expr, names: Names) -> list[ast.expr]:
     """The nodes whose value a choice may give as its own."""
     match node:
         case ast.IfExp():
@@ -50,7 +50,7 @@ def _options(node: ast.expr, vocabulary: Vocabulary) -> list[ast.expr]:
             return [each for each in map(when_true, node.values[:-1]) if _is_true_literal(each)] + node.values[-1:]
         case ast.BoolOp():
             return node.values[-1:]
-        case ast.Call() if (called := callee_of(node.func, vocabulary)) and (row := vocabulary.rows.get(called[0])):
+        case ast.Call() if (called := names.callee(node)) and (row := names.row(called.spelling)):
             return node.args[1:] if row.form is Form.CHOICE else node.args if row.form is Form.FIRST_PRESENT else []
     return []
 

@@ -9,21 +9,22 @@ import threading
 import unicodedata
 import warnings
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from functools import partial
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pinfold.diagnostics import Source, Span
 from pinfold.errors import CompileError
 from pinfold.frontends.python.chunks import MOST_TOKENS, Undivided, parse_in_chunks
-from pinfold.frontends.python.spellings import math_constant
+from pinfold.frontends.python.suites import parse_statements
 from pinfold.options.reading import clean_text
-from pinfold.packs.builtins import BUILTINS, Form
 from pinfold.support.deadline import check_deadline
 from pinfold.support.locks import PARSING, parse_python
+
+Tree = ast.expr | ast.Module
+_T = TypeVar("_T", bound=ast.AST)
 
 MOST_CHARACTERS = 200_000
 MOST_PARTS = 20_000
@@ -41,9 +42,10 @@ _HINTS = {
     "<>": "write `!=`, not `<>`",
     "!": "write `not`, not `!`",
     "?": "to choose between two values, write `a if condition else b`",
-    "=": "a formula cannot assign; to compare, write `==`",
+    "=": "to compare, write `==`",
 }
 _SIGNS = re.compile(r"&&|\|\||<>|[=!<>]=|[=!?]")
+_CONTINUED = re.compile(r"(?:[-+*/]|\b(?:and|or))[ \t]*\n|\n\s*(?:[-+*/.]|(?:and|or)\b)")
 _UNDIVIDED = f"the formula passes the size limit of {MOST_TOKENS:,} tokens in one chain or f-string"
 _SHALLOW = 600
 _MOST_AT_ONCE = 12_000
@@ -53,28 +55,6 @@ _SUSPECT = re.compile(r"\\|\d[a-z]", re.IGNORECASE)
 _TRAILING_BYTE = re.compile(rb"[\x80-\xbf]")
 
 
-_INPUTS = frozenset(spelling for spelling, row in BUILTINS.items() if row.form is Form.INPUT)
-
-
-class _Binding(NamedTuple):
-    """A step of a walk at which names come into scope, with a `change` of 1, or leave it, with -1."""
-
-    names: list[str]
-    change: int
-
-
-def _in_scopes(node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> list[ast.AST | _Binding]:
-    """The parts of a comprehension in the order in which they run, with the steps at which its names are bound."""
-    steps: list[ast.AST | _Binding] = []
-    everything: list[str] = []
-    for clause in node.generators:
-        names = [each.id for each in _descendants(clause.target) if isinstance(each, ast.Name)]
-        steps += [clause.iter, _Binding(names, 1), *clause.ifs]
-        everything += names
-    steps += [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
-    return [*steps, _Binding(everything, -1)]
-
-
 def _descendants(root: ast.AST) -> Iterator[ast.AST]:
     """Each node from `root` down, with parents before their children."""
     for node in ast.walk(root):
@@ -82,27 +62,70 @@ def _descendants(root: ast.AST) -> Iterator[ast.AST]:
         yield node
 
 
+class EntryCall(NamedTuple):
+    """A call of one of a program's functions by the host, with that many arguments by position, and keywords."""
+
+    function: str
+    positional: int
+    keywords: tuple[str, ...]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The names by which the code reads the arguments. No text can spell them."""
+        return [f"argument {each}" for each in (*range(1, self.positional + 1), *self.keywords)]
+
+
 class Parsed:
-    """A formula's source, with its syntax tree and the way from a node to its span."""
+    """The source of a formula or a program, with its syntax tree and the way from a node to its span.
 
-    __slots__ = ("_first_reads", "_offset", "_starts", "_trailing", "_tree", "source")
+    The tree of a program ends with `entry`, if there is one. `is_main` says what its `__name__` is.
+    """
 
-    def __init__(self, source: Source) -> None:
+    __slots__ = ("_offset", "_starts", "_trailing", "_tree", "entry", "is_main", "is_program", "source")
+
+    def __init__(
+        self, source: Source, is_program: bool = False, entry: EntryCall | None = None, is_main: bool = False
+    ) -> None:
         self.source = source
+        self.is_program, self.entry, self.is_main = is_program, entry, is_main
         self._offset = len(source.text) - len(source.text.lstrip())
         lines = source.text[self._offset :].split("\n")
         self._starts = list(accumulate((len(line) + 1 for line in lines), initial=self._offset))
         self._trailing: dict[int, list[int]] = {}
         """For a line that is not ASCII, where the bytes are that start no character."""
-        self._tree: ast.expr | None = None
-        self._first_reads: dict[str, Span] | None = None
+        self._tree: Tree | None = None
 
     @property
-    def tree(self) -> ast.expr:
+    def tree(self) -> Tree:
         tree = self._tree
         if tree is None:
-            tree = self._tree = _tree_of(self.source.text.strip())
+            tree = self._tree = self._parse()
         return tree
+
+    def _parse(self) -> Tree:
+        """One expression if the text is that, and else statements."""
+        code, failure = self.source.text.strip(), None
+        if not self.is_program:
+            try:
+                return _tree_of(code)
+            except (SyntaxError, Undivided) as error:
+                failure = error
+                if "nested" in str(error):
+                    raise
+        text = self.source.text
+        indent = text[text.rfind("\n", 0, self._offset) + 1 : self._offset]
+        try:
+            module = _statements_of(code, indent)
+        except SyntaxError:
+            if failure is None or "\n" in code:
+                raise
+            raise failure from None
+        match module.body:
+            case [ast.Expr()] if isinstance(failure, Undivided):
+                raise failure
+        if self.entry:
+            module.body.append(_call_of(self.entry, module))
+        return module
 
     def forget_tree(self) -> None:
         """Drop the tree, which is fifty times the size of the text, and is made again on demand."""
@@ -118,7 +141,9 @@ class Parsed:
             column -= bisect_left(self._trailing[start], column)
         return min(start + max(column, 0), len(text))
 
-    def span(self, node: ast.expr | ast.keyword) -> Span:
+    def span(self, node: Any) -> Span:
+        if type(node) is ast.Module:
+            return self.span(node.body[-1]) if node.body else Span(self.source, 0, 0)
         end = self.position(node.end_lineno or node.lineno, node.end_col_offset or 0, in_bytes=True)
         return Span(self.source, self.position(node.lineno, node.col_offset, in_bytes=True), end)
 
@@ -131,50 +156,19 @@ class Parsed:
         written = text.rpartition(".")[2].strip()
         return written if unicodedata.normalize("NFKC", written) == name else name
 
-    def reads(self) -> Iterator[tuple[str, ast.expr]]:
-        """Each name that may be read, and where. A name that a comprehension binds counts outside its scope only."""
-        bound = Counter[str]()
-        pending: list[ast.AST | _Binding] = [self.tree]
-        while pending:
-            check_deadline()
-            node = pending.pop()
-            match node:
-                case ast.Constant():
-                    pass
-                case _Binding(names, change):
-                    for name in names:
-                        bound[name] += change
-                case ast.Name(id=name):
-                    if not bound[name]:
-                        yield self.as_written(name, node), node
-                case ast.Attribute() if math_constant(node) is not None and not bound["math"]:
-                    pass
-                case ast.Call(func=ast.Name(id=function), args=[ast.Constant(value=str(name))]) if function in _INPUTS:
-                    yield name, node
-                case ast.Call(func=ast.Name()):
-                    pending += reversed([*node.args, *node.keywords])
-                case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-                    pending += reversed(_in_scopes(node))
-                case _:
-                    pending += reversed(list(ast.iter_child_nodes(node)))
-
-    def first_read(self, name: str) -> Span | None:
-        """Where a name is first read. The tree is walked once, since every record that lacks the name asks."""
-        if self._first_reads is None:
-            self._first_reads = {read: self.span(node) for read, node in reversed(list(self.reads()))}
-        return self._first_reads.get(name)
-
     def refusal(self, code: str, message: str, line: int = 1, column: int = 0) -> CompileError:
         start = self.position(line, column, in_bytes=False)
         return CompileError.single(code, message, Span(self.source, start, start + 1))
 
 
-def parse(text: str, name: str = "<formula>") -> Parsed:
-    """Parse a formula, or raise `CompileError`."""
+def parse(text: str, name: str = "<formula>", is_program: bool = False) -> Parsed:
+    """Parse a formula or a program, or raise `CompileError`."""
     check_deadline()
-    parsed = Parsed(Source(clean_text(text, "a formula", MOST_CHARACTERS), name))
+    parsed = Parsed(
+        Source(clean_text(text, "a program" if is_program else "a formula", MOST_CHARACTERS), name), is_program
+    )
     code = parsed.source.text.strip()
-    if not code:
+    if not (code or is_program):
         raise parsed.refusal("formula.syntax", "the formula is empty")
     try:
         _ = parsed.tree
@@ -186,8 +180,8 @@ def parse(text: str, name: str = "<formula>") -> Parsed:
         signs = (found for found in _SIGNS.finditer(parsed.source.text, max(start - 1, 0)) if found.end() > start)
         if (sign := next(signs, None)) and sign.start() <= start and sign[0] in _HINTS:
             message = _HINTS[sign[0]]
-        elif "\n" in code and (error.lineno or 1) > 1 and error.msg in ("invalid syntax", "unexpected indent"):
-            message = "a formula is one expression; to spread it over several lines, put it in brackets"
+        elif _CONTINUED.search(parsed.source.text[max(start - 10, 0) : start + 10]) and "\n" in code:
+            message += "; to spread an expression over several lines, put it in brackets"
         raise parsed.refusal(
             "formula.syntax", message, error.lineno or 1, (error.offset or len(code) + 1) - 1
         ) from None
@@ -200,27 +194,45 @@ def parse(text: str, name: str = "<formula>") -> Parsed:
     return parsed
 
 
+def _is_shallow(code: str) -> bool:
+    return len(code) + 40 * sum(map(code.count, "([{")) <= _SHALLOW
+
+
 def _tree_of(code: str) -> ast.expr:
-    read: Callable[[str], ast.expr] = _quietly if _SUSPECT.search(code) else _read
-    if len(code) + 40 * sum(map(code.count, "([{")) <= _SHALLOW:
+    read: Callable[[str], ast.expr] = partial(_quietly if _SUSPECT.search(code) else parse_python, mode="eval")
+    if _is_shallow(code):
         return read(code)
     if len(code) > _MOST_AT_ONCE:
         read = partial(parse_in_chunks, read=read)
     return _on_a_large_stack(lambda: _with_flat_hold(read(code)))
 
 
-def _read(code: str) -> ast.expr:
-    return parse_python(code, "eval")  # type: ignore[no-any-return]
+def _statements_of(code: str, indent: str) -> ast.Module:
+    def read() -> ast.Module:
+        return ast.Module(parse_statements(code, indent, partial(_quietly, mode="exec"), _MOST_AT_ONCE), [])
+
+    return read() if _is_shallow(code) else _on_a_large_stack(lambda: _with_flat_hold(read()))
 
 
-def _quietly(code: str) -> ast.expr:
+def _quietly(code: str, mode: str) -> Any:
     """Parse without CPython's warnings, as of `"\\d"` and `1if`. A tenant's spelling must not reach the host's log."""
     with PARSING, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return _read(code)
+        return parse_python(code, mode)
 
 
-def _with_flat_hold(tree: ast.expr) -> ast.expr:
+def _call_of(entry: EntryCall, module: ast.Module) -> ast.stmt:
+    """The statement that makes the host's call. It stands at the place of the function's name."""
+    function = next(each for each in module.body if getattr(each, "name", None) == entry.function)
+    column = function.col_offset + len("def ")
+    place: dict[str, Any] = {"lineno": function.lineno, "col_offset": column, "end_lineno": function.lineno}
+    place["end_col_offset"] = column + len(entry.function.encode())
+    name, *arguments = (ast.Name(each, ast.Load(), **place) for each in (entry.function, *entry.inputs))
+    keywords = [ast.keyword(*pair, **place) for pair in zip(entry.keywords, arguments[entry.positional :], strict=True)]
+    return ast.Expr(ast.Call(name, list(arguments[: entry.positional]), keywords, **place), **place)
+
+
+def _with_flat_hold(tree: _T) -> _T:
     """The tree, holding a list of its nodes. From 3.13, CPython would otherwise free them by recursing in C."""
     if sys.version_info >= (3, 13):
         # A list frees its last item first, so each parent goes while its children are still held.
@@ -228,9 +240,9 @@ def _with_flat_hold(tree: ast.expr) -> ast.expr:
     return tree
 
 
-def _on_a_large_stack(function: Callable[[], ast.expr]) -> ast.expr:
+def _on_a_large_stack(function: Callable[[], _T]) -> _T:
     """Run a parse on a thread of its own. CPython's parser recurses in C, as deep as a main thread's stack allows."""
-    outcome: list[ast.expr | BaseException] = []
+    outcome: list[_T | BaseException] = []
 
     def work() -> None:
         try:

@@ -160,3 +160,16 @@ RULES: dict[Yields, Callable[[PyType, Operands, Literals], PyType]] = {
     Yields.VALUES: _view(lambda table: table.item or UNKNOWN),
     Yields.PAIRS: _view(_pair),
 }
+
+
+def general(yields: Yields, result: PyType, operands: Operands) -> PyType:
+    """What a general overload gives. Even of an object that is no listed container, the items may be known."""
+    items = [each.iterated for each in operands]
+    if yields is Yields.INTEGERS:
+        return result._replace(item=of(W64))
+    if yields is Yields.SAME_ITEMS and len(items) == 1:
+        return result._replace(item=items[0], depth=operands[0].depth)
+    if yields in (Yields.NUMBERED, Yields.ZIPPED) and items:
+        parts = [of(W64), items[0]] if yields is Yields.NUMBERED else items
+        return result._replace(item=container(TUPLE, join_all(parts), parts=parts))
+    return result

@@ -15,7 +15,7 @@ from pinfold.frontends.python.parse import MOST_DEPTH, MOST_PARTS, TOO_DEEP, TOO
 from pinfold.support.deadline import check_deadline
 
 
-def _parts(node: ast.expr) -> int:
+def _parts(node: ast.AST) -> int:
     """What a node counts towards the size limit. Each link of a chain, and each argument, may be an operation."""
     if type(node) is ast.Constant:
         return 0
@@ -26,9 +26,9 @@ def _parts(node: ast.expr) -> int:
     return 1
 
 
-def walk(parsed: Parsed, node: ast.expr, handle: Callable[[ast.expr], Any]) -> Any:
+def walk(parsed: Parsed, node: ast.AST, handle: Callable[[Any], Any]) -> Any:
     """The outcome of the root of a tree."""
-    waiting: list[Generator[ast.expr, Any, Any]] = []
+    waiting: list[Generator[ast.AST, Any, Any]] = []
     parts = 0
     while True:
         parts += _parts(node)

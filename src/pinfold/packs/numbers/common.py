@@ -25,7 +25,7 @@ def python(
     spelling: str, parameters: Sequence[Type], result: Type, evaluator: Any, native: object, effects: Effect = TRAPS
 ) -> Descriptor:
     """Declare an overload of one of Python's numeric operators or functions."""
-    id = ".".join(["py", spelling, *map(str, parameters)])
+    id = ".".join(["py", spelling.removeprefix("math."), *map(str, parameters)])
     row = BUILTINS[spelling]
     named = {"feature": row.feature, "spelling": row.name}
     return builtin(PACK, id, parameters, result, evaluator, native, effects, spelling, **named)

@@ -58,7 +58,7 @@ UNARY = {
 }
 python("log", _TWO, F64, math.log, lambda a, base: DIVIDE(UNARY["log"](a), UNARY["log"](base)))
 python("sqrt", _ONE, F64, math.sqrt, lambda a: guard(F.lt(a, 0.0), SQRT(a), DOMAIN))
-POWER = python("pow", _TWO, F64, math.pow, power_with_errors(library_power, DOMAIN, DOMAIN))
+POWER = python("math.pow", _TWO, F64, math.pow, power_with_errors(library_power, DOMAIN, DOMAIN))
 python("degrees", _ONE, F64, math.degrees, lambda a: F.mul(a, 180 / math.pi), _PURE)
 python("radians", _ONE, F64, math.radians, lambda a: F.mul(a, math.pi / 180), _PURE)
 python("isnan", _ONE, BOOL, "a != a", is_nan, _PURE)

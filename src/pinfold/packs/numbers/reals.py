@@ -33,7 +33,7 @@ from pinfold.packs.words import W64, W, checked
 from pinfold.semantics import Descriptor, Effect, Inline, Operand, Term
 
 BY_ZERO = Fault(ZeroDivisionError, "float division by zero")
-COMPLEX = Fault(ValueError, "a negative number to a fractional power is complex")
+COMPLEX = Fault(ValueError, "a negative number to a fractional power is complex", is_refusal=True)
 _ONE, _TWO = [F64], [F64, F64]
 
 for _spelling, _descriptor in {"+": F.add, "-": F.sub, "*": F.mul, "-x": F.neg, "abs": F.abs}.items():

@@ -4,7 +4,32 @@ Only what is declared here can be reached, and only on instances of exactly the 
 grows with its operands pays for that work before it starts.
 """
 
-from pinfold.packs.values import containers, decimals, formatting, patterns, reductions, text, times
+from pinfold.packs.values import (
+    containers,
+    decimals,
+    displays,
+    formatting,
+    functions,
+    host_values,
+    ownership,
+    patterns,
+    reductions,
+    text,
+    times,
+)
 from pinfold.packs.values.types import PACK
 
-__all__ = ["PACK", "containers", "decimals", "formatting", "patterns", "reductions", "text", "times"]
+__all__ = [
+    "PACK",
+    "containers",
+    "decimals",
+    "displays",
+    "formatting",
+    "functions",
+    "host_values",
+    "ownership",
+    "patterns",
+    "reductions",
+    "text",
+    "times",
+]

@@ -1,72 +1,72 @@
-"""Lists, tuples, dicts and sets: reading them and building them."""
+"""Lists, tuples, dicts and sets: their operators, and reading them."""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from pinfold.diagnostics import suggestion
+from pinfold.errors import uncatchable
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.bools import BOOL
-from pinfold.packs.declare import TRAPS, builtin
+from pinfold.packs.declare import TRAPS
 from pinfold.packs.floats import F64
 from pinfold.packs.values import decimals, text, times  # noqa: F401  (Their overloads must be tried first.)
-from pinfold.packs.values.objects import record_of
-from pinfold.packs.values.shortcuts import ALWAYS_PAYING, ATTEMPTS, TOO_LARGE
+from pinfold.packs.values.exceptions import caught_as
+from pinfold.packs.values.internals import TABLES, DefaultDict, Failure, Internal, kind_of
+from pinfold.packs.values.iterators import ITEM_BYTES, chunks, metered
+from pinfold.packs.values.objects import record_of, shown
+from pinfold.packs.values.shortcuts import ATTEMPTS, TOO_LARGE
 from pinfold.packs.values.types import (
     ATOMS,
+    CONTAINERS,
     DATES,
     DICT,
     LIST,
     OBJECT,
-    PACK,
+    PAYING,
     READY,
     SET,
     SHORT,
+    STATEFUL,
     STR,
     TUPLE,
-    Done,
     admit,
+    as_table,
     is_mapping,
+    is_ready,
+    plumbing,
     value_callable,
-    whole,
 )
 from pinfold.packs.values.walks import (
+    LONG_KEY,
     NOT_THERE,
     ORDERINGS,
-    as_iterable,
+    are_atoms,
     as_key,
+    as_set,
+    classes_in,
     equal,
     find_key,
+    is_flat,
+    key_chunks,
     ordered,
     refuse,
-    within_depth,
+    survey,
+    within_time,
 )
-from pinfold.packs.words import SMALL, W64
-from pinfold.semantics import Descriptor, Effect, Inline, Refusal, Site, Type
-
-ITEM_BYTES = 128
-"""An item's place in a container, and a small value of its own."""
-
-_MOST_SUGGESTING = 1_000_000
-"""The nanoseconds that the search for a near name takes at worst."""
+from pinfold.packs.words import W64, overflow
+from pinfold.semantics import Effect, Inline, Refusal, Site, Type
 
 VALUES_AS_OPERAND = "no operator takes `values()`; sort them first"
 
 _charged = partial(value_callable, charged=True)
-
-
-def _plumbing(
-    id: str, parameters: list[Type] | None, result: Type | None, evaluator: Any, effects: Effect, **more: Any
-) -> Descriptor:
-    """A callable that the front end emits for syntax, and that no name leads to."""
-    return builtin(PACK, f"py.{id}", parameters, result, evaluator, None, effects, **more)
 
 
 def _check_box(site: Site) -> Type:
@@ -75,22 +75,15 @@ def _check_box(site: Site) -> Type:
     return OBJECT
 
 
-def _objects_to(result: Type) -> Callable[[Site], Type]:
-    def check(site: Site) -> Type:
-        if any(type is not OBJECT for type in site.arguments):
-            raise Refusal("type.mismatch", "every argument must be an object")
-        return result
-
-    return check
-
-
-BOX = _plumbing("box", None, None, "a", Effect.PURE, hook=_check_box)
+BOX = plumbing("box", None, None, "a", Effect.PURE, hook=_check_box)
 
 
 def truth(execution: Execution, value: Any) -> bool:
     value = admit(value, execution)
     if type(value) in READY or type(value) is int:
         return bool(value)
+    if issubclass(type(value), Internal):
+        return value.truth()  # type: ignore[no-any-return]
     return len(value) > 0 if is_mapping(value) else bool(record_of(execution, value) or refuse(value))
 
 
@@ -99,7 +92,7 @@ _charged("bool", [OBJECT], BOOL, _TRUTH)
 
 _charged("==", [OBJECT, OBJECT], BOOL, equal)
 _charged("!=", [OBJECT, OBJECT], BOOL, lambda execution, left, right: not equal(execution, left, right))
-EQUALS_TEXT = _plumbing(
+EQUALS_TEXT = plumbing(
     "equals_text", [OBJECT, STR], BOOL, Inline("b == c if type(b) is str else equal(a, b, c)", equal=equal), TRAPS,
     providers=(EXECUTION,),
 )  # fmt: skip
@@ -117,25 +110,51 @@ def _repeat(execution: Execution, first: Any, second: Any) -> Any:
     return items * count
 
 
-def _positions(execution: Execution, items: Any, wanted: Any) -> Any:
-    for index, item in enumerate(items):
-        execution.charge(12)
-        if equal(execution, item, wanted, 1):
-            yield index
+def _searched(execution: Execution, items: Any, wanted: Any) -> Iterator[tuple[Sequence[Any], Any]]:
+    """Chunks in which CPython can search for a value, each with what to search it for."""
+    is_simple = (type(wanted) is str and len(wanted) < LONG_KEY) or type(wanted) is int
+    is_simple |= type(wanted) is tuple and is_flat(wanted)
+    for chunk in chunks(execution, items):
+        if (is_simple and execution.is_plain) or _is_searchable(execution, chunk, wanted, is_simple):
+            execution.charge(len(chunk) * (len(wanted) // 64 if type(wanted) is str else 0))
+            yield chunk, wanted
+        else:
+            yield from (((equal(execution, item, wanted, 1),), True) for item in metered(execution, chunk, 12))
 
 
-def _position(execution: Execution, items: Any, wanted: Any) -> Any:
-    for index in _positions(execution, items, wanted):
-        return index
-    raise ValueError("the value is not in the list")
+def _is_searchable(execution: Execution, chunk: Sequence[Any], wanted: Any, is_simple: bool) -> bool:
+    if is_simple and type(wanted) is tuple:
+        return survey(execution, chunk, _SEARCHABLE | {tuple}) is not None
+    return (is_simple or (type(wanted) is float and wanted == wanted)) and classes_in(chunk) <= _SEARCHABLE
 
 
-def _among(execution: Execution, wanted: Any, items: Any) -> bool:
-    return next(_positions(execution, items, wanted), None) is not None
+_SEARCHABLE = frozenset({type(None), bool, int, float, str})
 
 
-def _has_key(execution: Execution, key: Any, table: Any) -> bool:
-    return find_key(execution, table, key) is not NOT_THERE and (type(key) is str or equal(execution, key, key))
+def position(execution: Execution, items: Any, wanted: Any) -> int:
+    passed = 0
+    for chunk, sought in _searched(execution, items, wanted):
+        with suppress(ValueError):
+            return passed + chunk.index(sought)
+        passed += len(chunk)
+    if type(items) is tuple:
+        raise ValueError("tuple.index(x): x not in tuple")
+    raise ValueError(f"{shown(wanted)} is not in {kind_of(items)}")
+
+
+def occurrences(execution: Execution, items: Any, wanted: Any) -> int:
+    return sum(chunk.count(sought) for chunk, sought in _searched(execution, items, wanted))
+
+
+def among(execution: Execution, wanted: Any, items: Any) -> bool:
+    return any(sought in chunk for chunk, sought in _searched(execution, items, wanted))
+
+
+def has_key(execution: Execution, key: Any, table: Any) -> bool:
+    key = frozenset(key) if type(key) is set and type(table) in (set, frozenset) else key
+    if find_key(execution, table, key) is NOT_THERE:
+        return False
+    return type(key) in (str, int) or equal(execution, key, key)
 
 
 def _among_literals(
@@ -156,35 +175,35 @@ def _among_literals(
 
 
 _AMONG = f"b in values if type(b) is str and len(b) < {SHORT} else among(a, b, values, decimals, hashed)"
-AMONG = _plumbing(
+AMONG = plumbing(
     "among", [OBJECT], BOOL, Inline(_AMONG, among=_among_literals), TRAPS,
     required={"values": frozenset, "decimals": frozenset, "hashed": bool}, providers=(EXECUTION,),
 )  # fmt: skip
 
 
-def _sliced(execution: Execution, items: Any, *bounds: Any) -> Any:
+def slice_of(*bounds: Any) -> slice:
     for bound in bounds:
         if type(bound) not in (int, bool, type(None)):
-            raise TypeError("slice indices must be integers or None")
-    size = len(range(len(items))[slice(*bounds)]) * (text.width(items) if type(items) is str else 8)
-    execution.afford(size * 2, size)
-    return items[slice(*bounds)]
+            raise TypeError("slice indices must be integers or None or have an __index__ method")
+    return slice(*bounds)
 
 
-def _is_ready(expression: str) -> str:
-    """A test that the value, left in `t`, needs nothing from `admit`."""
-    return f"type(t := {expression}) in ready or type(t) is int and {-SMALL} <= t <= {SMALL}"
+def _sliced(execution: Execution, items: Any, start: Any, stop: Any, step: Any) -> Any:
+    part = slice_of(start, stop, step)
+    size = len(range(len(items))[part]) * (8 if type(items) is not str else 1 if items.isascii() else 4)
+    execution.afford(size * 2, size + 64)
+    return items[part]
 
 
-_ITEM = Inline(f"t if {_is_ready('b[c]')} else admit(t, a)", ready=READY, admit=admit)
-_READY_ITEM = Inline(f"t if {_is_ready('a[b]')} else too_large", ready=READY, too_large=TOO_LARGE)
+_ITEM = Inline(f"t if {is_ready('b[c]')} else admit(t, a)", ready=READY, admit=admit)
+_READY_ITEM = Inline(f"t if {is_ready('a[b]')} else too_large", ready=READY, too_large=TOO_LARGE)
 for _type in (LIST, TUPLE):
     _charged("+", [_type, _type], _type, _concatenate)
     _charged("*", [_type, W64], _type, _repeat)
     _charged("*", [W64, _type], _type, _repeat)
-    _charged("in", [OBJECT, _type], BOOL, _among)
-    _charged(".index", [_type, OBJECT], W64, _position)
-    _charged(".count", [_type, OBJECT], W64, lambda *operands: sum(1 for _ in _positions(*operands)))
+    _charged("in", [OBJECT, _type], BOOL, among)
+    _charged(".index", [_type, OBJECT], W64, position)
+    _charged(".count", [_type, OBJECT], W64, occurrences)
     ATTEMPTS[_charged("[]", [_type, W64], OBJECT, _ITEM)] = _READY_ITEM
     for _operator, _compare in ORDERINGS.items():
         _charged(_operator, [_type, _type], BOOL, partial(ordered, _compare))
@@ -193,7 +212,7 @@ for _type in (LIST, TUPLE, STR):
 for _type in (LIST, TUPLE, DICT, SET):
     value_callable("len", [_type], W64, "len(a)", effects=Effect.PURE)
 for _type in (DICT, SET):
-    _charged("in", [OBJECT, _type], BOOL, _has_key)
+    _charged("in", [OBJECT, _type], BOOL, has_key)
 value_callable("[]", [STR, W64], STR, "a[b]")
 
 
@@ -206,18 +225,31 @@ def lookup(execution: Execution, table: dict[Any, Any], key: Any) -> Any:
         return admit(table[there], execution)
     if isinstance(table, Counter):
         return 0
-    raise KeyError(_no_key(execution, table, key))
+    if type(table) is DefaultDict and table.factory is not None:
+        execution.allocate(ITEM_BYTES)
+        value = table[as_key(execution, key, len(table))] = table.factory(execution)
+        return value
+    raise no_key(table, key)
 
 
-def _no_key(execution: Execution, table: dict[Any, Any], key: Any) -> str:
-    """The message for an absent key. It is paid for, since under on_error="null" every row may need one."""
-    if type(key) is not str:
-        is_brief = type(key) in ATOMS and key.__sizeof__() < decimals.SMALL_BYTES
-        return f"there is no key {key if is_brief else '...'!r}"
-    shown = key[:100]
-    known = [each for each in islice(table, 200) if type(each) is str] if len(table) < 200 else []
-    execution.afford(min(len(known) * len(shown) * 200, _MOST_SUGGESTING))
-    return f"there is no key {shown!r}{suggestion(shown, known) if known else ''}"
+class _Absence:
+    """The message for an absent key, which is worded only if no `except` catches its error."""
+
+    def __init__(self, table: Any, key: Any) -> None:
+        self.key = key
+        self.known = list(table) if type(key) is str and type(table) in CONTAINERS and len(table) < 200 else []
+
+    def __str__(self) -> str:
+        key = self.key
+        if type(key) is not str:
+            is_brief = type(key) in ATOMS and key.__sizeof__() < decimals.SMALL_BYTES
+            return f"there is no key {key if is_brief or (type(key) is tuple and is_flat(key)) else '...'!r}"
+        known = [each for each in self.known if type(each) is str]
+        return f"there is no key {key[:100]!r}{suggestion(key[:100], known) if known else ''}"
+
+
+def no_key(table: Any, key: Any) -> KeyError:
+    return caught_as(KeyError(_Absence(table, key)), Failure(KeyError, (key,)))
 
 
 def get(execution: Execution, table: dict[Any, Any], key: Any, default: Any = None) -> Any:
@@ -229,7 +261,7 @@ def get(execution: Execution, table: dict[Any, Any], key: Any, default: Any = No
 
 def _view(name: str, execution: Execution, table: dict[Any, Any]) -> list[Any]:
     execution.afford(len(table) * 80, len(table) * 72)
-    return list(getattr(whole(table, execution), name)())
+    return list(getattr(as_table(table, execution), name)())
 
 
 _charged("[]", [DICT, OBJECT], OBJECT, lookup)
@@ -239,8 +271,8 @@ for _name in ("keys", "values", "items"):
     _charged(f".{_name}", [DICT], LIST, partial(_view, _name))
 
 # `otherwise` takes every case but a plain value under that key of a plain dict.
-_FIELD = f"t if type(b) is dict and ({_is_ready('b.get(key, absent)')}) else otherwise(a, b)"
-FIELD = _plumbing(
+_FIELD = f"t if type(b) is dict and ({is_ready('b.get(key, absent)')}) else otherwise(a, b)"
+FIELD = plumbing(
     "field", [OBJECT], OBJECT,
     Inline(_FIELD, ready=READY, absent=object()), TRAPS,
     required={"key": str, "otherwise": object}, providers=(EXECUTION,),
@@ -260,51 +292,58 @@ def _holds_none(execution: Execution, iterable: Any) -> bool:
     return type(None) in map(type, iterable)
 
 
-def _unpack(execution: Execution, iterable: Any, count: int) -> tuple[Any, ...]:
-    iterable = as_iterable(execution, iterable)
-    if len(iterable) != count:
-        raise ValueError(f"expected {count} values to unpack, found {len(iterable)}")
-    return tuple(iterable)
-
-
-def _append(execution: Execution, items: list[Any], item: Any) -> None:
-    execution.allocate(ITEM_BYTES)
-    items.append(item)
-
-
-def _build(cls: type, execution: Execution, *items: Any) -> Any:
-    execution.afford(len(items) * 20, 64 + len(items) * ITEM_BYTES)
-    return cls(items)
-
-
-def _table(execution: Execution, flat: list[Any]) -> dict[Any, Any]:
-    table: dict[Any, Any] = {}
-    for key, value in zip(flat[::2], flat[1::2], strict=True):
-        execution.charge(4)
-        table[as_key(execution, key, len(table))] = value
+def table_of(execution: Execution, keys: Any, values: Iterable[Any], table: Any = None) -> Any:
+    """A dict, or the one given, with each key set to its value."""
+    table, rest = {} if table is None else table, iter(values)
+    update = OrderedDict.update if type(table) is OrderedDict else dict.update
+    for chunk in key_chunks(execution, keys):
+        update(table, zip(chunk, rest, strict=False))
     return table
 
 
-def _set(execution: Execution, items: list[Any]) -> set[Any]:
-    members: set[Any] = set()
-    for item in items:
-        execution.charge(4)
-        members.add(as_key(execution, item, len(members)))
-    return members
+def merge_into(execution: Execution, table: Any, other: Any) -> Any:
+    """Set each key of a mapping in a table, and give the table."""
+    other = as_table(other, execution)
+    execution.afford(len(other) * 30, len(other) * 16)
+    return table_of(execution, list(other), list(other.values()), table)
 
 
-def _merged(execution: Execution, first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
-    execution.afford((len(first) + len(second)) * 100, (len(first) + len(second)) * ITEM_BYTES)
-    return _table(
-        execution, [each for table in (first, second) for item in whole(table, execution).items() for each in item]
-    )
+def emptied(table: Any) -> Any:
+    """An empty table of the same class."""
+    made = type(table)() if type(table) in TABLES else {}
+    if type(made) is DefaultDict:
+        made.factory = table.factory
+    return made
 
 
-def _on_sets(operation: Callable[[Any, Any], Any], execution: Execution, first: Any, second: Any) -> Any:
-    """An operator on two sets. Their union is built first, which pays for any keys that collide between them."""
-    execution.afford((len(first) + len(second)) * 100, (len(first) + len(second)) * ITEM_BYTES)
-    _set(execution, [*first, *second])
-    return operation(_set(execution, first), _set(execution, second))
+def combine_counts(spelling: str, execution: Execution, first: Any, second: Any, in_place: bool = False) -> Any:
+    """An operator on a counter, whose methods are written in Python and take about a microsecond for each key."""
+    found = survey(execution, [first, second], (ATOMS - {Decimal}) | {Counter, dict, tuple}) or refuse(second)
+    execution.afford(found.weight * 2, found.weight)
+    if is_mapping(second):
+        merge_into(execution, merge_into(execution, {}, first), second)  # That pays for keys that collide.
+    plain, changing = _COUNTING[spelling]
+    counts = (changing if in_place else plain)(first, second)
+    return counts if are_atoms(execution, counts.values()) else overflow()
+
+
+_COUNTING: dict[str, tuple[Any, Any]] = {
+    "+": (operator.add, operator.iadd), "-": (operator.sub, operator.isub),
+    "|": (operator.or_, operator.ior), "&": (operator.and_, operator.iand),
+}  # fmt: skip
+
+
+def _merged(execution: Execution, first: Any, second: Any) -> Any:
+    if type(first) is Counter and type(second) is Counter:
+        return combine_counts("|", execution, first, second)
+    special: Any = next((each for each in (first, second) if type(each) in (OrderedDict, DefaultDict)), {})
+    return merge_into(execution, merge_into(execution, emptied(special), first), second)
+
+
+def on_sets(operation: Callable[[Any, Any], Any], execution: Execution, first: Any, second: Any) -> Any:
+    """An operation on two sets, or on the items of iterables."""
+    result = within_time(execution, operation, as_set(execution, first), as_set(execution, second))
+    return frozenset(result) if type(first) is frozenset and type(result) is set else result
 
 
 def _view_as_operand(execution: Execution, receiver: Any, items: Any, set_like: bool) -> Any:
@@ -313,57 +352,35 @@ def _view_as_operand(execution: Execution, receiver: Any, items: Any, set_like: 
         return items
     if not set_like:
         raise TypeError(VALUES_AS_OPERAND)
-    return _view_as_set(execution, items)
-
-
-def _view_as_set(execution: Execution, items: Any) -> set[Any]:
-    items = as_iterable(execution, items)
-    execution.allocate(len(items) * ITEM_BYTES)
-    return _set(execution, items)
+    return as_set(execution, items)
 
 
 _charged("|", [DICT, DICT], DICT, _merged)
 for _operator, _operation in {"|": operator.or_, "&": operator.and_, "-": operator.sub, "^": operator.xor}.items():
-    _charged(_operator, [SET, SET], SET, partial(_on_sets, _operation))
+    _charged(_operator, [SET, SET], SET, partial(on_sets, _operation))
 for _operator, _operation in ORDERINGS.items():
-    _charged(_operator, [SET, SET], BOOL, partial(_on_sets, _operation))
+    _charged(_operator, [SET, SET], BOOL, partial(on_sets, _operation))
 
-_STATE = Effect.WRITES_STATE | TRAPS
-_PAYING: dict[str, Any] = {"providers": (EXECUTION,)}
-_ITERATOR = Inline("iter(b if type(b) is list else as_iterable(a, b))", as_iterable=as_iterable)
-ITERATE = _plumbing("iterate", [OBJECT], OBJECT, _ITERATOR, Effect.ALLOCATES | TRAPS, **_PAYING)
-NEXT = _plumbing(
-    "next",
-    [OBJECT],
-    OBJECT,
-    Inline(f"t if {_is_ready('next(b, done)')} else admit(t, a)", done=Done(), ready=READY, admit=admit),
-    _STATE,
-    **_PAYING,
+AS_SET = plumbing("as_set", [OBJECT], SET, as_set, TRAPS, **PAYING)
+AS_OPERAND = plumbing(
+    "as_operand", [OBJECT, OBJECT], OBJECT, _view_as_operand, TRAPS, required={"set_like": bool}, **PAYING
 )
-AS_SET = _plumbing("as_set", [OBJECT], SET, _view_as_set, TRAPS, **_PAYING)
-AS_OPERAND = _plumbing(
-    "as_operand", [OBJECT, OBJECT], OBJECT, _view_as_operand, TRAPS, required={"set_like": bool}, **_PAYING
-)
-HOLDS_NONE = _plumbing("holds_none", [OBJECT], BOOL, _holds_none, TRAPS, **_PAYING)
-IS_DONE = _plumbing("is_done", [OBJECT], BOOL, Inline("type(a) is Done", Done=Done), Effect.PURE)
-UNPACK = _plumbing("unpack", [OBJECT], TUPLE, _unpack, TRAPS, required={"count": int}, **_PAYING)
-NEW_LIST = _plumbing(
-    "list", None, None, partial(_build, list), Effect.ALLOCATES | TRAPS, hook=_objects_to(LIST), **_PAYING
-)
-NEW_TUPLE = _plumbing("tuple", None, None, partial(_build, tuple), TRAPS, hook=_objects_to(TUPLE), **_PAYING)
-APPEND = _plumbing("append", [LIST, OBJECT], None, _append, _STATE, **_PAYING)
-# A list is written only until one of these closes it, which is why reading one is repeatable.
-CLOSE = {
-    LIST: _plumbing("close_list", [LIST], LIST, "a", _STATE),
-    DICT: _plumbing("close_dict", [LIST], DICT, _table, _STATE, **_PAYING),
-    SET: _plumbing("close_set", [LIST], SET, _set, _STATE, **_PAYING),
-}
-WITHIN_DEPTH = {
-    type: _plumbing(f"within_depth.{type}", [type], type, within_depth, TRAPS, **_PAYING)
-    for type in (LIST, TUPLE, DICT, SET)
-}
-# The parts of an f-string are literals, or short, or have paid for their place in it.
-JOIN = _plumbing("join", None, None, lambda *texts: "".join(texts), TRAPS, hook=_objects_to(STR))
-ALWAYS_PAYING[JOIN] = _plumbing(
-    "join.paying", None, None, lambda x, *texts: text.join(x, "", texts), TRAPS, hook=_objects_to(STR), **_PAYING
-)
+HOLDS_NONE = plumbing("holds_none", [OBJECT], BOOL, _holds_none, TRAPS, **PAYING)
+
+
+def identical(execution: Execution, first: Any, second: Any) -> bool:
+    """The operator `is`. Whether two equal numbers, strings or tuples are one object is an accident of CPython's."""
+    if type(first) is not type(second) or type(first) in (bool, type(None)) or type(first) not in _VALUE_CLASSES:
+        return first is second
+    if first is second and type(first) not in ATOMS:
+        return True
+    is_equal = equal(execution, first, second)
+    if (not is_equal and type(first) is not float) or (type(first) is int and -5 <= first <= 256):
+        return is_equal
+    raise uncatchable(
+        TypeError(f"`is` cannot tell whether two equal values of type {kind_of(first)} are one; write `==`")
+    )
+
+
+_VALUE_CLASSES = ATOMS | {tuple, frozenset, range}
+IDENTICAL = plumbing("identical", [OBJECT, OBJECT], BOOL, identical, STATEFUL, **PAYING)

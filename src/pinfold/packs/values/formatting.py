@@ -1,4 +1,4 @@
-"""Values as text: `str`, f-strings, `%` and `strftime`. `str.format` reads attributes, so it is not offered."""
+"""Values as text: `str`, f-strings, `%` and `strftime`."""
 
 from __future__ import annotations
 
@@ -12,10 +12,22 @@ from typing import Any
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.decimals import CONTEXT
+from pinfold.packs.values.internals import TABLES
 from pinfold.packs.values.objects import Snapshot, fields_in
 from pinfold.packs.values.shortcuts import pay_when_repeated
 from pinfold.packs.values.text import width
-from pinfold.packs.values.types import ATOMS, DATE, DATES, DATETIME, OBJECT, PACK, SHORT, STR, value_callable
+from pinfold.packs.values.types import (
+    ATOMS,
+    CONTAINERS,
+    DATE,
+    DATES,
+    DATETIME,
+    OBJECT,
+    PACK,
+    SHORT,
+    STR,
+    value_callable,
+)
 from pinfold.packs.values.walks import cleaned
 from pinfold.packs.words import overflow
 from pinfold.semantics import Inline
@@ -42,8 +54,8 @@ def _strings_in(value: Any) -> Iterator[str]:
             yield value
         elif type(value) is Snapshot:
             pending += fields_in(value)
-        elif type(value) not in ATOMS:
-            pending += value.items() if type(value) is dict else value
+        elif type(value) in CONTAINERS:
+            pending += value.items() if type(value) in TABLES else value
 
 
 def _joining(strings: list[str]) -> int:
@@ -55,22 +67,25 @@ def _joining(strings: list[str]) -> int:
     return 4 * sum(narrow) * (1 if len(narrow) == len(strings) else 4)
 
 
-def _convert(conversion: Callable[[Any], str], execution: Execution, value: Any) -> str:
+def as_text(conversion: Callable[[Any], str], execution: Execution, value: Any) -> str:
     if type(value) is str and conversion is str:
         return value
+    if type(value) in (bool, int, float):
+        execution.afford(400, 80)
+        return conversion(value)
     value, size = cleaned(execution, value)
-    if type(value) not in ATOMS:
+    if type(value) not in ATOMS and size * 16 > execution.memory:  # Only near the limit is a close bound worth a walk.
         execution.allocate(_joining(list(_strings_in(value))))
     execution.afford(size * 4, size)
-    if type(value) in (bool, int, float):
-        return conversion(value)
     with decimal.localcontext(CONTEXT):
-        return conversion(value)
+        text = conversion(value)
+    execution.allocate(max(text.__sizeof__() - size, 0))
+    return text
 
 
-def _format(execution: Execution, value: Any, specification: str) -> str:
+def formatted(execution: Execution, value: Any, specification: str) -> str:
     if not specification:
-        return _convert(str, execution, value)
+        return as_text(str, execution, value)
     value, size = (value, len(value) * width(value)) if type(value) is str else cleaned(execution, value)
     if type(value) in DATES:
         size += len(specification) * 1024  # CPython gives `strftime` up to 256 characters for each.
@@ -87,7 +102,7 @@ def _format(execution: Execution, value: Any, specification: str) -> str:
 
 def _part(execution: Execution, value: Any, specification: str) -> str:
     """A part of an f-string. It also pays for its place in the whole, which another may make four bytes wide."""
-    text = _format(execution, value, specification)
+    text = formatted(execution, value, specification)
     execution.afford(len(text) * 4, len(text) * 4)
     return text
 
@@ -120,7 +135,7 @@ def _interpolate(execution: Execution, template: str, operands: Any) -> Any:
 
 value_callable("str", [STR], STR, "a")
 CONVERSIONS = {
-    letter: value_callable(spelling, [OBJECT], STR, partial(_convert, conversion), charged=True)
+    letter: value_callable(spelling, [OBJECT], STR, partial(as_text, conversion), charged=True)
     for letter, spelling, conversion in (("s", "str", str), ("r", "!r", repr), ("a", "!a", ascii))
 }
 FORMAT = value_callable("!format", [OBJECT, STR], STR, _part, charged=True)
@@ -129,7 +144,7 @@ MODEST_FORMAT = builtin(
     PACK, "py.format.modest", [OBJECT, STR], STR, Inline(_MODEST, numbers=frozenset({bool, int, float}), part=_part),
     None, TRAPS, providers=(EXECUTION,),
 )  # fmt: skip
-pay_when_repeated(MODEST_FORMAT, _format)
+pay_when_repeated(MODEST_FORMAT, formatted)
 value_callable("%", [STR, OBJECT], STR, _interpolate, charged=True)
 for _type in (DATE, DATETIME):
-    value_callable(".strftime", [_type, STR], STR, lambda x, day, form: form and _format(x, day, form), charged=True)
+    value_callable(".strftime", [_type, STR], STR, lambda x, day, form: form and formatted(x, day, form), charged=True)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import enum
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
-from operator import is_
 from typing import Any
 
 from pinfold.execution import Execution
+from pinfold.packs.values.internals import TABLES, VIEWS, DefaultDict, Internal, Lazy
+from pinfold.packs.values.iterators import extend
 from pinfold.packs.values.objects import DeclaredRecord, Snapshot, member_of
 from pinfold.packs.values.pytypes import PyType
-from pinfold.packs.values.types import ATOMS, SET, admit, whole
-from pinfold.packs.values.walks import MOST_DEPTH
+from pinfold.packs.values.types import ATOMS, CONTAINERS, OBJECT, PAYING, SET, STATEFUL, admit, gives, plumbing, whole
+from pinfold.packs.values.walks import MOST_BUILT_DEPTH, classes_in, survey, too_deep
+from pinfold.semantics import Type
 
 _CONTAINERS = frozenset({list, tuple, set, frozenset, dict})
-_WALKED = _CONTAINERS | {Snapshot}
 
 
 def _built_fields(type: PyType) -> Mapping[str, PyType]:
@@ -104,40 +106,62 @@ def may_hold_snapshots(type: PyType) -> bool:
 
 def with_instances(execution: Execution, value: Any) -> Any:
     """The value with the host's instances for their snapshots. A container that holds none stays the same object."""
-    return _restored(execution, {}, value, 0) if execution.declared else value
+    return exported(execution, value) if execution.declared else value
 
 
-def _restored(execution: Execution, done: dict[int, Any], value: Any, depth: int) -> Any:
-    """`done` has what became of each container so far, by its `id`."""
+def exported(execution: Execution, value: Any, copies: bool = False) -> Any:
+    """A value without any that only running code can hold. With `copies`, none of its containers is the code's own."""
+    if type(value) in ATOMS or (not copies and survey(execution, [value])):
+        return value
+    return _restored(execution, {}, copies, value, 0)
+
+
+def _restored(execution: Execution, done: dict[int, Any], copies: bool, value: Any, depth: int) -> Any:
+    """`done` has each container so far and what became of it, by its `id`."""
     cls = type(value)
     if cls is Snapshot:
         return admit(value, execution)
-    if cls not in _CONTAINERS or depth > MOST_DEPTH:
+    if cls not in CONTAINERS and not issubclass(cls, Internal):
         return value
     if id(value) in done:
-        return done[id(value)]
-    done[id(value)] = value
-    execution.afford(400 + len(value) * 100, 128)
-    parts = [*value, *value.values()] if cls is dict else value
-    if _WALKED.isdisjoint(map(type, parts)):
-        return value
-    execution.afford(len(parts) * 500, len(parts) * 64)
-    restored = [_restored(execution, done, part, depth + 1) for part in parts]
-    if not all(map(is_, restored, parts)):
-        done[id(value)] = _rebuilt(execution, cls, restored)
-    return done[id(value)]
+        return done[id(value)][1]
+    if depth > MOST_BUILT_DEPTH:
+        raise too_deep(MOST_BUILT_DEPTH)
+    done[id(value)] = value, value
+    if cls not in CONTAINERS and cls is not Lazy:
+        return value.exported(execution)
+    parts = extend(execution, extend(execution, [], value), value.values() if cls in TABLES else ())
+    execution.afford(800 + len(parts) * 50, 256)
+    is_changed = copies or cls is DefaultDict or cls is Lazy or cls in VIEWS
+    for index, part in enumerate(() if classes_in(parts) <= ATOMS else parts):
+        execution.charge(8)
+        parts[index] = _restored(execution, done, copies, part, depth + 1)
+        is_changed |= parts[index] is not part
+    if is_changed:
+        done[id(value)] = value, _rebuilt(execution, value, parts)
+    return done[id(value)][1]
 
 
-def _rebuilt(execution: Execution, cls: Any, parts: list[Any]) -> Any:
+def _rebuilt(execution: Execution, like: Any, parts: list[Any]) -> Any:
     """A container of its items, or of its keys and then its values. To hash an instance runs the host's own code."""
-    if cls in (list, tuple):
-        return cls(parts)
-    count = len(parts) // 2 if cls is dict else len(parts)
+    cls = type(like)
+    if cls not in TABLES and cls not in (set, frozenset):
+        return tuple(parts) if cls is tuple else deque(parts, like.maxlen) if cls is deque else parts
+    count = len(parts) // 2 if cls in TABLES else len(parts)
+    execution.allocate(count * 128)
     table = {}
     for index in range(count):
         try:
-            table[parts[index]] = parts[count + index] if cls is dict else None
+            table[parts[index]] = parts[count + index] if cls in TABLES else None
         except TypeError as error:
             raise TypeError(f"the host cannot be given this set or dict ({error}); make a list instead") from None
         execution.look_at_clock()
+    if cls is DefaultDict:
+        return defaultdict(getattr(like.factory, "cls", None), table)
     return table if cls is dict else cls(table)
+
+
+EXPORT = plumbing(
+    "export", [OBJECT], None, lambda x, value, gives, copies: exported(x, value, copies), STATEFUL, hook=gives,
+    required={"gives": Type, "copies": bool}, **PAYING,
+)  # fmt: skip

@@ -6,12 +6,12 @@ import enum
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pinfold.execution import EXECUTION, Execution
+from pinfold.execution import EXECUTION, Execution, Traced
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.pytypes import Record
-from pinfold.packs.values.types import ATOMS, PACK, admit
+from pinfold.packs.values.types import ATOMS, PACK, admit, gives
 from pinfold.packs.words import SMALL
-from pinfold.semantics import Descriptor, Inline, Site, Type
+from pinfold.semantics import Descriptor, Inline, Type
 
 
 class Encoding(NamedTuple):
@@ -52,7 +52,7 @@ class DeclaredRecord(Record):
         self.omissible = omissible
 
 
-class Snapshot:
+class Snapshot(Traced):
     """An instance's fields, in a form that CPython may compare, hash and print. A set holds this for the instance."""
 
     __slots__ = ("_fields", "_instance", "_record")
@@ -121,14 +121,10 @@ def record_of(execution: Execution, value: Any) -> Record | None:
     return found if isinstance(found, Record) else None
 
 
-def _gives(site: Site) -> Type:
-    return site.attributes["gives"]  # type: ignore[no-any-return]
-
-
 def _reading(id: str, expression: str, **required: type) -> Descriptor:
     """A callable on one object. `otherwise` takes what the expression does not, and checks that it `gives` its type."""
     return builtin(
-        PACK, f"py.{id}", None, None, Inline(expression, absent=object()), None, TRAPS, hook=_gives,
+        PACK, f"py.{id}", None, None, Inline(expression, absent=object()), None, TRAPS, hook=gives,
         required={"gives": Type, "otherwise": object, **required}, providers=(EXECUTION,),
     )  # fmt: skip
 

@@ -106,7 +106,9 @@ class PyType(NamedTuple):
         """The type of the items that a loop over it gives."""
         if self.present == {STR}:
             return of(STR)
-        found = self.key if self.present == {DICT} else self.item if self.present <= {LIST, TUPLE, SET} else None
+        found = (
+            self.key if self.present == {DICT} else self.item if self.present <= {LIST, TUPLE, SET, OBJECT} else None
+        )
         return found or UNKNOWN
 
 

@@ -5,70 +5,65 @@ from __future__ import annotations
 import decimal
 import math
 import operator
-from collections import defaultdict
-from collections.abc import Callable, Set
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence, Set
 from decimal import Decimal
-from functools import cmp_to_key, partial
+from functools import cmp_to_key, partial, reduce
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F64
 from pinfold.packs.values import decimals
-from pinfold.packs.values.containers import ITEM_BYTES, truth
+from pinfold.packs.values.containers import combine_counts, truth
+from pinfold.packs.values.functions import as_function
+from pinfold.packs.values.internals import TABLES, Lazy
+from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, chunks, extend, iterate, metered, on_each
 from pinfold.packs.values.objects import Snapshot, fields_in
-from pinfold.packs.values.types import (
-    ATOMS,
-    DICT,
-    LIST,
-    OBJECT,
-    SET,
-    STR,
-    TUPLE,
-    admit,
-    value_callable,
-)
-from pinfold.packs.values.walks import (
-    LONG_DECIMALS,
-    as_iterable,
-    cleaned,
-    ordered,
-)
+from pinfold.packs.values.types import ATOMS, CONTAINERS, DICT, LIST, OBJECT, SET, STR, TUPLE, admit, value_callable
+from pinfold.packs.values.walks import LONG_DECIMALS, NOT_THERE, are_atoms, classes_in, cleaned, ordered, survey
 from pinfold.packs.words import W64
 
 _ITERABLE = (LIST, TUPLE, STR, DICT, SET)
-_NUMBER_NANOSECONDS = 50
-"""To compare or add an `int` or a `float`. Any other item takes longer."""
+_STREAMED = frozenset({bool, int} if sys.version_info >= (3, 12) else {bool, int, float})
+_TESTABLE = ATOMS | CONTAINERS
 
 _charged = partial(value_callable, charged=True)
 
 
-def _items(execution: Execution, iterable: Any) -> tuple[list[Any], int]:
-    """The items, which CPython may now safely compare and add, and nanoseconds to compare each with another."""
-    execution.afford(len(iterable) * 40, len(iterable) * (ITEM_BYTES if type(iterable) is str else 8))
-    items = list(iterable if type(iterable) is list else as_iterable(execution, iterable))
-    classes = set(map(type, items))
-    if classes <= {float, bool} or (classes == {int} and W64.low <= min(items) and max(items) <= W64.high):
-        return items, len(items) * _NUMBER_NANOSECONDS
+class _Comparable(NamedTuple):
+    """Items in a form that CPython may safely compare and add, and the nanoseconds to compare each with another."""
+
+    items: Sequence[Any]
+    weight: int
+    is_simple: bool
+    """Whether they are the items themselves, with no `Decimal` among them that a float or an integer could meet."""
+
+
+def _items(execution: Execution, iterable: Any) -> _Comparable:
+    items = as_iterable(execution, iterable)
+    items = items if type(items) in (list, tuple) else extend(execution, [], items)
+    found = survey(execution, items, ATOMS | {list, tuple})
+    if found and (Decimal not in found.classes or len(found.classes) == 1):
+        return _Comparable(items, found.weight, True)
     # Comparing a long Decimal with a short one may read all of its digits, and any item may meet the longest.
-    if classes == {Decimal}:
-        return items, len(items) * max(map(Decimal.__sizeof__, items))
     long_decimals = execution.provide(LONG_DECIMALS)
     long_decimals.clear()
-    items, weight = cleaned(execution, items)
+    items, weight = cleaned(execution, list(items), depth=1)
     if long_decimals:
         weight += _count_atoms(items) * max(long_decimals)
-    return items, weight
+    return _Comparable(items, weight, False)
 
 
 def _count_atoms(value: Any) -> int:
     """The number of leaves in a value that `cleaned` gave."""
-    if type(value) in ATOMS:
-        return 1
     if type(value) is Snapshot:
         value = fields_in(value)
-    return sum(map(_count_atoms, value.items() if type(value) is dict else value))
+    if type(value) not in CONTAINERS:
+        return 1
+    return sum(map(_count_atoms, value.items() if type(value) in TABLES else value))
 
 
 def _as_money(execution: Execution, items: list[Any], classes: Set[type] = frozenset({float})) -> list[Any]:
@@ -114,81 +109,133 @@ def _mixes_money(items: list[Any]) -> bool:
     return False
 
 
-def _sum(execution: Execution, iterable: Any, start: Any = 0) -> Any:
-    items, weight = _items(execution, iterable)
-    start = cleaned(execution, start)[0] if type(start) is not int else start
-    if type(start) in (list, tuple):
-        size = len(start) + sum(len(item) for item in items if type(item) is type(start))
-        execution.afford(size * len(items) * 5, size * 16)
+def total(execution: Execution, iterable: Any, /, start: Any = 0) -> Any:
+    """The built-in `sum`. Whole numbers are added a chunk at a time, and so are floats where that rounds alike."""
+    rest: list[Any] = []
+    for chunk in chunks(execution, iterable):
+        if not rest and type(start) in _STREAMED and classes_in(chunk) <= _STREAMED:
+            start = sum(chunk, start)
+        else:
+            extend(execution, rest, chunk)
+    if not rest and type(start) is not str:
+        return admit(start, execution)
+    if type(start) in (list, tuple) and classes_in(rest) == {type(start)}:
+        execution.afford(len(rest) * 30)
+        size = len(start) + sum(map(len, rest))
+        execution.afford(size * 10, size * 16)
+        return type(start)(chain(start, *rest))
+    (start, *items), weight, _ = _items(execution, [start, *rest])
     execution.afford(weight * 2)
-    if type(start) is not int or weight > len(items) * _NUMBER_NANOSECONDS:
-        start, *items = _as_money(execution, [start, *items])
+    if type(start) is Counter:
+        return reduce(partial(combine_counts, "+", execution), items, start)
+    if type(start) in (list, tuple):
+        execution.afford(weight * len(items), weight)
+    start, *items = _as_money(execution, [start, *items])
     with decimal.localcontext(decimals.CONTEXT):
         return admit(sum(items, start), execution)
 
 
-def _product(execution: Execution, iterable: Any, start: Any = 1) -> Any:
-    total = start
+def product(execution: Execution, iterable: Any, /, start: Any = 1) -> Any:
+    result = start
     with decimal.localcontext(decimals.CONTEXT):
-        for item in [1, *_items(execution, iterable)[0]]:
-            if not {type(item), type(total)} <= {bool, int, float, Decimal}:
-                raise TypeError("prod() takes numbers")
-            execution.charge(8 + (item.__sizeof__() + total.__sizeof__()) // 8)
-            total = admit(operator.mul(*_as_money(execution, [total, item])), execution)
-    return total
+        for chunk in chain([[1]], chunks(execution, iterable)):
+            if type(result) is float and classes_in(chunk) == {float}:
+                result = math.prod(chunk, start=result)
+                continue
+            for item in chunk:
+                item = admit(item, execution)
+                if not {type(item), type(result)} <= {bool, int, float, Decimal}:
+                    raise TypeError("prod() takes numbers")
+                execution.charge(8 + (item.__sizeof__() + result.__sizeof__()) // 8)
+                result = admit(operator.mul(*_as_money(execution, [result, item])), execution)
+    return result
 
 
-def _extreme(choose: Callable[..., Any], execution: Execution, iterable: Any, *default: Any) -> Any:
-    items, weight = _items(execution, iterable)
-    execution.afford(weight)
-    if items and {int, float}.issuperset(map(type, items)):
-        return choose(items)
-    items = _as_money(execution, items, {bool, int, float})
+def keys_of(execution: Execution, items: Sequence[Any], key: Any) -> Sequence[Any]:
+    """What the items are ordered by."""
+    if key is None:
+        return items
+    return extend(execution, [], Lazy(on_each(execution, as_function(key), zip(items)), 4, 1, True))  # type: ignore[no-any-return]
+
+
+def arranged(
+    choose: Callable[..., Any],
+    execution: Execution,
+    items: Sequence[Any],
+    keys: Sequence[Any],
+    passes: int,
+    **named: Any,
+) -> Any:
+    """What `sorted`, `min` or `max` gives for items with those keys, each of which it compares `passes` times."""
+    ranks, weight, is_simple = _items(execution, keys)
+    execution.afford(passes * weight, len(items) * 24 if choose is sorted else 0)
+    if not is_simple and (rank := _rank(execution, list(ranks))):
+        execution.afford(len(ranks) * 200, len(ranks) * 64)
+        ranks = list(map(rank, ranks))
     with decimal.localcontext(decimals.CONTEXT):
-        best = default[0] if default and not items else choose(items, key=_rank(execution, items))
-    return _restored(execution, best) if execution.declared else best
+        # Each of them asks for the keys once, in order.
+        return choose(items, key=None if ranks is items else partial(next, iter(ranks)), **named)
 
 
-def _sorted(execution: Execution, iterable: Any, reverse: int = 0) -> list[Any]:
-    items, weight = _items(execution, iterable)
-    execution.afford(len(items).bit_length() * weight, len(items) * 16)
-    with decimal.localcontext(decimals.CONTEXT):
-        items = sorted(items, key=_rank(execution, items), reverse=bool(reverse))
-    return _restored(execution, items) if execution.declared else items
+def extreme(
+    choose: Callable[..., Any], execution: Execution, iterable: Any, default: Any = NOT_THERE, key: Any = None
+) -> Any:
+    """The built-in `min` or `max`, which keeps the best so far with its key."""
+    best: list[Any] = []
+    best_key: list[Any] = []
+    for chunk in chunks(execution, iterable):
+        if key is None and classes_in(chunk) | set(map(type, best)) <= {int, float, bool}:
+            best = [choose(chain(best, chunk)) if best else choose(chunk)]
+        elif key is None:
+            items = [admit(each, execution) for each in chunk] if not are_atoms(execution, chunk) else chunk
+            items = _as_money(execution, [*best, *items], {bool, int, float})
+            best = [arranged(choose, execution, items, items, 1)]
+        else:
+            keys = [*best_key, *keys_of(execution, chunk, key)]
+            at = arranged(choose, execution, range(len(keys)), keys, 1)
+            best, best_key = [[*best, *chunk][at]], [keys[at]]
+    if best:
+        return admit(best[0], execution)
+    return choose(()) if default is NOT_THERE else default
 
 
-def _restored(execution: Execution, value: Any) -> Any:
-    """A value that `cleaned` gave, with the host's own instances in place of their snapshots."""
-    if type(value) in (list, tuple):
-        return type(value)([_restored(execution, item) for item in value])
-    return admit(value, execution) if type(value) is Snapshot else value
+def in_order(execution: Execution, iterable: Any, /, reverse: Any = False, key: Any = None) -> list[Any]:
+    """The built-in `sorted`."""
+    items = extend(execution, [], iterable)
+    if key is None and not execution.is_plain and not survey(execution, items):
+        items = [admit(each, execution) for each in metered(execution, items, 12)]
+    keys = keys_of(execution, items, key)
+    return arranged(sorted, execution, items, keys, len(items).bit_length(), reverse=truth(execution, reverse))  # type: ignore[no-any-return]
 
 
-def _truth_of_all(decisive: bool, execution: Execution, iterable: Any) -> Any:
-    for item in iterable:
+def search(decisive: bool, execution: Execution, iterable: Any) -> bool:
+    """The built-in `any`, or `all`. It takes no item from an iterator after the one that decides."""
+    for chunk in zip(iterate(execution, iterable)) if type(iterable) is Lazy else chunks(execution, iterable):
         execution.charge(12)
-        if truth(execution, item) is decisive:
+        if not classes_in(chunk) <= _TESTABLE:
+            chunk = map(partial(truth, execution), metered(execution, chunk, 12))  # type: ignore[assignment]
+        if (any(chunk) if decisive else all(chunk)) is decisive:
             return decisive
     return not decisive
 
 
-def _on_numbers(function: Callable[..., float], execution: Execution, *iterables: Any) -> float:
-    lists, weights = zip(*(_items(execution, iterable) for iterable in iterables), strict=True)
-    execution.afford(sum(weights) * 12)
-    return function(*lists)
+def on_numbers(function: Callable[..., float], execution: Execution, *iterables: Any) -> float:
+    found = [_items(execution, iterable) for iterable in iterables]
+    execution.afford(sum(each.weight for each in found) * 10)
+    return function(*(each.items for each in found))
 
 
 for _type in _ITERABLE:
     for _more in ([], [OBJECT]):
-        _charged("sum", [_type, *_more], OBJECT, _sum)
-        _charged("prod", [_type, *_more], OBJECT, _product)
-        _charged("min", [_type, *_more], OBJECT, partial(_extreme, min))
-        _charged("max", [_type, *_more], OBJECT, partial(_extreme, max))
-    _charged("sorted", [_type], LIST, _sorted)
-    _charged("sorted", [_type, W64], LIST, _sorted)
-    _charged("any", [_type], BOOL, partial(_truth_of_all, True))
-    _charged("all", [_type], BOOL, partial(_truth_of_all, False))
-    _charged("fsum", [_type], F64, partial(_on_numbers, math.fsum))
+        _charged("sum", [_type, *_more], OBJECT, total)
+        _charged("prod", [_type, *_more], OBJECT, product)
+        _charged("min", [_type, *_more], OBJECT, partial(extreme, min))
+        _charged("max", [_type, *_more], OBJECT, partial(extreme, max))
+    _charged("sorted", [_type], LIST, in_order)
+    _charged("sorted", [_type, W64], LIST, in_order)
+    _charged("any", [_type], BOOL, partial(search, True))
+    _charged("all", [_type], BOOL, partial(search, False))
+    _charged("fsum", [_type], F64, partial(on_numbers, math.fsum))
 for _type in (LIST, TUPLE):
     for _other in (LIST, TUPLE):
-        _charged("dist", [_type, _other], F64, partial(_on_numbers, math.dist))
+        _charged("dist", [_type, _other], F64, partial(on_numbers, math.dist))

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from itertools import product
+from operator import countOf
 from typing import Any
 
 from pinfold.execution import EXECUTION, Execution
@@ -15,9 +16,10 @@ from pinfold.packs.floats import F64
 from pinfold.packs.numbers.common import some
 from pinfold.packs.numbers.comparisons import member_of
 from pinfold.packs.optionals import NONE
+from pinfold.packs.values.internals import kind_of
+from pinfold.packs.values.iterators import as_iterable
 from pinfold.packs.values.shortcuts import UNCHECKED, Unchecked, pay_when_repeated, with_shortcut
 from pinfold.packs.values.types import LIST, OBJECT, PACK, SHORT, STR, TUPLE, admit, value_callable
-from pinfold.packs.values.walks import as_iterable
 from pinfold.packs.words import W64, overflow
 from pinfold.semantics import Constant, Descriptor, Effect, Inline, Type
 
@@ -33,14 +35,14 @@ def width(*texts: str) -> int:
     return 1 if all(map(str.isascii, texts)) else 4
 
 
-def _search(text: str, part: Any, backward: bool = False) -> int:
+def search_time(text: str, part: Any, backward: bool = False) -> int:
     """A bound on a search's nanoseconds. CPython searches for a long part in linear time, but only forward."""
     size = len(part) if type(part) is str else 1
     return len(text) * (2 + (size if backward else min(size, 100)) // 2)
 
 
 def _contains(execution: Execution, part: str, text: str) -> bool:
-    execution.afford(_search(text, part))
+    execution.afford(search_time(text, part))
     return part in text
 
 
@@ -154,21 +156,21 @@ def _stripped(text: str, characters: str | None = None) -> tuple[int, int]:
     return len(text) * (10 + len(characters or "") // 2), len(text) * width(text)
 
 
-def _split(name: str, execution: Execution, text: str, *more: Any) -> Any:
+def split(name: str, execution: Execution, text: str, *more: Any, keeps_ends: bool = False) -> Any:
     """A method that splits. Memory for the most pieces possible must be free, and what is unused is given back."""
     separator, most = more[0] if more else None, more[1] if len(more) > 1 else -1
-    searching = _search(text, separator, backward=name[0] == "r") + len(text) * 10
+    searching = search_time(text, separator, backward=name[0] == "r") + len(text) * 10
     execution.afford(searching)
     bound = text.count(separator) if separator else len(text) // (1 if name == "splitlines" else 2)
     bound = min(bound, most if most >= 0 else bound) + 1
     execution.afford(searching + bound * 50, len(text) * width(text) + bound * _OBJECT_BYTES)
-    pieces = getattr(text, name)(*more)
+    pieces = text.splitlines(True) if keeps_ends else getattr(text, name)(*more)
     execution.allocate((len(pieces) - bound) * _OBJECT_BYTES)
     return pieces
 
 
 def _parted(backward: bool, text: str, separator: str) -> tuple[int, int]:
-    return _search(text, separator, backward), len(text) * width(text) + 4 * _OBJECT_BYTES
+    return search_time(text, separator, backward), len(text) * width(text) + 4 * _OBJECT_BYTES
 
 
 def _padded(text: str, size: int, filler: str = " ") -> tuple[int, int]:
@@ -177,7 +179,7 @@ def _padded(text: str, size: int, filler: str = " ") -> tuple[int, int]:
 
 
 def _found(backward: bool, text: str, part: str, *bounds: int | None) -> tuple[int, int]:
-    return _search(text, part, backward) + len(text) * 4, 0
+    return search_time(text, part, backward) + len(text) * 4, 0
 
 
 for _name in ("upper", "lower", "casefold"):
@@ -198,14 +200,14 @@ for _name in ("find", "rfind", "index", "rindex", "count"):
     _method(_name, W64, partial(_found, _name[0] == "r"), *[[STR, *bounds] for bounds in _bounds])
 for _name in ("split", "rsplit"):
     for _shape in ([], [STR], [NONE], [STR, W64], [NONE, W64]):
-        _quick_when_short(_name, _shape, LIST, partial(_split, _name))
-_quick_when_short("splitlines", [], LIST, partial(_split, "splitlines"))
+        _quick_when_short(_name, _shape, LIST, partial(split, _name))
+_quick_when_short("splitlines", [], LIST, partial(split, "splitlines"))
 for _name in ("partition", "rpartition"):
     _method(_name, TUPLE, partial(_parted, _name[0] == "r"), [STR])
 
 
 def _replace(execution: Execution, text: str, old: str, new: str, most: int = -1) -> str:
-    execution.afford(2 * _search(text, old) + len(text) * 10)
+    execution.afford(2 * search_time(text, old) + len(text) * 10)
     count = min(text.count(old), most if most >= 0 else len(text) + 1)
     size = (len(text) + count * len(new)) * width(text, new)
     execution.afford(size + count * 10, size)
@@ -219,19 +221,26 @@ value_callable(".replace", [STR, STR, STR, W64], STR, _replace, charged=True)
 def texts_in(execution: Execution, items: Any) -> list[str]:
     """The items of an iterable, which must all be strings."""
     items = as_iterable(execution, items)
-    execution.afford(len(items) * 150, len(items) * (_OBJECT_BYTES + 24 if type(items) is str else 8))
+    execution.afford(len(items) * 50)
+    if type(items) in (list, tuple) and countOf(map(type, items), str) == len(items):
+        return items  # type: ignore[no-any-return]
+    execution.afford(len(items) * 100, len(items) * (_OBJECT_BYTES + 24 if type(items) is str else 8))
     texts = [item if type(item) is str else admit(item, execution) for item in items]
-    for text in texts:
+    for index, text in enumerate(texts):
         if type(text) is not str:
-            raise TypeError(f"expected a str, found {type(text).__name__}")
+            raise TypeError(f"sequence item {index}: expected str instance, {kind_of(text)} found")
     return texts
 
 
 def join(execution: Execution, separator: str, items: Any) -> str:
+    """Memory for the widest characters must be free, and what is unused is given back."""
     texts = texts_in(execution, items)
-    size = (sum(map(len, texts)) + len(separator) * len(texts)) * width(separator, *texts)
-    execution.afford(size, size)
-    return separator.join(texts)
+    length = sum(map(len, texts)) + len(separator) * len(texts)
+    size = length * (4 if length * 8 < execution.memory else width(separator, *texts))
+    execution.afford(length * 2, size)
+    joined = separator.join(texts)
+    execution.memory += max(size - joined.__sizeof__(), 0)
+    return joined
 
 
 def _has_end(name: str, execution: Execution, text: str, ends: tuple[Any, ...]) -> Any:
@@ -245,7 +254,7 @@ for _name in ("startswith", "endswith"):
     value_callable(f".{_name}", [STR, TUPLE], BOOL, partial(_has_end, _name), charged=True)
 
 
-def _parse_int(execution: Execution, text: str, base: int = 10) -> Any:
+def parse_int(execution: Execution, text: str, base: int = 10) -> Any:
     digits = min(len(text), sys.get_int_max_str_digits() or len(text))
     quoted = 0 if len(text) < SHORT else len(text) * 10 * width(text)  # The error quotes all of it, and then cuts it.
     execution.afford(len(text) * 30 + digits**2 // 50, quoted)
@@ -257,6 +266,6 @@ def _parse_float(execution: Execution, text: str) -> float:
     return float(text)
 
 
-value_callable("int", [STR], W64, _parse_int, charged=True)
-value_callable("int", [STR, W64], W64, _parse_int, charged=True)
+value_callable("int", [STR], W64, parse_int, charged=True)
+value_callable("int", [STR, W64], W64, parse_int, charged=True)
 value_callable("float", [STR], F64, _parse_float, charged=True)

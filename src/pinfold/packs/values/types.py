@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import numbers
 import sys
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from pinfold.errors import uncatchable
 from pinfold.execution import EXECUTION, Budget, Execution
 from pinfold.options import Limits
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.copies import COPIED, copied, to_list
 from pinfold.packs.values.durations import Duration, duration
 from pinfold.packs.values.instants import EPOCH, Instant, from_timestamp, plain
-from pinfold.packs.words import W64
-from pinfold.semantics import Descriptor, Effect, Pack, Type, TypeTrait
+from pinfold.packs.values.internals import TABLES, VIEWS, Failure, Function, Lazy, Listed
+from pinfold.packs.words import OVERFLOW, SMALL, W64
+from pinfold.semantics import Descriptor, Effect, Inline, Pack, Refusal, Site, Type, TypeTrait
 
 MICROSECOND = timedelta(microseconds=1)
 _MANAGED = TypeTrait.MANAGED | TypeTrait.IMMUTABLE
@@ -43,12 +46,13 @@ TIME_RANGES = {
     DATETIME: (DATETIME.encode(datetime.min), DATETIME.encode(datetime.max)),
     TIMEDELTA: (-(2**61), 2**61),
 }
-LIST, DICT = Type("list", TypeTrait.MANAGED), Type("dict", TypeTrait.MANAGED)
-TUPLE, SET = Type("tuple", _MANAGED, _exactly(tuple)), Type("set", _MANAGED, _exactly(frozenset))
+_MUTABLE = TypeTrait.MANAGED | TypeTrait.MUTABLE
+LIST, DICT = Type("list", _MUTABLE), Type("dict", _MUTABLE)
+TUPLE, SET = Type("tuple", _MUTABLE, _exactly(tuple)), Type("set", _MUTABLE, _exactly(frozenset))
 
 DATES = frozenset({date, datetime, Instant})
 ATOMS = frozenset({type(None), bool, int, float, str, Decimal, timedelta, Duration, *DATES})
-OBJECT = Type("object", TypeTrait.MANAGED | TypeTrait.NULLABLE, lambda value: type(value) in ATOMS)
+OBJECT = Type("object", _MUTABLE | TypeTrait.NULLABLE, lambda value: type(value) in ATOMS)
 """Any of the others, or a number, or None: which, only the value says."""
 
 PACK = Pack(
@@ -68,7 +72,8 @@ class Done:
     """The marker that an iterator gives at its end."""
 
 
-READY = frozenset({*ATOMS, *PACK.classes, Done}) - {int}
+CONTAINERS = frozenset({list, tuple, set, frozenset, deque, *TABLES, *VIEWS})
+READY = frozenset({*ATOMS, *CONTAINERS, range, Done, Function, Listed, Lazy, Failure}) - {int}
 """The classes whose instances `admit` leaves as they are."""
 
 
@@ -88,7 +93,7 @@ def admit(value: Any, execution: Execution | None = None) -> Any:
     if cls is not int:
         value = copied(value, execution or Execution(_NO_LIMITS)) if needs_copy(value) else as_scalar(value)
     if type(value) is int and not W64.low <= value <= W64.high:
-        raise OverflowError("the integer does not fit in 64 bits")
+        raise uncatchable(OverflowError(OVERFLOW.message))
     return value
 
 
@@ -96,13 +101,19 @@ def is_mapping(value: Any) -> bool:
     return type(value) is dict or issubclass(type(value), Mapping)
 
 
-def whole(value: Any, execution: Execution) -> Any:
-    """The admitted value, with a mapping as a `dict`, for an operation that reads all of it."""
+def as_table(value: Any, execution: Execution) -> Any:
+    """The admitted value, with a mapping as one of `TABLES`, for an operation that reads all of it."""
     if type(value) in READY:
         return value
     value = admit(value, execution)
     cls = type(value)
     return value if cls is int or cls in READY or not is_mapping(value) else copied(value, execution)
+
+
+def whole(value: Any, execution: Execution) -> Any:
+    """The same, with any mapping as exactly a `dict`."""
+    value = as_table(value, execution)
+    return copied(value, execution) if type(value) is not dict and type(value) in TABLES else value
 
 
 def needs_copy(value: Any) -> bool:
@@ -152,3 +163,48 @@ def value_callable(
     id = ".".join(["py", spelling.replace(" ", "_"), *map(str, parameters)])
     providers = (EXECUTION,) if charged else ()
     return builtin(PACK, id, parameters, result, evaluator, native, effects, spelling, providers=providers, **more)
+
+
+STATEFUL = Effect.WRITES_STATE | Effect.MUTATES | TRAPS
+PAYING: dict[str, Any] = {"providers": (EXECUTION,)}
+
+
+def plumbing(
+    id: str, parameters: list[Type] | None, result: Type | None, evaluator: Any, effects: Effect, **more: Any
+) -> Descriptor:
+    """Declare a callable that the front end emits for syntax, and that no name leads to."""
+    return builtin(PACK, f"py.{id}", parameters, result, evaluator, None, effects, **more)
+
+
+def gives(site: Site) -> Type:
+    """The hook of a callable whose attribute `gives` is the type of its result."""
+    return site.attributes["gives"]  # type: ignore[no-any-return]
+
+
+def objects_to(result: Type | None) -> Callable[[Site], Type | None]:
+    """The hook of a callable that takes any number of objects."""
+
+    def check(site: Site) -> Type | None:
+        if any(type is not OBJECT for type in site.arguments):
+            raise Refusal("type.mismatch", "every argument must be an object")
+        return result
+
+    return check
+
+
+def is_ready(expression: str) -> str:
+    """For an inline evaluator: a test that the value, left in `t`, needs nothing from `admit`."""
+    return f"type(t := {expression}) in ready or type(t) is int and t <= {SMALL} and t >= {-SMALL}"
+
+
+ADMITTING = {"ready": READY, "admit": admit}
+ADMIT = plumbing(
+    "admit", [OBJECT], OBJECT, Inline(f"t if {is_ready('b')} else admit(t, a)", **ADMITTING), TRAPS, **PAYING
+)
+"""What a container held, which may be the host's, as a value that a variable may hold."""
+ASSUME = plumbing("assume", [OBJECT], None, "a", Effect.PURE, hook=gives, required={"gives": Type})
+"""An object whose type the front end knows from where it came, as an index from `enumerate`."""
+GIVEN = plumbing("given", [], OBJECT, "value", Effect.READS_STATE, required={"value": object})
+"""An object that no constant can be, such as a built-in function."""
+GIVEN_EFFECTFUL = plumbing("given_effectful", [], OBJECT, "value", Effect.UNKNOWN, required={"value": object})
+"""The same for a function whose calls the host can see."""

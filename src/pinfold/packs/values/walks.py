@@ -7,18 +7,25 @@ from __future__ import annotations
 
 import math
 import operator
-from collections import Counter
-from collections.abc import Callable
+from array import array
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, NoReturn
+from functools import partial
+from itertools import chain, islice
+from operator import countOf
+from time import monotonic_ns
+from typing import Any, NamedTuple, NoReturn
 
-from pinfold.errors import LimitExceeded
+from pinfold.errors import LimitExceeded, uncatchable
 from pinfold.execution import Execution, Provider
 from pinfold.packs.values.decimals import SMALL_BYTES, money
+from pinfold.packs.values.internals import SET_VIEWS, TABLES, VIEWS, DefaultDict, Internal, Lazy, kind_of
+from pinfold.packs.values.iterators import CHUNK, ITEM_BYTES, chunks, iterate
 from pinfold.packs.values.objects import Declared, Snapshot, record_of
 from pinfold.packs.values.pytypes import Record
-from pinfold.packs.values.types import ATOMS, DATES, admit, is_mapping, whole
+from pinfold.packs.values.types import ATOMS, CONTAINERS, DATES, SHORT, admit, as_table
 
 MOST_DEPTH = 64
 MOST_BUILT_DEPTH = 500
@@ -27,15 +34,27 @@ MOST_BUILT_DEPTH = 500
 _STEP = 400
 _NEAR_FLOATS = 100
 NOT_THERE: Any = object()
-_SEQUENCES = (list, tuple)
-_CONTAINERS = (list, tuple, dict, set, frozenset)
+_SEQUENCES = (list, tuple, deque)
+_FEW, _MANY = 8, 1_000_000
+_COLLIDING_CHUNK = 512
+_NUMBER_WEIGHT, _ATOM_WEIGHT = 64, 320
+LONG_KEY = 1000
+"""A string of fewer characters is quick to look up."""
+
+PLAIN = ATOMS | {list, tuple, dict, set, frozenset, deque, Counter, OrderedDict}
+SET_LIKE = SET_VIEWS | {set, frozenset}
+_ITEMS = {type({0: 0}.items())}
+_BRIEF = frozenset({type(None), bool, int, float, str, list, tuple})
+_COMPARABLE = _BRIEF
+"""Values for which CPython's `==` is ours, apart from NaN."""
+_HASHABLE = ATOMS | {tuple, frozenset}
 
 LONG_DECIMALS = Provider("long decimals", lambda execution: set())
 """The sizes in bytes of the long decimals that `cleaned` has met."""
 
 
 def refuse(value: object) -> NoReturn:
-    raise TypeError(f"a formula cannot do this with a value of type {type(value).__name__}")
+    raise uncatchable(TypeError(f"a formula cannot do this with a value of type {kind_of(value)}"))
 
 
 def opaque(value: object) -> str:
@@ -44,50 +63,127 @@ def opaque(value: object) -> str:
     return f"a formula cannot look inside a value of type {name}, unless the host declares that class in its types"
 
 
-def as_iterable(execution: Execution, value: Any) -> Any:
-    """The value as a container that CPython iterates without running any code of the host's."""
-    if type(value) in _CONTAINERS or type(value) is str:
-        return value
-    if record_of(execution, value) and isinstance(value, tuple):
-        return tuple(tuple.__iter__(value))
-    if not is_mapping(value):
-        raise TypeError(f"a value of type {type(value).__name__} cannot be iterated")
-    return whole(value, execution)
+def too_deep(limit: int) -> LimitExceeded:
+    return LimitExceeded(f"a value passes the nesting limit of {limit}")
 
 
 def deeper(depth: int) -> int:
     """The depth one level down, if that is within the limit."""
     if depth >= MOST_DEPTH:
-        raise LimitExceeded(f"a value passes the nesting limit of {MOST_DEPTH}")
+        raise too_deep(MOST_DEPTH)
     return depth + 1
 
 
+def _of_class(cls: type, items: Collection[Any], classes: Collection[type]) -> Collection[Any]:
+    return items if len(classes) == 1 else [each for each in items if type(each) is cls]
+
+
+def classes_in(items: Collection[Any]) -> set[type]:
+    """The classes of some items. They are usually all of one, which is twice as quick to find."""
+    if len(items) > _FEW and countOf(map(type, items), cls := type(next(iter(items)))) == len(items):
+        return {cls}
+    return set(map(type, items))
+
+
+def _fit_in_words(items: Collection[Any], classes: Collection[type]) -> bool:
+    try:
+        _ = int not in classes or array("q", _of_class(int, items, classes))
+    except OverflowError:
+        return False
+    return True
+
+
+def are_atoms(execution: Execution, items: Collection[Any]) -> bool:
+    """Whether the items hold no other values, and need nothing from `admit`."""
+    execution.afford(len(items) * 50)
+    return (classes := classes_in(items)) <= ATOMS and _fit_in_words(items, classes)
+
+
+class Survey(NamedTuple):
+    """The classes at every depth of some values, and a bound on the length of their text."""
+
+    classes: set[type]
+    weight: int
+
+
+def survey(execution: Execution, items: Collection[Any], allowed: Set[type] = PLAIN) -> Survey | None:
+    """What some values hold, or None unless all of it is of the `allowed` classes. It takes a level at a time."""
+    classes, weight = set[type](), 0
+    for _ in range(MOST_DEPTH):
+        execution.afford(_STEP + len(items) * 50)
+        found = classes_in(items)
+        if not (found <= allowed and (execution.is_plain or _fit_in_words(items, found))):
+            return None
+        classes |= found
+        weight += len(items) * (_NUMBER_WEIGHT if found <= _BRIEF else _ATOM_WEIGHT)
+        if str in found:
+            texts = _of_class(str, items, found)
+            weight += sum(map(len, texts)) * (4 if all(map(str.isascii, texts)) else 40)
+        if Decimal in found and max(map(Decimal.__sizeof__, _of_class(Decimal, items, found))) >= SMALL_BYTES:
+            return None
+        if found <= ATOMS:
+            return Survey(classes, weight)
+        holders = items if found.isdisjoint(ATOMS) else [each for each in items if type(each) not in ATOMS]
+        if not found.isdisjoint(TABLES):
+            holders = [*holders, *(each.values() for each in holders if type(each) in TABLES)]
+        size = sum(map(len, holders))
+        execution.afford(size * 10 + len(holders) * 50, size * 8)
+        items = next(iter(holders)) if len(holders) == 1 else list(chain.from_iterable(holders))
+    return None
+
+
 def cleaned(execution: Execution, value: Any, depth: int = 0) -> tuple[Any, int]:
-    """A copy that holds only listed classes, and a bound on the length of its text."""
-    value = whole(value, execution)
+    """The value, or a copy, that holds only listed classes, and a bound on the length of its text."""
+    value = as_table(value, execution)
     cls = type(value)
-    if cls in ATOMS:
+    if cls in ATOMS or cls is range:
         weight = len(value) * (4 if value.isascii() else 40) if cls is str else value.__sizeof__() * 3
         if cls is Decimal and weight >= SMALL_BYTES * 3:
             execution.provide(LONG_DECIMALS).add(value.__sizeof__())
             execution.afford(weight)
         execution.afford(_STEP + weight // 16)
         return value, weight + 8
-    if cls not in _CONTAINERS:
+    if issubclass(cls, Internal):
+        return value, value.prepare(partial(cleaned, execution, depth=deeper(depth)))
+    if cls not in CONTAINERS:
         record = record_of(execution, value) or refuse(value)
-        fields, weight = cleaned(execution, record.read(value), depth)
+        fields, weight = cleaned(execution, record.read(value), deeper(depth))
         return Snapshot(value, record, fields), weight + len(record.name) * 4
+    if not depth and (found := survey(execution, [value])):
+        execution.afford(found.weight // 16)
+        return value, found.weight
     execution.afford(_STEP, 64 + 32 * len(value))
-    depth, items, total = deeper(depth), [], 16
-    for item in value.items() if cls is dict else value:
+    depth, items, total = deeper(depth), [], 32
+    for item in value.items() if cls in TABLES else value:
         item, weight = cleaned(execution, item, depth)
         items.append(item)
         total += weight
-    if cls in (dict, set, frozenset):
-        # Keys can be chosen to collide, which makes building a table quadratic.
-        hashes = Counter(hash(item[0] if cls is dict else item) for item in items)
-        execution.afford(total * (max(hashes.values(), default=1) - 1) + len(items) * 200)
-    return cls(items), total
+    if cls in (list, tuple):
+        return cls(items), total
+    if cls in VIEWS:
+        return _ShownView(cls.__name__, items), total
+    if cls is deque:
+        return deque(items, value.maxlen), total
+    # Keys can be chosen to collide, which makes building a table quadratic.
+    hashes = Counter(hash(item[0] if cls in TABLES else item) for item in items)
+    execution.afford(total * (max(hashes.values(), default=1) - 1) + len(items) * 200)
+    copy = cls(dict(items)) if cls in TABLES else cls(items)
+    if cls is DefaultDict:
+        copy.factory = value.factory
+    return copy, total
+
+
+class _ShownView:
+    """What is printed for a view of a dict."""
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, name: str, items: list[Any]) -> None:
+        self.name = name
+        self.items = items
+
+    def __repr__(self) -> str:
+        return f"{self.name}({self.items})"
 
 
 _DEPTHS = Provider("depths", lambda execution: {})
@@ -103,24 +199,39 @@ def within_depth(execution: Execution, value: Any) -> Any:
             pending.pop()
             continue
         execution.afford(_STEP + len(container) * 100, 128 + len(container) * 8)
-        items = [*container, *container.values()] if type(container) is dict else container
-        inner = [item for item in items if type(item) in _CONTAINERS]
+        items = [*container, *container.values()] if type(container) in TABLES else container
+        inner = [item for item in items if type(item) in CONTAINERS]
         unknown = [(item, level + 1) for item in inner if id(item) not in depths]
         depth = 1 + max((depths[id(item)][0] for item in inner if id(item) in depths), default=0)
         if level + depth - 1 > MOST_BUILT_DEPTH:
-            raise LimitExceeded(f"a value passes the nesting limit of {MOST_BUILT_DEPTH}")
+            raise too_deep(MOST_BUILT_DEPTH)
         if not unknown:
             depths[id(container)] = depth, container
         pending += unknown
     return value
 
 
+def is_flat(key: tuple[Any, ...]) -> bool:
+    """Whether a tuple is a few integers and short strings, and so is quick to hash and compare."""
+    if len(key) > _FEW:
+        return False
+    for part in key:  # noqa: SIM110  (A generator would take twice as long.)
+        if type(part) is not int and (type(part) is not str or len(part) >= SHORT):
+            return False
+    return True
+
+
 def as_key(execution: Execution, value: Any, entries: int) -> Any:
     """A value that is safe to look up among `entries` others."""
-    if type(value) is int or (type(value) is str and len(value) < 1000):
+    if type(value) is int or (type(value) is str and len(value) < LONG_KEY):
         return value
-    value, weight = cleaned(execution, value)
-    execution.charge((weight + entries) // 32)
+    weight = 1000
+    if not (type(value) is tuple and is_flat(value)):
+        value, weight = cleaned(execution, value)
+    # Keys can be chosen to collide, and then a lookup may compare this one with every other.
+    execution.charge(weight // 32)
+    if entries * weight > 1_000_000:
+        execution.look_at_clock()
     return value
 
 
@@ -128,7 +239,7 @@ def find_key(execution: Execution, table: Any, key: Any) -> Any:
     """The key that a mapping or a set has for a value, or `NOT_THERE`."""
     key = as_key(execution, key, len(table))
     found = key if key in table else _counterpart(execution, table, key)
-    if type(table) is not dict:
+    if type(table) not in CONTAINERS:
         execution.look_at_clock()  # The host's own code may have run.
     return found
 
@@ -180,9 +291,22 @@ def _opened(value: Any, record: Record | None) -> Any:
     return tuple(fields.values()) if isinstance(value, tuple) else fields
 
 
+def _equal_sequences(execution: Execution, left: Any, right: Any) -> bool | None:
+    """Whether two long sequences of one length are equal, if CPython's own comparison is right for their items."""
+    found = survey(execution, left, _COMPARABLE)
+    if found is None or (float in found.classes and not found.classes <= ATOMS):
+        return None
+    if not (execution.is_plain and float not in found.classes):
+        other = survey(execution, right, _COMPARABLE)
+        if other is None:
+            return None
+    execution.afford(found.weight // 8)
+    return all(map(operator.eq, left, right)) if float in found.classes else bool(left == right)
+
+
 def equal(execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
     """Whether two values are equal. It goes by value alone, so a NaN in a list is not equal to itself."""
-    left, right = whole(left, execution), whole(right, execution)
+    left, right = as_table(left, execution), as_table(right, execution)
     cls, other = type(left), type(right)
     if cls in ATOMS and other in ATOMS:
         if cls is str and other is str:
@@ -192,29 +316,115 @@ def equal(execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
             if cls is float or other is float:
                 left, right = money(left), money(right)
         elif not depth and str in (cls, other) and (cls in DATES or other in DATES):
-            raise TypeError("a date never equals a string; write date(year, month, day)")
+            raise uncatchable(TypeError("a date never equals a string; write date(year, month, day)"))
         return left == right  # type: ignore[no-any-return]
-    if cls in (set, frozenset) and other in (set, frozenset):
-        return cleaned(execution, left)[0] == cleaned(execution, right)[0]  # type: ignore[no-any-return]
+    if cls in SET_LIKE and other in SET_LIKE:
+        if len(left) != len(right):
+            return False
+        return (
+            equal(execution, left.mapping, right.mapping, depth)
+            if {cls, other} == _ITEMS
+            else _same(execution, left, right)
+        )
     if execution.declared and cls not in ATOMS and other not in ATOMS:
         records = record_of(execution, left), record_of(execution, right)
         if all(records) and records[0] is not records[1] and not issubclass(type(left), tuple):
             return False
         left, right = map(_opened, (left, right), records)
         cls, other = type(left), type(right)
+    if issubclass(cls, Internal) or issubclass(other, Internal):
+        return left.equals(right) if issubclass(cls, Internal) else right.equals(left)  # type: ignore[no-any-return]
+    if cls in TABLES and other in TABLES:
+        return _equal_tables(execution, left, right, deeper(depth))
     if cls is not other:
         return False
-    if cls not in (list, tuple, dict):
+    if cls is range or cls in VIEWS:
+        return left == right  # type: ignore[no-any-return]
+    if cls not in (list, tuple, deque):
         refuse(left)
     if len(left) != len(right):
         return False
+    if cls is tuple and is_flat(left) and is_flat(right):
+        execution.charge(20)
+        return left == right  # type: ignore[no-any-return]
+    if len(left) > _FEW and (outcome := _equal_sequences(execution, left, right)) is not None:
+        return outcome
     depth = deeper(depth)
-    for key in left if cls is dict else range(len(left)):
+    for first, second in zip(left, right, strict=False):
         execution.afford(_STEP)
-        there = find_key(execution, right, key) if cls is dict else key
-        if there is NOT_THERE or not equal(execution, left[key], right[there], depth):
+        if not equal(execution, first, second, depth):
             return False
     return True
+
+
+def _same(execution: Execution, left: Any, right: Any) -> bool:
+    """Whether two sets, or views that are like sets, of one size have the same items."""
+    first, second = (
+        cleaned(execution, each if type(each) in (set, frozenset) else list(each))[0] for each in (left, right)
+    )
+    return within_time(execution, operator.eq, as_set(execution, first), as_set(execution, second))  # type: ignore[no-any-return]
+
+
+def _equal_tables(execution: Execution, left: Any, right: Any, depth: int) -> bool:
+    if type(left) is Counter and type(right) is Counter:  # A count of 0 is as if the key were absent.
+        execution.afford((len(left) + len(right)) * _STEP, (len(left) + len(right)) * 64)
+        left, right = ({key: n for key, n in each.items() if type(n) is not int or n} for each in (left, right))
+    if len(left) != len(right):
+        return False
+    if type(left) is OrderedDict and type(right) is OrderedDict:
+        execution.afford(len(left) * 200, len(left) * 160)
+        return equal(execution, list(left.items()), list(right.items()), depth)
+    for key, value in left.items():
+        execution.afford(_STEP)
+        there = find_key(execution, right, key)
+        if there is NOT_THERE or not equal(execution, value, right[there], depth):
+            return False
+    return True
+
+
+def key_chunks(execution: Execution, iterable: Any) -> Iterator[Collection[Any]]:
+    """The items of any iterable, a few at a time and safe to hash. Keys may collide, so the clock is read for each."""
+    if type(iterable) is Lazy and iterable.calls_back:  # It may look at the table that is being filled.
+        for item in iterate(execution, iterable):
+            execution.allocate(ITEM_BYTES)
+            yield (as_key(execution, item, _MANY),)
+        return
+    for chunk in chunks(execution, iterable):
+        found = survey(execution, chunk, _HASHABLE)
+        execution.afford(found.weight // 16 if found else 0, len(chunk) * ITEM_BYTES)
+        if not found:
+            yield from ((as_key(execution, item, _MANY),) for item in chunk)
+            continue
+        size = CHUNK if found.classes == {str} else _COLLIDING_CHUNK
+        for start in range(0, len(chunk), size):
+            yield chunk[start : start + size]
+            if len(chunk) > _COLLIDING_CHUNK:
+                execution.look_at_clock()
+
+
+def as_set(execution: Execution, iterable: Any) -> Any:
+    """A set of the items of any iterable, which are safe to hash. That is the value itself if it is such a set."""
+    if type(iterable) in (set, frozenset) and (found := survey(execution, iterable, _HASHABLE)):
+        execution.afford(found.weight // 16)
+        return iterable
+    members: set[Any] = set()
+    for chunk in key_chunks(execution, iterable):
+        members.update(chunk)
+    return members
+
+
+def within_time(execution: Execution, operation: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
+    """An operation on two sets that `as_set` gave. If their keys could collide for long, the lookups are rehearsed."""
+    size = len(first) + len(second)
+    execution.afford(size * 60, size * 64)
+    if len(first) * len(second) > _MANY and not (classes_in(first) == {str} or classes_in(second) == {str}):
+        began, smaller, larger = monotonic_ns(), *sorted((first, second), key=len)
+        keys = iter(smaller)
+        for _ in range(0, len(smaller), _COLLIDING_CHUNK):
+            larger.intersection(islice(keys, _COLLIDING_CHUNK))
+            execution.look_at_clock()
+        execution.require_time(monotonic_ns() - began)
+    return operation(first, second)
 
 
 def ordered(compare: Callable[[Any, Any], Any], execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
@@ -222,6 +432,8 @@ def ordered(compare: Callable[[Any, Any], Any], execution: Execution, left: Any,
     left, right = admit(left, execution), admit(right, execution)
     if execution.declared:
         left, right = (_opened(x, record_of(execution, x)) if issubclass(type(x), tuple) else x for x in (left, right))
+    if type(left) in SET_LIKE and type(right) in SET_LIKE:
+        return bool(within_time(execution, compare, as_set(execution, left), as_set(execution, right)))
     if type(left) in _SEQUENCES and type(left) is type(right):
         depth = deeper(depth)
         for first, second in zip(left, right, strict=False):

@@ -1,0 +1,12 @@
+"""The everyday library: Python's built-ins, methods and modules, by the rules in `packs/generals.py`."""
+
+from pinfold.packs.library import (  # noqa: F401
+    classes,
+    functional,
+    iteration,
+    mappings,
+    numbers,
+    sequences,
+    sets,
+    strings,
+)

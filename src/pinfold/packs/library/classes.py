@@ -1,0 +1,109 @@
+"""Classes as values: `type`, `isinstance`, the exceptions, and the module `typing`."""
+
+from __future__ import annotations
+
+import builtins
+import typing
+from functools import partial
+from typing import Any, NoReturn
+
+from pinfold.errors import uncatchable
+from pinfold.execution import Execution
+from pinfold.packs.bools import BOOL
+from pinfold.packs.builtins import Trait
+from pinfold.packs.generals import general, synonym
+from pinfold.packs.listed import Builtins, python_class
+from pinfold.packs.values.internals import Failure, Function, Listed
+from pinfold.packs.values.walks import deeper
+
+_ANY_VALUE = Trait.TAKES_NONE | Trait.FRESH
+_EXCEPTIONS = """
+    BaseException Exception ArithmeticError AssertionError AttributeError FloatingPointError ImportError IndexError
+    KeyError KeyboardInterrupt LookupError MemoryError NameError NotImplementedError OSError OverflowError
+    PermissionError RecursionError RuntimeError StopIteration SyntaxError SystemExit TimeoutError TypeError
+    UnboundLocalError UnicodeError ValueError ZeroDivisionError
+"""
+
+
+class _Abstract:
+    """What the members of `typing` stand for, apart from the concrete containers."""
+
+
+@general("type", "", traits=_ANY_VALUE | Trait.REFLECTS, cls=type)
+def _type(execution: Execution, listed: Builtins, value: Any, /) -> Listed:
+    return listed.class_of(value)
+
+
+@general("isinstance", "", BOOL, traits=_ANY_VALUE, takes_functions=(1,))
+def _isinstance(execution: Execution, value: Any, classes: Any, /) -> bool:
+    return _is_subclass(execution, python_class(value), classes, 0)
+
+
+def _is_subclass(execution: Execution, cls: type, classes: Any, depth: int) -> bool:
+    if type(classes) is Listed and classes.cls is _Abstract:
+        raise uncatchable(TypeError("isinstance() takes none of the abstract classes of `typing`"))
+    if type(classes) is Listed and classes.cls:
+        return classes.cls in cls.__mro__
+    if type(classes) is not tuple:
+        raise TypeError("isinstance() arg 2 must be a type, a tuple of types, or a union")
+    execution.charge(len(classes) * 12)
+    return any(_is_subclass(execution, cls, each, deeper(depth)) for each in classes)
+
+
+@general("callable", "", BOOL, traits=_ANY_VALUE)
+def _callable(execution: Execution, value: Any, /) -> bool:
+    return issubclass(type(value), Function)
+
+
+@general("|", on=[Listed])
+@general("|", on=[Listed], at=1)
+def _union(execution: Execution, first: Any, second: Any, /) -> tuple[Any, ...]:
+    """A union of classes, which serves only for `isinstance`."""
+    execution.allocate(512)
+    return tuple(Listed("NoneType", _uncallable, type(None)) if each is None else each for each in (first, second))
+
+
+@general("[]", on=[Listed])
+def _generic(execution: Execution, cls: Listed, parameters: Any, /) -> Listed:
+    if cls.cls in (int, float, str, bool) or cls.cls is None:
+        raise TypeError(f"'{cls.name}' is not subscriptable")
+    return cls
+
+
+@general("@__name__", "", on=[Function, Listed])
+def _name(execution: Execution, function: Function, /) -> str:
+    return function.name
+
+
+def _uncallable(*_: Any, **__: Any) -> NoReturn:
+    raise uncatchable(TypeError("this class can be named, but not called"))
+
+
+general("object", "", cls=object)(_uncallable)
+
+
+def _exception(cls: type[BaseException], execution: Execution, /, *arguments: Any) -> Failure:
+    execution.allocate(256)
+    return Failure(cls, arguments)
+
+
+def exception_class(spelling: str, cls: type[BaseException]) -> None:
+    """Declare a class that code can raise and catch."""
+    general(spelling, "", traits=_ANY_VALUE, cls=cls)(partial(_exception, cls))
+
+
+for _name_of_class in _EXCEPTIONS.split():
+    exception_class(_name_of_class, getattr(builtins, _name_of_class))
+
+
+@general("@args", "", on=[Failure])
+def _arguments(execution: Execution, failure: Failure, /) -> tuple[Any, ...]:
+    return failure.arguments
+
+
+# Annotations are ignored, so these need only exist, and take parameters in an alias such as `Grid = List[List[int]]`.
+_CONCRETE = {"List": "list", "Dict": "dict", "Set": "set", "FrozenSet": "frozenset", "Tuple": "tuple"}
+general("typing.Any", "", cls=_Abstract)(_uncallable)
+for _member in typing.__all__:
+    if _member[0].isupper() and _member not in ("Any", "NamedTuple", "TypedDict", "TYPE_CHECKING"):
+        synonym(f"typing.{_member}", _CONCRETE.get(_member, "typing.Any"))

@@ -1,0 +1,215 @@
+"""Dicts, and the `Counter`, `defaultdict` and `OrderedDict` of the module `collections`."""
+
+from __future__ import annotations
+
+from collections import Counter, OrderedDict, defaultdict, deque
+from functools import partial
+from itertools import chain, repeat, starmap
+from typing import Any
+
+from pinfold.execution import Execution
+from pinfold.packs.builtins import Trait
+from pinfold.packs.generals import general, synonym
+from pinfold.packs.library.numbers import operate
+from pinfold.packs.library.sequences import changing
+from pinfold.packs.optionals import NONE
+from pinfold.packs.values.containers import combine_counts, emptied, merge_into, no_key, table_of, truth
+from pinfold.packs.values.functions import as_function
+from pinfold.packs.values.internals import TABLES, DefaultDict, Lazy, kind_of
+from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, chunks, extend, index_of, iterate, skippable, stage
+from pinfold.packs.values.reductions import arranged, total
+from pinfold.packs.values.types import DICT, LIST, admit, as_table, is_mapping
+from pinfold.packs.values.walks import NOT_THERE, as_key, classes_in, find_key, key_chunks
+
+_MAKES = Trait.FRESH | Trait.DRAINS
+_TABLE_BYTES = 256
+
+
+def _view(name: str, execution: Execution, table: Any, /) -> Any:
+    if not is_mapping(table):
+        raise AttributeError(f"'{kind_of(table)}' object has no attribute '{name}'")
+    execution.charge(8)
+    return getattr(as_table(table, execution), name)()
+
+
+# What statements get for these methods. One expression gets a list, from their typed overloads.
+for _name in ("keys", "values", "items"):
+    general(f"!{_name}")(partial(_view, _name))
+
+
+def _pair(execution: Execution, index: int, item: Any) -> Any:
+    try:
+        pair = as_iterable(execution, item)
+    except TypeError:
+        raise TypeError(f"cannot convert dictionary update sequence element #{index} to a sequence") from None
+    if len(pair) != 2:
+        raise ValueError(f"dictionary update sequence element #{index} has length {len(pair)}; 2 is required")
+    return pair
+
+
+def _filled(execution: Execution, table: Any, source: Any = (), /, **named: Any) -> Any:
+    """The table, with the entries of a mapping or of an iterable of pairs, and then the keywords."""
+    if is_mapping(source):
+        merge_into(execution, table, source)
+    else:
+        is_lazy = type(source) is Lazy and source.calls_back  # It may look at the table that is being filled.
+        passed = 0
+        for chunk in zip(iterate(execution, source)) if is_lazy else chunks(execution, source):
+            if not (classes_in(chunk) <= {tuple, list} and set(map(len, chunk)) == {2}):
+                execution.charge(len(chunk) * 16)
+                chunk = [_pair(execution, index, item) for index, item in enumerate(chunk, passed)]
+            table_of(execution, *zip(*chunk, strict=True), table)  # type: ignore[call-arg]
+            passed += len(chunk)
+    return merge_into(execution, table, named) if named else table
+
+
+@general("dict", gives=DICT, traits=_MAKES, cls=dict)
+def _dict(execution: Execution, source: Any = (), /, **named: Any) -> Any:
+    execution.allocate(_TABLE_BYTES)
+    return _filled(execution, {}, source, **named)
+
+
+@general("collections.OrderedDict", traits=_MAKES, cls=OrderedDict)
+def _ordered_dict(execution: Execution, source: Any = (), /, **named: Any) -> Any:
+    execution.allocate(_TABLE_BYTES)
+    return _filled(execution, OrderedDict(), source, **named)
+
+
+@general("collections.defaultdict", traits=Trait.FRESH | Trait.TAKES_NONE, takes_functions=(0,), cls=defaultdict)
+def _default_dict(execution: Execution, factory: Any = None, source: Any = (), /, **named: Any) -> Any:
+    execution.allocate(_TABLE_BYTES)
+    table = DefaultDict()
+    table.factory = None if factory is None else as_function(factory)
+    return _filled(execution, table, source, **named)
+
+
+@general("collections.Counter", traits=_MAKES | Trait.TAKES_NONE, cls=Counter)
+def _counter(execution: Execution, source: Any = None, /, **named: Any) -> Counter[Any]:
+    execution.afford(1000, _TABLE_BYTES)
+    _count(execution, counts := Counter[Any](), source, **named)
+    return counts
+
+
+for _name in ("Counter", "OrderedDict", "defaultdict"):
+    synonym(_name, f"collections.{_name}")
+
+
+def _from_keys(cls: type, execution: Execution, keys: Any, value: Any = None, /) -> Any:
+    return table_of(execution, keys, repeat(value), cls())
+
+
+general("dict.fromkeys", gives=DICT, traits=Trait.FRESH)(partial(_from_keys, dict))
+general("collections.OrderedDict.fromkeys", traits=Trait.FRESH)(partial(_from_keys, OrderedDict))
+
+
+def _tally(spelling: str, execution: Execution, counts: Counter[Any], source: Any = None, /, **named: Any) -> None:
+    """Add to the counts, or take from them."""
+    if source is not None and not is_mapping(source):
+        tallied = counts if spelling == "+" and classes_in(counts.values()) <= {int} else Counter()
+        for chunk in key_chunks(execution, source):
+            Counter.update(tallied, chunk)
+        source = None if tallied is counts else tallied
+    for more in (source, named):
+        for key, count in list(as_table(more, execution).items()) if more is not None else ():
+            key = as_key(execution, key, len(counts))
+            execution.allocate(ITEM_BYTES)
+            is_new = spelling == "+" and key not in counts
+            counts[key] = admit(count, execution) if is_new else operate(spelling, execution, counts[key], count)
+
+
+_count = changing(".update", gives=NONE, on=[Counter])(partial(_tally, "+"))
+changing(".subtract", gives=NONE, on=[Counter])(partial(_tally, "-"))
+
+
+@changing(".update", gives=NONE, on=TABLES)
+def _update(execution: Execution, table: Any, source: Any = (), /, **named: Any) -> None:
+    _filled(execution, table, source, **named)
+
+
+def _in_place(spelling: str, execution: Execution, counts: Counter[Any], other: Any, /) -> Any:
+    return combine_counts(spelling, execution, counts, other, in_place=True)
+
+
+for _operator in "+-|&":
+    changing(f"{_operator}=", on=[Counter])(partial(_in_place, _operator))
+    general(_operator, on=[Counter])(partial(combine_counts, _operator))
+changing("|=", on=TABLES)(_filled)
+general("+x", on=[Counter])(lambda execution, counts, /: combine_counts("+", execution, counts, Counter()))
+general("-x", on=[Counter])(lambda execution, counts, /: combine_counts("-", execution, Counter(), counts))
+
+
+@changing("[]=", gives=NONE, on=TABLES)
+def _set_item(execution: Execution, table: Any, key: Any, value: Any, /) -> None:
+    execution.allocate(ITEM_BYTES)
+    there = find_key(execution, table, key) if type(key) not in (int, str, tuple) else NOT_THERE
+    table[as_key(execution, key, len(table)) if there is NOT_THERE else there] = value
+
+
+@changing("del[]", gives=NONE, on=TABLES)
+def _delete(execution: Execution, table: Any, key: Any, /) -> None:
+    _pop(execution, table, key, None if type(table) is Counter else NOT_THERE)
+
+
+@changing(".pop", on=TABLES)
+def _pop(execution: Execution, table: Any, key: Any, default: Any = NOT_THERE, /) -> Any:
+    there = find_key(execution, table, key)
+    if there is NOT_THERE and default is NOT_THERE:
+        raise no_key(table, key)
+    return default if there is NOT_THERE else admit(table.pop(there), execution)
+
+
+@changing(".setdefault", on=TABLES)
+def _set_default(execution: Execution, table: Any, key: Any, default: Any = None, /) -> Any:
+    there = find_key(execution, table, key)
+    if there is not NOT_THERE:
+        return admit(table[there], execution)
+    _set_item(execution, table, key, default)
+    return default
+
+
+@changing(".popitem", on=[OrderedDict])
+def _pop_end(execution: Execution, table: OrderedDict[Any, Any], /, last: Any = True) -> Any:
+    execution.charge(20)
+    return table.popitem(truth(execution, last))
+
+
+@changing(".popitem", on=TABLES)
+def _pop_item(execution: Execution, table: Any, /) -> Any:
+    execution.charge(20)
+    return table.popitem()
+
+
+@changing(".move_to_end", gives=NONE, on=[OrderedDict])
+def _move_to_end(execution: Execution, table: OrderedDict[Any, Any], /, key: Any, last: Any = True) -> None:
+    if (there := find_key(execution, table, key)) is NOT_THERE:
+        raise no_key(table, key)
+    table.move_to_end(there, truth(execution, last))
+
+
+@changing(".clear", gives=NONE, on=[list, deque, set, *TABLES])
+def _clear(execution: Execution, container: Any, /) -> None:
+    execution.afford(100 + len(container) * 20)
+    container.clear()
+
+
+@general(".copy", on=TABLES, traits=Trait.FRESH)
+def _copy(execution: Execution, table: Any, /) -> Any:
+    execution.allocate(_TABLE_BYTES)
+    return merge_into(execution, emptied(table), table)
+
+
+@general(".most_common", gives=LIST, on=[Counter], traits=Trait.FRESH)
+def _most_common(execution: Execution, counts: Counter[Any], /, n: Any = None) -> Any:
+    pairs, keys = extend(execution, [], counts.items()), extend(execution, [], counts.values())
+    ranked = arranged(sorted, execution, pairs, keys, len(pairs).bit_length(), reverse=True)
+    return ranked if n is None else ranked[: max(index_of(n), 0)]
+
+
+@general(".elements", on=[Counter], traits=Trait.FRESH)
+def _elements(execution: Execution, counts: Counter[Any], /) -> Lazy:
+    source = skippable(execution, counts.items())
+    runs = starmap(lambda key, count: repeat(key, index_of(admit(count, execution))), source.inner)
+    return stage(execution, chain.from_iterable(runs), [source])
+
+
+general(".total", on=[Counter])(lambda execution, counts, /: total(execution, counts.values()))

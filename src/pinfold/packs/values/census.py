@@ -1,0 +1,181 @@
+"""The count of a call's live memory, which runs when its charges reach the limit.
+
+It follows the variables of the call's frames through containers, iterators and pinfold's own objects, and stops at the
+call's inputs. A small value counts in proportion to the references that are found, so the host's cost little.
+"""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain, compress, islice, repeat
+from operator import is_, sub, truediv
+from time import monotonic_ns
+from types import CellType, FrameType, FunctionType, GeneratorType, MethodType
+from typing import Any
+
+from pinfold.execution import RESULTS, Execution, Traced
+from pinfold.packs.values.internals import TABLES, VIEWS, DefaultDict
+from pinfold.packs.values.types import ATOMS, PAYING, objects_to, plumbing
+from pinfold.semantics import Effect
+
+_CHUNK = 4096
+_SMALL_BYTES = 1024
+_COLLECTIONS = frozenset({list, tuple, set, frozenset, deque})
+_WRAPPERS = frozenset({*VIEWS, partial, CellType, MethodType, GeneratorType})
+_HEADER_BYTES = 16
+_NANOSECONDS_PER_BLOCK = 60
+"""What a full collection of cycles takes, for each object of the process."""
+_OUR_MODULES = ("pinfold.packs.", "pinfold.backends.")
+
+
+class Heap:
+    """The `Census` of one call. `copies` are its own copies of the host's containers, by the `id` of each original."""
+
+    __slots__ = ("copies", "free", "inputs")
+
+    def __init__(self, inputs: Sequence[Any], free: int) -> None:
+        self.inputs = inputs
+        self.free = free
+        self.copies: dict[int, tuple[Any, Any]] = {}
+
+    def reclaim(self, execution: Execution, size: int) -> None:
+        if size > execution.room:
+            return
+        held = [*self.copies.values(), *(execution.copies or {}).values()]
+        roots = [*_variables(execution), *(copy for _, copy in held), *execution.provide(RESULTS).values()]
+        hosts = [*self.inputs, *(original for original, _ in held)]
+        live = _measure(execution, roots, set(map(id, hosts)))
+        if live + size > execution.room:  # The variables may hold parts of the inputs.
+            seen: set[int] = set()
+            _measure(execution, hosts, seen, remembers_all=True)
+            live = _measure(execution, roots, seen)
+        _collect_cycles(execution)
+        self.free = free = execution.room - live
+        # Near the limit, a little is lent, so that the next count does not follow at once.
+        execution.memory = max(free, size + execution.room // 8) if free >= size else free
+
+
+def _variables(execution: Execution) -> Iterator[Any]:
+    """The values in the frames that run the call's code."""
+    found: list[Any] = []
+    frame: FrameType | None = sys._getframe(2)
+    while frame:
+        if "sites" in frame.f_globals or str(frame.f_globals.get("__name__")).startswith(_OUR_MODULES):
+            variables = frame.f_locals
+            found += [value for name, value in variables.items() if name != "record"]
+            if any(map(is_, variables.values(), repeat(execution))):
+                yield from found
+                found.clear()
+            if type(variables) is dict:  # Before Python 3.13 it is a snapshot, which would keep its values alive.
+                variables.clear()
+        frame = frame.f_back
+
+
+def _references(chunk: list[Any]) -> list[int]:
+    return list(map(sys.getrefcount, chunk))
+
+
+@cache
+def _own_references() -> int:
+    """What `_references` counts beyond those that hold a value."""
+    holder: list[Any] = [[]]
+    return _references(list(holder))[0] - 1
+
+
+def _sizes(cls: Any, values: list[Any]) -> list[int]:
+    return list(map(cls.__sizeof__, values))
+
+
+def _measure(execution: Execution, roots: list[Any], seen: set[int], remembers_all: bool = False) -> int:
+    """The bytes that the roots lead to, apart from what is `seen`, which gets the `id` of each shared container."""
+    total, pending = 0, [iter(roots)]
+    while pending:
+        chunk = list(islice(pending[-1], _CHUNK))
+        if len(chunk) < _CHUNK:
+            pending.pop()
+        execution.look_at_clock()
+        holders = list(map(sub, _references(chunk), repeat(_own_references())))
+        classes = list(map(type, chunk))
+        for cls in set(classes):
+            if cls not in ATOMS and not _is_followed(cls):
+                continue
+            chosen = list(map(is_, classes, repeat(cls)))
+            values, counts = list(compress(chunk, chosen)), list(compress(holders, chosen))
+            if cls in ATOMS and max(sizes := _sizes(cls, values)) < _SMALL_BYTES:
+                total += int(sum(map(truediv, sizes, map(max, counts, repeat(1))))) + len(values)
+                continue
+            if remembers_all or max(counts) > 1 or not seen.isdisjoint(map(id, values)):
+                values = [each for key, each in {id(each): each for each in values}.items() if key not in seen]
+                seen.update(map(id, values))
+            total += sum(_sizes(cls, values)) + _HEADER_BYTES * len(values)
+            if cls not in ATOMS:
+                pending.append(iter(_held_by(cls, values)))
+            del values
+    return total
+
+
+@cache
+def _is_followed(cls: type) -> bool:
+    is_iterator = cls.__module__ in ("builtins", "itertools", "collections", "_collections") and hasattr(
+        cls, "__next__"
+    )
+    return is_iterator or cls in {*_COLLECTIONS, *TABLES, *_WRAPPERS, FunctionType} or issubclass(cls, Traced)
+
+
+def _held_by(cls: type, values: list[Any]) -> Iterable[Any]:
+    if cls in _COLLECTIONS:
+        return chain.from_iterable(values)
+    if cls in TABLES:
+        factories = [each.factory for each in values] if cls is DefaultDict else []
+        return chain(
+            chain.from_iterable(map(dict.keys, values)), chain.from_iterable(map(dict.values, values)), factories
+        )
+    if cls is FunctionType:
+        return [(each.__closure__, each.__defaults__, each.__kwdefaults__) for each in values]
+    return gc.get_referents(*values)
+
+
+_last_collection = [0, 0]
+"""When the last full collection ended, and the process's peak of memory then."""
+
+
+def _peak_kilobytes() -> int:
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (10 if sys.platform == "darwin" else 0)
+
+
+def _collect_cycles(execution: Execution) -> None:
+    """Free the dead values that hold one another, which the count has just given back.
+
+    A full collection takes as long as the host's heap is large. So it runs only if the process has grown, or if it
+    would take a small share of the time.
+    """
+    gc.collect(1)
+    ended, peak = _last_collection
+    needed, now = sys.getallocatedblocks() * _NANOSECONDS_PER_BLOCK, monotonic_ns()
+    has_grown = peak and (_peak_kilobytes() - peak) << 10 > execution.room // 2
+    if has_grown or (now - ended > 10 * needed and now + 4 * needed < execution.deadline):
+        if now + needed < execution.deadline:
+            gc.collect()
+        _last_collection[:] = monotonic_ns(), _peak_kilobytes()
+    elif not peak:
+        _last_collection[1] = _peak_kilobytes()
+
+
+def _begin(execution: Execution, *inputs: Any, is_plain: bool) -> None:
+    previous = execution.census
+    execution.census = Heap(inputs, previous.free if previous else execution.room)
+    execution.is_plain = is_plain
+
+
+BEGIN = plumbing(
+    "begin", None, None, _begin, Effect.WRITES_STATE, hook=objects_to(None), required={"is_plain": bool}, **PAYING
+)
+"""From here on the memory limit counts what is live. The operands are the inputs, which are the host's."""

@@ -1,0 +1,79 @@
+"""Code that mutates containers works on its own deep copies of the host's, in which aliases are kept."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+from pinfold.execution import Execution
+from pinfold.packs.values.census import Heap
+from pinfold.packs.values.internals import TABLES, VIEWS
+from pinfold.packs.values.types import ATOMS, CONTAINERS, OBJECT, PAYING, STATEFUL, admit, as_table, gives, plumbing
+from pinfold.packs.values.walks import MOST_BUILT_DEPTH, are_atoms, too_deep
+from pinfold.semantics import Type
+
+
+def own(execution: Execution, value: Any) -> Any:
+    """The call's own copy of a value of the host's. All that it holds is admitted."""
+    if type(value) in ATOMS:
+        return admit(value)
+    heap = execution.census
+    assert isinstance(heap, Heap)
+    known = heap.copies.get(id(value))
+    if known is None:
+        known = heap.copies[id(value)] = value, _copy(execution, heap.copies, value, 0)
+    return known[1]
+
+
+def _copy(execution: Execution, copies: dict[int, tuple[Any, Any]], original: Any, depth: int) -> Any:
+    if id(original) in copies:
+        return copies[id(original)][1]
+    value = as_table(original, execution)
+    cls = type(value)
+    if cls not in CONTAINERS:
+        execution.is_plain &= cls in ATOMS
+        return value
+    if depth >= MOST_BUILT_DEPTH:
+        raise too_deep(MOST_BUILT_DEPTH)
+    execution.afford(800 + len(value) * 50, 256 + len(value) * (8 if cls in (list, tuple) else 64))
+    if cls in VIEWS:
+        value, cls = list(value), list
+    copy: Any
+    if are_atoms(execution, value) and (cls not in TABLES or are_atoms(execution, value.values())):
+        copy = value if cls in (tuple, frozenset) else value.copy()
+    elif cls in TABLES:
+        copy = cls()
+        copies[id(original)] = original, copy
+        for key, item in value.items():
+            execution.charge(16)
+            copy[_copy(execution, copies, key, depth + 1)] = _copy(execution, copies, item, depth + 1)
+    else:
+        copy = deque(maxlen=value.maxlen) if cls is deque else set() if cls in (set, frozenset) else []
+        if cls is type(copy):
+            copies[id(original)] = original, copy
+        add = copy.add if type(copy) is set else copy.append
+        for item in value:
+            execution.charge(8)
+            add(_copy(execution, copies, item, depth + 1))
+        copy = copy if cls is type(copy) else cls(copy)
+    copies[id(original)] = original, copy
+    return copy
+
+
+def _forget_copies(execution: Execution) -> None:
+    assert isinstance(execution.census, Heap)
+    execution.census.copies = {}
+
+
+OWN = plumbing(
+    "own",
+    [OBJECT],
+    None,
+    lambda x, value, gives: own(x, value),
+    STATEFUL,
+    hook=gives,
+    required={"gives": Type},
+    **PAYING,
+)
+FORGET_COPIES = plumbing("forget_copies", [], None, _forget_copies, STATEFUL, **PAYING)
+"""Starts a rule, whose copies are no other's."""
