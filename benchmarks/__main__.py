@@ -18,6 +18,8 @@ SECTIONS = [
     "frames",
     "records",
     "objects",
+    "scripts",
+    "builtins",
     "kernels",
     "tiers",
     "scaling",
@@ -34,6 +36,7 @@ PEERS = [
     "duckdb",
     "simpleeval",
     "zen-engine",
+    "pydantic-monty",
     "wasmtime",
 ]
 

@@ -24,6 +24,8 @@ def test_each_overloaded_name_has_a_row_and_each_row_has_a_meaning():
         Form.CHOICE,
         Form.FIRST_PRESENT,
         Form.CLAMP,
+        Form.ALIAS,
+        Form.CONSTANT,
     }
 
 

@@ -217,8 +217,8 @@ def test_another_languages_constant_is_no_absent_field(name, spelt, missing):
         ("day > date(2030, 2, 30)", "day"),
         ("day > date.fromisoformat('30.1.2030')", "isoformat"),
         ("matches(s, 'a(')", "bad pattern"),
-        ("list(s)", "do not have Python's function `list`"),
-        ("s.format(n)", "do not have Python's method `format`"),
+        ("dir(s)", "do not have Python's function `dir`"),
+        ("s.encode()", "do not have Python's method `encode`"),
     ],
 )
 def test_a_sure_mistake_is_refused_with_the_right_spelling(text, words):

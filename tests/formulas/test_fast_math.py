@@ -27,7 +27,7 @@ REFERENCES = {
     "cos(x)": math.cos,
     "tanh(x)": math.tanh,
     "x ** y": real_power,
-    "pow(x, y)": math.pow,
+    "math.pow(x, y)": math.pow,
 }
 each_function = pytest.mark.parametrize("text", REFERENCES)
 THRESHOLDS = [0.0, 2.0**-1022, 2.0**-28, 1e-70, 0.5, 0.5**0.5, 1.0, 2**0.5, math.pi / 2, math.pi, 20.0, 700.0]

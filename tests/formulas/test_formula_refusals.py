@@ -28,35 +28,35 @@ TYPES = {"count": int, "name": str, "day": date, "price": Decimal, "rate": float
         ("count > 1 and true", "name", "true", "write `True`"),
         ("[t for t in tags] + [ t]", "name", "t", "no name `t`"),
         ("1 + sqr(rate)", "function", "sqr", "did you mean `sqrt`"),
-        ("math.sqrt(rate)", "function", "math.sqrt", "bare name"),
+        ("math.sqr(rate)", "function", "math.sqr", "did you mean `sqrt`"),
         ("name.uper()", "function", "name.uper", "did you mean `upper`"),
-        ("name.format(count)", "function", "name.format", "do not have"),
-        ("tags.append(1)", "function", "tags.append", "do not have"),
+        ("name.encode()", "function", "name.encode", "do not have"),
+        ("print(name)", "function", "print(name)", "only programs"),
         ("__import__('os')", "function", "__import__", "do not have"),
         ("getattr(name, 'a')", "function", "getattr", "do not have"),
         ("name.__class__", "type", "name.__class__", "no field"),
         ("name.upper", "type", "name.upper", "no field"),
-        ("tags[0]()", "syntax", "tags[0]", "only a listed function"),
-        ("[lambda: 1]", "syntax", "lambda: 1", "`lambda`"),
-        ("(a := 1)", "syntax", "a := 1", "`:=`"),
-        ("max(*tags)", "syntax", "*tags", "unpack"),
-        ("{**tags}", "syntax", "{**tags}", "unpack"),
+        ("name()", "function", "name", "no function `name`"),
+        ("(count + 1)()", "syntax", "count + 1", "only a function"),
+        ("[(yield)]", "syntax", "yield", "`yield`"),
+        ("where(*tags)", "call", "where(*tags)", "takes no `*`"),
         ("count @ count", "syntax", "count @ count", "`@`"),
         ("b'a' + 1", "syntax", "b'a'", "bytes"),
         ("1 + 2j", "syntax", "2j", "complex"),
         ("count is 1", "syntax", "count is 1", "`==`"),
-        ("[1 for tags[0] in tags]", "syntax", "tags[0]", "plain names"),
-        ("count = 1", "syntax", "=", "`==`"),
+        ("[1 for name.a in tags]", "syntax", "name.a", "cannot be assigned"),
+        ("count = 1", "syntax", "count = 1", "`==`"),
+        ("count + 1 = 2", "syntax", "c", "'=='"),
         ("count > 1 && count < 3", "syntax", "&", "`and`"),
         ("count > 1 || count < 3", "syntax", "|", "`or`"),
         ("!count", "syntax", "!", "`not`"),
         ("count ? 1 : 2", "syntax", "?", "if condition else"),
-        ("count\nrate", "syntax", "r", "one expression"),
+        ("count > 0\nrate > 0", "syntax", "count > 0", "is not used"),
         ("(count +\n  rat)", "name", "rat", "did you mean `rate`"),
         ("col(name)", "call", "col(name)", "in quotes"),
         ("abs(1, 2)", "call", "abs(1, 2)", "takes 1 argument"),
         ("timedelta(day=1)", "call", "timedelta(day=1)", "did you mean `days`"),
-        ("sorted(tags, key=1)", "call", "sorted(tags, key=1)", "no argument `key`"),
+        ("sorted(tags, by=1)", "call", "sorted(tags, by=1)", "no argument `by`"),
         ("day == '2024-01-01'", "type", "day == '2024-01-01'", "date(year, month, day)"),
         ("name + count", "type", "name + count", "str and int"),
         ("1 + price * name", "type", "price * name", "Decimal and str"),
@@ -73,8 +73,8 @@ def test_refusal(text, code, marked, words):
 
 
 def test_every_problem_is_reported_in_order():
-    problems = refusal(pinfold.formula, "nope(cuont) + (name - 1) + [lambda: 0][rat] + name.foo(b'')", TYPES)
-    assert [each.span.text for each in problems] == ["nope", "cuont", "name - 1", "lambda: 0", "rat", "name.foo", "b''"]
+    problems = refusal(pinfold.formula, "nope(cuont) + (name - 1) + [(yield)][rat] + name.foo(b'')", TYPES)
+    assert [each.span.text for each in problems] == ["nope", "cuont", "name - 1", "yield", "rat", "name.foo", "b''"]
 
 
 def test_a_type_error_from_the_data_fails_only_the_rows_that_reach_it():
@@ -185,7 +185,7 @@ def test_large_formulas_inside_the_limits(text):
     assert on_a_small_stack(lambda: pinfold.formula(text)(1)) == 1
 
 
-@pytest.mark.parametrize("text", ["", "  \n", "a\0", "'\ud800'", "1" * 5000, "# a", "a;", "f'{a b}'", "a \\"])
+@pytest.mark.parametrize("text", ["", "  \n", "a\0", "'\ud800'", "1" * 5000, "# a", "a;;", "f'{a b}'", "a \\"])
 def test_text_that_cannot_be_read(text):
     assert codes(pinfold.formula, text) == ["formula.syntax"]
 

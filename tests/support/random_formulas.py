@@ -37,6 +37,7 @@ HELPERS = {
     **vars(math),
     "fits": fits,
     "power": power,
+    "math": math,
     "shift": lambda a, b: fits(a << min(b, 64)),
     "round_to": lambda a, n: fits(round(a, n if type(a) is float else max(n, -30))),
     "among": lambda value, items: any(value == item for item in items),
@@ -121,7 +122,7 @@ def generate(random, depth):
             return plain(f"{random.choice([*UNARY.split(), 'float'])}({{0}})", float)
         case 15:
             return plain(
-                f"{random.choice(['pow', 'atan2', 'fmod', 'hypot', 'log', 'remainder', 'nextafter'])}({{0}}, {{1}})",
+                f"{random.choice(['math.pow', 'atan2', 'fmod', 'hypot', 'log', 'remainder', 'nextafter'])}({{0}}, {{1}})",
                 float,
             )
         case 16:

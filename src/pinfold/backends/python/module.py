@@ -70,7 +70,9 @@ class PythonModule(Namespace):
         if name in self.callers:
             held = sum(body.temporaries.values()) + body.pending_bytes
             size = frame_size(function, TRANSFERS).holding(len(body.slots), held)
-            if not is_deep:
+            if is_deep:  # It must be a generator, even if it calls only functions that call no other.
+                statements += nodes.snippet("if 0: yield")
+            else:
                 most = min(MOST_DIRECT_BYTES, self.budget.limits.python_stack)
                 descend = f"{self.named(self._descend)}(x, {symbol}, d - {size}{parameters})"
                 statements = nodes.snippet(f"if (d := d + {size}) > {most}: return {descend}") + statements

@@ -35,6 +35,7 @@ from pinfold.frontends.python.spellings import NOT_LITERAL
 from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.options import Limits
 from pinfold.packs.builtins import Builtin, Form, Trait, Yields
+from pinfold.packs.generals import MODULES
 from pinfold.packs.listed import FORMS_ONLY
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.containers import HOLDS_NONE
@@ -78,6 +79,8 @@ def call(walker: Walker, node: ast.Call) -> Steps:
     spelling, receiver = callee
     operands: list[Fragment] = []
     if receiver:
+        if isinstance(receiver, ast.Name) and receiver.id in MODULES and not (names.variable(receiver) or vocabulary.rows_for(spelling, OBJECT)):
+            return listed.unknown(walker, receiver.id + spelling, walker.span(node.func))
         if _is_through_numpy(walker, receiver, spelling[1:]):
             return operations.refuse("function", f"write `{spelling[1:]}` by its bare name", walker.span(node.func))
         operands.append((yield receiver))
@@ -242,7 +245,7 @@ def _with_stars(walker: Walker, node: ast.Call, row: Builtin, operands: list[Fra
 def _is_through_numpy(walker: Walker, receiver: ast.expr, name: str) -> bool:
     """Whether it is a function that was reached as `np.sqrt` is in Python, and not a method of the host's."""
     vocabulary = walker.operations.vocabulary
-    is_module = isinstance(receiver, ast.Name) and receiver.id in ("math", "np") and not walker.names.variable(receiver)
+    is_module = isinstance(receiver, ast.Name) and receiver.id == "np" and not walker.names.variable(receiver)
     return is_module and name in vocabulary.rows and f".{name}" not in vocabulary.host_methods
 
 

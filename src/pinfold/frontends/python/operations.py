@@ -230,7 +230,7 @@ class Operations:
         for general in vocabulary.generals(spelling):
             given = payload_of(types[general.at]) if general.at < len(types) else None
             if (
-                (given is OBJECT or given in map(vocabulary.classes.get, general.classes))
+                ((given is OBJECT and spelling[0] in ".@") or given in map(vocabulary.classes.get, general.classes))
                 if general.classes
                 else is_open
             ):

@@ -40,7 +40,8 @@ def module(walker: Walker, node: ast.Module) -> Steps:
     else:
         yield from functions.body(walker, statements)
         if not (walker.parsed.is_program or walker.has_return or walker.operations.problems):
-            walker.operations.refuse("syntax", _NO_VALUE, walker.span(node))
+            hint = "; to compare, write `==`" if isinstance(last, ast.Assign) and len(statements) == 1 else ""
+            walker.operations.refuse("syntax", _NO_VALUE + hint, walker.span(node))
     frame.code.place(frame.end)
     if walker.guesses.type_of(scope) is NEVER:
         frame.code.unreachable()

@@ -154,7 +154,7 @@ def _delete(execution: Execution, table: Any, key: Any, /) -> None:
 def _pop(execution: Execution, table: Any, key: Any, default: Any = NOT_THERE, /) -> Any:
     there = find_key(execution, table, key)
     if there is NOT_THERE and default is NOT_THERE:
-        raise no_key(table, key)
+        raise no_key(execution, table, key)
     return default if there is NOT_THERE else admit(table.pop(there), execution)
 
 
@@ -182,7 +182,7 @@ def _pop_item(execution: Execution, table: Any, /) -> Any:
 @changing(".move_to_end", gives=NONE, on=[OrderedDict])
 def _move_to_end(execution: Execution, table: OrderedDict[Any, Any], /, key: Any, last: Any = True) -> None:
     if (there := find_key(execution, table, key)) is NOT_THERE:
-        raise no_key(table, key)
+        raise no_key(execution, table, key)
     table.move_to_end(there, truth(execution, last))
 
 

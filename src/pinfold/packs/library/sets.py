@@ -77,7 +77,7 @@ def _remove(is_needed: bool, execution: Execution, members: set[Any], item: Any,
     if there is not NOT_THERE:
         members.remove(there)
     elif is_needed:
-        raise no_key((), item)
+        raise no_key(execution, (), item)
 
 
 changing(".remove", gives=NONE, on=[set])(partial(_remove, True))

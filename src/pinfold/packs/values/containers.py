@@ -64,6 +64,9 @@ from pinfold.packs.values.walks import (
 from pinfold.packs.words import W64, overflow
 from pinfold.semantics import Effect, Inline, Refusal, Site, Type
 
+_MOST_SUGGESTING = 1_000_000
+"""The nanoseconds that the search for a near name takes at worst."""
+
 VALUES_AS_OPERAND = "no operator takes `values()`; sort them first"
 
 _charged = partial(value_callable, charged=True)
@@ -229,7 +232,7 @@ def lookup(execution: Execution, table: dict[Any, Any], key: Any) -> Any:
         execution.allocate(ITEM_BYTES)
         value = table[as_key(execution, key, len(table))] = table.factory(execution)
         return value
-    raise no_key(table, key)
+    raise no_key(execution, table, key)
 
 
 class _Absence:
@@ -248,8 +251,11 @@ class _Absence:
         return f"there is no key {key[:100]!r}{suggestion(key[:100], known) if known else ''}"
 
 
-def no_key(table: Any, key: Any) -> KeyError:
-    return caught_as(KeyError(_Absence(table, key)), Failure(KeyError, (key,)))
+def no_key(execution: Execution, table: Any, key: Any) -> KeyError:
+    """The error for an absent key. Its wording is paid for, since under on_error="null" every row may need one."""
+    absence = _Absence(table, key)
+    execution.afford(min(len(absence.known) * len(key) * 200, _MOST_SUGGESTING) if absence.known else 0)
+    return caught_as(KeyError(absence), Failure(KeyError, (key,)))
 
 
 def get(execution: Execution, table: dict[Any, Any], key: Any, default: Any = None) -> Any:

@@ -117,6 +117,8 @@ def total(execution: Execution, iterable: Any, /, start: Any = 0) -> Any:
             start = sum(chunk, start)
         else:
             extend(execution, rest, chunk)
+            if type(rest[0]) is str:  # That is sure to fail.
+                break
     if not rest and type(start) is not str:
         return admit(start, execution)
     if type(start) in (list, tuple) and classes_in(rest) == {type(start)}:

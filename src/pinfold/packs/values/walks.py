@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from operator import countOf
 from time import monotonic_ns
 from typing import Any, NamedTuple, NoReturn
@@ -112,13 +112,14 @@ def survey(execution: Execution, items: Collection[Any], allowed: Set[type] = PL
     for _ in range(MOST_DEPTH):
         execution.afford(_STEP + len(items) * 50)
         found = classes_in(items)
+        execution.afford(len(items) * 60 * len(found))
         if not (found <= allowed and (execution.is_plain or _fit_in_words(items, found))):
             return None
         classes |= found
         weight += len(items) * (_NUMBER_WEIGHT if found <= _BRIEF else _ATOM_WEIGHT)
         if str in found:
             texts = _of_class(str, items, found)
-            weight += sum(map(len, texts)) * (4 if all(map(str.isascii, texts)) else 40)
+            weight += 4 * sum(map(len, texts)) + 36 * sum(map(len, filterfalse(str.isascii, texts)))
         if Decimal in found and max(map(Decimal.__sizeof__, _of_class(Decimal, items, found))) >= SMALL_BYTES:
             return None
         if found <= ATOMS:
