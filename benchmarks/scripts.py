@@ -29,10 +29,14 @@ def arguments():
         for _ in range(10_000)
     ]
     return {
-        "word_counts": [" ".join(word + generator.choice(["", "", ","]) for word in generator.choices(words, k=30_000))],
+        "word_counts": [
+            " ".join(word + generator.choice(["", "", ","]) for word in generator.choices(words, k=30_000))
+        ],
         "totals_by_customer": [orders],
         "run_lengths": ["".join(generator.choices("aaab", k=60_000))],
-        "log_lines": [[f"{generator.choice(['WARN', 'INFO'])} /{word} {generator.randint(1, 999)}" for word in words * 8]],
+        "log_lines": [
+            [f"{generator.choice(['WARN', 'INFO'])} /{word} {generator.randint(1, 999)}" for word in words * 8]
+        ],
         "merge_sort": [[generator.randint(0, 10**6) for _ in range(5000)]],
         "top_records": [orders],
         "shortest_path": [100],
@@ -57,7 +61,9 @@ def run():
                 inputs = {f"a{index}": each for index, each in enumerate(given)}
                 rivals = {
                     "pinfold": lambda name=name, given=given: ours[name](*given),
-                    "Monty": lambda name=name, inputs=inputs: session.feed_run(f"{name}({', '.join(inputs)})", inputs=inputs),
+                    "Monty": lambda name=name, inputs=inputs: session.feed_run(
+                        f"{name}({', '.join(inputs)})", inputs=inputs
+                    ),
                     "CPython": lambda name=name, given=given: cpython[name](*given),
                 }
                 agree(name, {rival: function() for rival, function in rivals.items()})
@@ -67,5 +73,7 @@ def run():
         [f"`{name}`", *map(duration, timed.values()), times(ratios["Monty"][index]), times(ratios["CPython"][index])]
         for index, (name, timed) in enumerate(results.items())
     ]
-    table("Ordinary functions, as bytecode", ["function", "pinfold", "Monty", "CPython", "vs Monty", "vs CPython"], rows)
+    table(
+        "Ordinary functions, as bytecode", ["function", "pinfold", "Monty", "CPython", "vs Monty", "vs CPython"], rows
+    )
     headline("ordinary functions as bytecode vs Monty", ratios["Monty"], 1)

@@ -153,10 +153,14 @@ def trap_class(cls: type[BaseException]) -> type[Exception] | None:
     """The nearest class that a trap can also be. A `StopIteration` would end the host's own loop without a word."""
     if issubclass(cls, StopIteration):
         return RuntimeError
-    usable = (
-        each for each in cls.__mro__ if each.__module__ in ("builtins", "decimal") and issubclass(each, Exception)
-    )
-    return next((each for each in usable if not issubclass(each, UnicodeError)), None)
+    for each in cls.__mro__:
+        if (
+            each.__module__ in ("builtins", "decimal")
+            and issubclass(each, Exception)
+            and not issubclass(each, UnicodeError)
+        ):
+            return each
+    return None
 
 
 def note_places(error: Exception, spans: Iterable[Span | None]) -> None:

@@ -1,6 +1,7 @@
 """What a program in Python does on CPython and on pinfold, in a form that can be compared."""
 
 import io
+import warnings
 from contextlib import redirect_stdout
 
 import pinfold
@@ -15,7 +16,8 @@ ROUTES = [
 
 def _observed(run):
     printed, failure = io.StringIO(), None
-    with redirect_stdout(printed):
+    with redirect_stdout(printed), warnings.catch_warnings():
+        warnings.simplefilter("ignore", SyntaxWarning)
         try:
             run()
         except Exception as error:

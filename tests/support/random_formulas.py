@@ -122,7 +122,7 @@ def generate(random, depth):
             return plain(f"{random.choice([*UNARY.split(), 'float'])}({{0}})", float)
         case 15:
             return plain(
-                f"{random.choice(['math.pow', 'atan2', 'fmod', 'hypot', 'log', 'remainder', 'nextafter'])}({{0}}, {{1}})",
+                random.choice(["math.pow", "atan2", "fmod", "hypot", "log", "remainder", "nextafter"]) + "({0}, {1})",
                 float,
             )
         case 16:

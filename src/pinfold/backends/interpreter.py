@@ -10,6 +10,7 @@ from typing import Any, assert_never
 
 from pinfold import air
 from pinfold.air.frames import frame_size
+from pinfold.air.lifetimes import deaths
 from pinfold.diagnostics import Span
 from pinfold.errors import UNREACHABLE, as_trap, note_places
 from pinfold.execution import Execution, Traced
@@ -44,6 +45,7 @@ class _Routine:
         self.positions: dict[air.Label, int] = {}
         self.slots = {local: index for index, local in enumerate(function.parameters)}
         self.slot_count = len(function.parameters)
+        self.deaths = deaths(air.blocks_of(function.code))
         self.switches: dict[air.Switch, dict[Any, air.Label]] = {}
         for index, instruction in enumerate(paced(function.code)):
             if type(instruction) is air.Label:
@@ -184,6 +186,8 @@ class Interpreter:
                 raise UNREACHABLE.trap()
             case _:
                 assert_never(instruction)
+        for local in routine.deaths.get(instruction, ()):
+            frame.locals[routine.slots[local]] = None
 
     def call(self, call: air.Call, frames: list[_Frame], execution: Execution) -> None:
         stack = frames[-1].stack

@@ -11,6 +11,7 @@ from pinfold.execution import Execution
 from pinfold.options import Dialect
 from pinfold.packs.builtins import BUILTINS, Builtin, Form, Trait
 from pinfold.packs.generals import library
+from pinfold.packs.usual import unary_function
 from pinfold.packs.values.functions import spread
 from pinfold.packs.values.host_values import exported
 from pinfold.packs.values.internals import DefaultDict, Failure, Function, Internal, Listed, name_of_class
@@ -51,7 +52,10 @@ class Builtins(dict[str, Listed]):
             cls = next((cls for cls, type in vocabulary.classes.items() if type.name == f"host.{spelling}"), None)
         else:
             code = partial(_call_reflecting, self, table) if Trait.REFLECTS in row.traits else partial(_call, table)
-        return self.setdefault(spelling, Listed(spelling.rpartition(".")[2], code, cls))
+        value = Listed(spelling.rpartition(".")[2], code, cls)
+        if code.func is _call and len(rows) == 1:
+            value.unary = unary_function(table.spelling, partial(_call_on_one, table))
+        return self.setdefault(spelling, value)
 
     def _call_host(
         self, table: Dispatcher, execution: Execution, function: Function, arguments: Any, depth: int = 0
@@ -74,18 +78,22 @@ class Builtins(dict[str, Listed]):
         return self._classes[cls]
 
 
+_CLASSES = {cls: cls for cls in READY - {Failure, Listed}} | {
+    cls: STANDARD.class_of(STANDARD.classes[cls]) for cls in ATOMS
+}
+_CLASSES[DefaultDict] = defaultdict
+
+
 def python_class(value: Any) -> type:
     """The class that a value would have in CPython, where that is listed."""
     cls = type(value)
+    if cls in _CLASSES:
+        return _CLASSES[cls]
     if cls is Failure:
         return value.cls  # type: ignore[no-any-return]
     if cls is Listed and value.cls:
         return type
-    if issubclass(cls, Internal):
-        return cls.python_class or cls
-    if cls in ATOMS and cls in STANDARD.classes:
-        return STANDARD.class_of(STANDARD.classes[cls])  # type: ignore[no-any-return]
-    return defaultdict if cls is DefaultDict else cls
+    return cls.python_class or cls if issubclass(cls, Internal) else cls
 
 
 def _row_of(cls: type) -> Builtin | None:
@@ -96,7 +104,7 @@ def _refuse(message: str, execution: Execution, function: Function, arguments: A
     raise uncatchable(TypeError(message))
 
 
-def _call(table: Dispatcher, execution: Execution, function: Function, arguments: Any, depth: int = 0) -> Any:
+def _call(table: Dispatcher, execution: Execution, function: object, arguments: Any, depth: int = 0) -> Any:
     if type(arguments) is tuple and len(arguments) == 1 and type(value := arguments[0]) in READY:
         execution.portion -= 10
         if execution.portion < 0:
@@ -108,6 +116,10 @@ def _call(table: Dispatcher, execution: Execution, function: Function, arguments
         return table.call(execution, [admit(each, execution) for each in positional], named)
     finally:
         execution.nesting -= 4
+
+
+def _call_on_one(table: Dispatcher, execution: Execution, value: Any) -> Any:
+    return _call(table, execution, None, (value,))
 
 
 def _call_reflecting(

@@ -7,9 +7,11 @@ define what it means. What a case allocates is paid for in `steps` of fuel.
 from __future__ import annotations
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import IN_PLACE
 from pinfold.packs.floats import F64
@@ -23,8 +25,19 @@ from pinfold.semantics import Inline, Type
 from pinfold.semantics.inline import OPERANDS
 
 _BRIEF = 48
+
+
+def _paid(execution: Execution, value: Any, size: int) -> Any:
+    """A value of a few kilobytes at most, which is paid for once it is made."""
+    execution.memory -= size
+    if execution.memory < 0:
+        execution.allocate(0)
+    return value
+
+
 _NAMES = {
     "tables": TABLES, "sized": SIZED, "numbers": frozenset({bool, int, float}), "deque": deque, "absent": object(),
+    "paid": _paid,
     "hashed": TABLES | {set, frozenset}, "overflow": overflow, "is_flat": is_flat, **ADMITTING,
 }  # fmt: skip
 
@@ -47,6 +60,7 @@ BRIEF = _exactly(STR, "str", f"len({{0}}) < {_BRIEF}")
 SHORT = _exactly(STR, "str", f"len({{0}}) < {LONG_KEY}")
 NUMBER: Kind = {W64: "", F64: "", BOOL: "", OBJECT: "type({0}) in numbers"}
 KEY = _either(SHORT, INT, _exactly(TUPLE, "tuple", "is_flat({0})"))
+_SMALL = _exactly(W64, "int", "abs({0}) < 1 << 60")
 BOUND = INT | {NONE: ""}
 TABLE: Kind = dict.fromkeys([DICT, OBJECT], "type({0}) in tables")
 QUEUE: Kind = {OBJECT: "type({0}) is deque"}
@@ -85,7 +99,8 @@ for _spelling, _expression in {"-x": "-{0}", "abs": "abs({0})"}.items():
 _CONTAINER: Kind = {LIST: "", TUPLE: "", SET: "", DICT: "type({0}) in sized", OBJECT: "type({0}) in sized"}
 _CASES["len"].append(Case((_CONTAINER,), "len({0})"))
 _CASES["!bool"].append(Case((_CONTAINER | {OBJECT: "(type({0}) in ready or type({0}) is int)"},), "not not {0}"))
-_CASES["str"].append(Case((INT,), "str({0})", 8))
+_CASES["str"] += [Case((_either(INT, FLOAT),), "str({0})", 8), Case((TEXT,), "{0}")]
+_CASES["bool"] = _CASES["!bool"]
 _CASES["ord"].append(Case((TEXT,), "ord({0})"))
 _CASES["chr"].append(Case((INT,), "chr({0})", 8))
 _CASES["in"] += [
@@ -116,8 +131,31 @@ for _name in ("isalnum", "isalpha", "isdigit", "islower", "isspace", "isupper"):
     _CASES[f".{_name}"].append(Case((BRIEF,), f"{{0}}.{_name}()"))
 for _name in ("startswith", "endswith"):
     _CASES[f".{_name}"].append(Case((TEXT, SHORT), f"{{0}}.{_name}({{1}})"))
+_FEW = f"len({{0}}) < {LONG_KEY}"
+_TEXT, _PIECES, _SLOTS = (
+    f"paid(a, u := {{}}, {size})" for size in ("len(u) * 4", "len(u) * 80 + len(b) * 4", "len(u) * 8")
+)
+for _name in ("lower", "upper", "strip", "lstrip", "rstrip", "title", "capitalize"):
+    _CASES[f".{_name}"].append(Case((SHORT,), _TEXT.format(f"{{0}}.{_name}()"), 30))
+for _name in ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix"):
+    _CASES[f".{_name}"].append(Case((SHORT, BRIEF), _TEXT.format(f"{{0}}.{_name}({{1}})"), 30))
+for _name in ("find", "index", "count"):
+    _CASES[f".{_name}"].append(Case((SHORT, BRIEF), f"{{0}}.{_name}({{1}})", 20))
+_CASES[".replace"].append(Case((SHORT, BRIEF, BRIEF), _TEXT.format("{0}.replace({1}, {2})"), 30))
+_CASES[".split"] += [
+    Case((SHORT,), _PIECES.format("{0}.split()"), 30), Case((SHORT, BRIEF), _PIECES.format("{0}.split({1})"), 30)
+]  # fmt: skip
+_CASES["[:]"].append(Case((SEQUENCE, BOUND, BOUND, BOUND), _SLOTS.format("{0}[{1}:{2}:{3}]"), 20, _FEW))
+_CASES["+"].append(Case((ITEMS, ITEMS), _SLOTS.format("{0} + {1}"), 20, f"len({{0}}) + len({{1}}) < {LONG_KEY}"))
+_CASES["in"].append(Case((BRIEF, SHORT), "{0} in {1}", 20))
+_CASES["int"] += [Case((_either(BRIEF, FLOAT),), checked_text("int({0})"), 4), Case((INT,), "{0}")]
+_CASES["float"].append(Case((_either(BRIEF, INT, FLOAT),), "float({0})", 4))
+_CASES["range"] += [
+    Case((_SMALL,) * _count, f"range({', '.join(f'{{{index}}}' for index in range(_count))})", 12)
+    for _count in (1, 2, 3)
+]
 for _spelling, _operator in IN_PLACE.items():
-    _CASES[_spelling] = _CASES[_operator]
+    _CASES[_spelling] = [each for each in _CASES[_operator] if ITEMS not in each.kinds]
 
 
 class Situation(NamedTuple):
@@ -127,6 +165,8 @@ class Situation(NamedTuple):
     types: tuple[Type, ...]
     holds_raw: bool
     holds_declared: bool
+    is_settled: bool = False
+    """Whether the spelling has only one overload, which takes any operands."""
 
     def __repr__(self) -> str:
         return f"({', '.join(map(str, self.types))})"
@@ -147,6 +187,20 @@ def cases_for(situation: Situation) -> list[Case]:
 @lru_cache(maxsize=1024)
 def expression_for(situation: Situation) -> Inline:
     """The cases in turn, and then the call through the attribute `table`. The execution is `a`."""
+    classes = "".join(f"type({name}), " for name in OPERANDS[1 : len(situation.types) + 1])
+    overload = "table.only" if situation.is_settled else f"table.paying[{classes or '()'}]"
+    return Inline(_text_for(situation, overload), **_NAMES)
+
+
+def unary_function(spelling: str, otherwise: Callable[[Execution, Any], Any]) -> Callable[[Execution, Any], Any]:
+    """A function of the execution and one operand, which takes the usual cases itself."""
+    situation = Situation(spelling, (OBJECT,), holds_raw=True, holds_declared=True)
+    if not cases_for(situation):
+        return otherwise
+    return Inline(_text_for(situation, "otherwise"), otherwise=otherwise, **_NAMES).function(2)
+
+
+def _text_for(situation: Situation, otherwise: str) -> str:
     operands = OPERANDS[1 : len(situation.types) + 1]
     tests = defaultdict[str, list[str]](list)
     for case in cases_for(situation):
@@ -158,7 +212,6 @@ def expression_for(situation: Situation) -> Inline:
     text = ""
     for expression, alternatives in tests.items():
         if not all(alternatives):
-            return Inline(text + expression, **_NAMES)
+            return text + expression
         text += f"({expression}) if {' or '.join(alternatives)} else "
-    classes = "".join(f"type({name}), " for name in operands)
-    return Inline(f"{text}table.paying[{classes or '()'}](a, {', '.join(operands)})", **_NAMES)
+    return f"{text}{otherwise}(a, {', '.join(operands)})"

@@ -29,6 +29,7 @@ from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, OBJECT, ST
 from pinfold.packs.words import W64, ZERO_EXTEND
 from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Trust, Type
 from pinfold.semantics.inline import OPERANDS, Tailored
+from pinfold.support.locks import cached_property
 
 Conversion = tuple[Descriptor, ...]
 _PROMOTIONS: dict[tuple[Type, Type], Conversion] = {
@@ -257,6 +258,12 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
         if len(classes) <= len(OPERANDS):
             self[classes] = runner
         return runner
+
+    @cached_property
+    def only(self) -> Callable[..., Any] | None:
+        """The function of the one overload, if that is general and takes any operands."""
+        generals = () if self.vocabulary.spellings.get(self.spelling) else self.vocabulary.generals(self.spelling)
+        return generals[0].function if len(generals) == 1 and not generals[0].classes else None
 
     def _general(self, classes: tuple[type, ...]) -> General | None:
         spellings = dict.fromkeys([self.spelling, IN_PLACE.get(self.spelling, self.spelling)])

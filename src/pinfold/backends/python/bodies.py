@@ -12,6 +12,7 @@ from typing import NamedTuple, assert_never
 
 from pinfold import air
 from pinfold.air.frames import SLOT_BYTES, value_bytes
+from pinfold.air.lifetimes import deaths
 from pinfold.backends.python import nodes
 from pinfold.backends.python.namespace import Namespace
 from pinfold.backends.python.nodes import NOWHERE
@@ -65,6 +66,7 @@ class Body(ABC):
         self.span = function.span
         self.blocks = blocks
         self.is_deep = is_deep
+        self.deaths = deaths(blocks) if owner.counts_live_memory else {}
         self.names = {local: f"v{index}" for index, local in enumerate(function.parameters)}
         self.pending_bytes = 0
         self.temporaries: dict[int, int] = defaultdict(int)
@@ -75,7 +77,7 @@ class Body(ABC):
         self.slots: list[Item] = []
         self.unclocked: dict[air.Block, int] = defaultdict(int)
         self.position = {block: index for index, block in enumerate(self.blocks)}
-        self.steps_before = [0, *accumulate(map(_steps_of, self.blocks))]
+        self.steps_before = [0, *accumulate(map(steps_of, self.blocks))]
 
     @abstractmethod
     def statements(self) -> list[ast.stmt]:
@@ -96,7 +98,12 @@ class Body(ABC):
         self.owner.weight += len(block.steps) + len(block.successors) + 1
         for step in paced(block.steps):
             unclocked += 1
-            if type(step) is air.Store and step.local not in stores and len(stores) < _MOST_STORES:
+            if (
+                type(step) is air.Store
+                and step.local not in stores
+                and len(stores) < _MOST_STORES
+                and step not in self.deaths
+            ):
                 stores.append(step.local)
                 continue
             if stores:
@@ -115,11 +122,24 @@ class Body(ABC):
                 stores.append(step.local)
             else:
                 self.perform(stack.pop(), stack, code)
+            if step in self.deaths:
+                if stores:
+                    self.store(stores, stack, code)
+                    stores = []
+                self.release(self.deaths[step], code)
         if stores:
             self.store(stores, stack, code)
         for successor in block.successors:
             self.unclocked[successor] = max(self.unclocked[successor], unclocked)
         self.end(block, stack, code)
+
+    def release(self, locals: list[air.Local], code: list[ast.stmt]) -> None:
+        """Let go of dead locals, and of what the temporaries last held."""
+        names = [*map(self.name_of, locals), *(f"t{height}" for height in list(self.temporaries)[:_MOST_STORES])]
+        self.owner.weight += len(names)
+        code.append(
+            ast.Assign([ast.Name(each, ast.Store(), **NOWHERE) for each in names], nodes.constant(None), **NOWHERE)
+        )
 
     def look_at_clock(self, span: Span | None, stack: list[Item], code: list[ast.stmt]) -> None:
         self.loops = True
@@ -279,14 +299,19 @@ class Body(ABC):
                 code.append(nodes.assign([f"s{index}"], node))
                 self.owner.weight += 2
         self.heights.update(dict.fromkeys(targets, len(stack)))
-        first, last = min(self.position[target] for target in targets), self.position[source] if source else -1
-        if first <= last:
-            assert source and source.ending
+        first = min(targets, key=self.position.__getitem__)
+        if source and source.ending and self.position[first] <= self.position[source]:
             self.loops = True
-            code += self.owner.charge(self.steps_before[last + 1] - self.steps_before[first], source.ending.span)
+            code += self.charge(first, source, source.ending.span)
+
+    def charge(self, header: air.Block, source: air.Block, span: Span | None) -> list[ast.stmt]:
+        """The statements that pay for a turn of a loop, which may have run every block between those two."""
+        return self.owner.charge(
+            self.steps_before[self.position[source] + 1] - self.steps_before[self.position[header]], span
+        )
 
 
-def _steps_of(block: air.Block) -> int:
+def steps_of(block: air.Block) -> int:
     return 1 + len(block.steps) + sum(step.extra_steps for step in block.steps if type(step) is air.Call)
 
 

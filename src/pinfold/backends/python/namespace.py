@@ -87,7 +87,7 @@ class Namespace:
         self.sites[line] = span
         return line
 
-    def charge(self, steps: int, span: Span | None) -> list[ast.stmt]:
+    def charge(self, steps: int | str, span: Span | None) -> list[ast.stmt]:
         """The statements that pay for `steps`, and now and then look at the clock."""
         self.weight += _CHARGE_NODES
         return nodes.snippet(f"x.portion -= {steps}\nif x.portion < 0: x.refill()", self.site(span))

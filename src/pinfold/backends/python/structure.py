@@ -13,15 +13,17 @@ from typing import NamedTuple
 
 from pinfold import air
 from pinfold.backends.python import nodes
-from pinfold.backends.python.bodies import Body, Item
+from pinfold.backends.python.bodies import Body, Item, steps_of
 from pinfold.backends.python.nodes import NOWHERE
-from pinfold.packs.values.iterators import IS_DONE, NEXT
+from pinfold.diagnostics import Span
+from pinfold.packs.values.iterators import IS_ITEM, NEXT
 from pinfold.support.graph import Dominators
 from pinfold.support.pacing import paced
 
 _MOST_NESTING = 24
 _MOST_LOOPS = 16
 _MOST_FOLLOWERS = 12
+_MOST_SPENT = 256
 
 _Pending = dict[air.Block, list[tuple[list[ast.stmt], int]]]
 """The jumps that run off the end of some statements, by target. Each has a place for the statement that sets `at`."""
@@ -50,8 +52,23 @@ class Structured(Body):
         self.open_loops: list[_Loop] = []
         self.depth = 0
         code: list[ast.stmt] = []
+        if self.members:
+            finish, code = self.finish, nodes.snippet("spent = 0")
+            self.finish = lambda results: nodes.snippet("x.portion -= spent") + finish(results)
         self._sequence(self.blocks[0], [], code)
         return code
+
+    def charge(self, header: air.Block, source: air.Block, span: Span | None) -> list[ast.stmt]:
+        """Short turns add up in `spent`, while that is one of the integers that CPython need not allocate."""
+        last = self.position[source]
+        steps = sum(steps_of(each) for each in self.members[header] if self.position[each] <= last)
+        if steps > _MOST_SPENT // 3:
+            return self.owner.charge(steps, span)
+        self.owner.weight += 8
+        (test,) = nodes.snippet(f"if (spent := spent + {steps}) > {_MOST_SPENT - steps}: spent = 0")
+        assert isinstance(test, ast.If)
+        test.body[:0] = self.owner.charge("spent", span)
+        return [test]
 
     def _find_loops(self) -> dict[air.Block, set[air.Block]]:
         predecessors = defaultdict(list)
@@ -156,15 +173,15 @@ class Structured(Body):
         self.open_loops.append(loop)
         match header.steps:
             case [air.Load(iterator), air.Call(step), air.Store(item), air.Load(tested), air.Call(test)] if (
-                (step, test, tested) == (NEXT, IS_DONE, item)
+                (step, test, tested) == (NEXT, IS_ITEM, item)
                 and not self.followers[header]
-                and header.successors[0] not in self.members[header]
-                and self._is_nested(header, header.successors[1])
+                and header.successors[1] not in self.members[header]
+                and self._is_nested(header, header.successors[0])
             ):
                 exhausted: list[ast.stmt] = [ast.Pass(**NOWHERE)]
-                self.leave(header, header.successors[:1], stack, exhausted)
-                loop.exits[header.successors[0]] = [(exhausted, 0)]
-                self._sequence(header.successors[1], list(stack), body)
+                self.leave(header, header.successors[1:], stack, exhausted)
+                loop.exits[header.successors[1]] = [(exhausted, 0)]
+                self._sequence(header.successors[0], list(stack), body)
                 target = ast.Name(self.name_of(item), ast.Store(), **NOWHERE)
                 line = self.owner.site(header.steps[1].span)
                 source = nodes.name(self.name_of(iterator))

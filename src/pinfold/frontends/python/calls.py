@@ -79,7 +79,11 @@ def call(walker: Walker, node: ast.Call) -> Steps:
     spelling, receiver = callee
     operands: list[Fragment] = []
     if receiver:
-        if isinstance(receiver, ast.Name) and receiver.id in MODULES and not (names.variable(receiver) or vocabulary.rows_for(spelling, OBJECT)):
+        if (
+            isinstance(receiver, ast.Name)
+            and receiver.id in MODULES
+            and not (names.variable(receiver) or vocabulary.rows_for(spelling, OBJECT))
+        ):
             return listed.unknown(walker, receiver.id + spelling, walker.span(node.func))
         if _is_through_numpy(walker, receiver, spelling[1:]):
             return operations.refuse("function", f"write `{spelling[1:]}` by its bare name", walker.span(node.func))

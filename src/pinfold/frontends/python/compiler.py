@@ -213,7 +213,6 @@ class _Compiler:
     def _settled(self, names: Names, typed: money.Typed | None) -> tuple[Walker, Fragment]:
         """Emit a rule until what it assumes holds."""
         operations, guesses = self.operations, Guesses()
-        guesses.owns = not all(map(names.is_fresh, names.changed))
         operations.is_script, operations.catches = names.is_script, names.has_try
         operations.checks_literals = self.declared and not (names.has_try or names.parsed.is_program)
         operations.declared = operations.checks_literals and (self.types is not None or not names.is_script)

@@ -216,7 +216,7 @@ def _joined(walker: Walker, node: ast.JoinedStr) -> Steps:
     walker.operations.require("strings", span)
     for part in node.values:
         parts.append((yield part))
-    if len(parts) == 1:
+    if len(parts) == 1 and not walker.operations.always_pays:
         return parts[0]
     join = walker.operations.paying(JOIN)
     return _text_of(walker, parts, span, lambda texts: call(join, [converted(each, OBJECT) for each in texts], span))
@@ -231,7 +231,7 @@ def _formatted(walker: Walker, node: ast.FormattedValue) -> Steps:
         if node.conversion >= 0:
             value = converted(call(formatting.CONVERSIONS[chr(node.conversion)], [value], span), OBJECT)
         callee = formatting.MODEST_FORMAT if formatting.is_modest(specification.literal) else formatting.FORMAT
-        return call(walker.operations.paying(callee), [value, specification], span)
+        return call(walker.operations.paying(callee, is_temporary=True), [value, specification], span)
 
     return _text_of(walker, parts, span, formatted)
 

@@ -27,7 +27,7 @@ from pinfold.frontends.python.spellings import literal_of
 from pinfold.frontends.python.walker import Effects, Loop, Walker
 from pinfold.packs.builtins import Form
 from pinfold.packs.optionals import NONE, payload_of
-from pinfold.packs.values.iterators import ADVANCE, INDEX, IS_DONE, ITERATE, NEXT
+from pinfold.packs.values.iterators import ADVANCE, INDEX, IS_ITEM, ITERATE, NEXT
 from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, STR, TUPLE
 from pinfold.packs.words import W64, W
 
@@ -87,7 +87,7 @@ def step(walker: Walker, iterator: Fragment, shape: Shape, target: ast.expr, loo
     span = walker.span(target)
     code.place(loop.onward)
     item = stored(call(NEXT, [iterator], span), code)
-    leave_if(code, call(IS_DONE, [item], span), True, loop.end)
+    leave_if(code, call(IS_ITEM, [item], span), False, loop.end)
     value = walker.shaped(item, shape, span)
     yield from targets.assign(
         walker, target, walker.as_declared(value, target) if isinstance(target, ast.Name) else value, code

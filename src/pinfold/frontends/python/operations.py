@@ -88,13 +88,13 @@ class Operations:
         self._shortcuts = 0
         self._suggestions: dict[tuple[str, str], str] = {}
 
-    def paying(self, callee: Descriptor) -> Descriptor:
-        """The callable, or its stand-in that always pays if shortcuts would add up."""
-        return ALWAYS_PAYING[callee] if callee in ALWAYS_PAYING and not self._take_shortcut() else callee
+    def paying(self, callee: Descriptor, is_temporary: bool = False) -> Descriptor:
+        """The callable, or its stand-in that always pays if shortcuts would add up. Temporaries do not in a loop."""
+        return ALWAYS_PAYING[callee] if callee in ALWAYS_PAYING and not self._take_shortcut(is_temporary) else callee
 
-    def _take_shortcut(self) -> bool:
+    def _take_shortcut(self, is_temporary: bool = False) -> bool:
         self._shortcuts += 1
-        return not self.always_pays and self._shortcuts <= _MOST_SHORTCUTS
+        return (is_temporary or not self.always_pays) and self._shortcuts <= _MOST_SHORTCUTS
 
     def built(self, container: Fragment, items: Sequence[Fragment], span: Span) -> Fragment:
         """A container that was just made of such items. Its depth is checked if it could be out of the ordinary."""
@@ -301,6 +301,7 @@ class Operations:
         attributes, effects = self._described(spelling, possible, always_pays)
         if self.always_pays and len(types) < len(OPERANDS) and spelling not in vocabulary.host_methods:
             situation = self._situation(spelling if self._has_usual_cases(spelling, types) else "", types)
+            situation = situation._replace(is_settled=attributes["table"].only is not None)
             attributes |= {"known": situation, "steps": max([each.steps for each in cases_for(situation)], default=0)}
         return call(DYNAMIC[effects], boxed(operands), span, attributes)
 

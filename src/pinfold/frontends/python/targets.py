@@ -72,6 +72,8 @@ def operands_of(node: ast.Subscript) -> list[ast.expr | None]:
 
 def _subscript(walker: Walker, node: ast.Subscript) -> Generator[Any, Any, tuple[str, list[Fragment]]]:
     walker.operations.require("collections", walker.span(node))
+    if not walker.names.is_fresh(node.value):
+        walker.guesses.own()
     operands = []
     for each in operands_of(node):
         operands.append((yield each) if each else NOTHING)

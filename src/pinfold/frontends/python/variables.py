@@ -34,13 +34,11 @@ from pinfold.packs.values.functions import (
     GET,
     GET_BOUND,
     NEW_ENVIRONMENT,
-    RELEASED,
     SET,
     UNBIND,
     UNBOUND,
 )
 from pinfold.packs.values.types import OBJECT
-from pinfold.semantics import TypeTrait
 from pinfold.support.pacing import paced
 
 
@@ -85,7 +83,7 @@ def start_module(walker: Walker) -> None:
             is_optional = bool(variable.assignments) and not variable.is_read_first
             if value := walker.read(name, walker.span(first), False, is_optional):
                 walker.given.add(web)
-                assign(walker, web, value, code, releases=False)
+                assign(walker, web, value, code)
 
 
 # Environments
@@ -163,9 +161,10 @@ def _unbound(walker: Walker, variable: Variable) -> Fault:
 
 
 def local_of(walker: Walker, web: Web) -> air.Local:
-    """The webs of a variable that have one type share a local, so that a new value frees the old."""
-    locals, type = walker.frame.locals.setdefault((web.variable, web.region), {}), walker.guesses.type_of(web)
-    return locals.get(type) or locals.setdefault(type, air.Local(type, web.variable.name))
+    type, locals = walker.guesses.type_of(web), walker.frame.locals
+    if web not in locals or locals[web].type is not type:
+        locals[web] = air.Local(type, web.variable.name)
+    return locals[web]
 
 
 def read(walker: Walker, node: ast.Name) -> Fragment:
@@ -181,17 +180,13 @@ def read(walker: Walker, node: ast.Name) -> Fragment:
     return value
 
 
-def assign(walker: Walker, web: Web, value: Fragment, code: air.Builder, releases: bool = True) -> None:
+def assign(walker: Walker, web: Web, value: Fragment, code: air.Builder) -> None:
     if value.type is NEVER or not is_stored(walker, web.variable):
         perform(code, value)
     elif is_in_slot(walker, web):
         set_slot(walker, web.variable.scope, web, value, code)
     else:
-        run(code, converted(value, walker.guesses.widen(web, value.type)))
-        local = code.store(local_of(walker, web))
-        for other in walker.frame.locals[web.variable, web.region].values() if releases else ():
-            if other is not local and TypeTrait.MANAGED in other.type.traits:
-                run(code, call(RELEASED, [], None, {"gives": other.type})).store(other)
+        run(code, converted(value, walker.guesses.widen(web, value.type))).store(local_of(walker, web))
 
 
 def unbind(walker: Walker, web: Web, code: air.Builder) -> None:

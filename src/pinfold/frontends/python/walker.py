@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pinfold import air
 from pinfold.diagnostics import Span
 from pinfold.frontends.python import declared
-from pinfold.frontends.python.bindings import Bindings, Variable, Web
+from pinfold.frontends.python.bindings import Bindings, Web
 from pinfold.frontends.python.fragments import (
     NOTHING,
     Fragment,
@@ -29,7 +29,7 @@ from pinfold.frontends.python.guesses import Guesses
 from pinfold.frontends.python.money import Typed
 from pinfold.frontends.python.names import Names
 from pinfold.frontends.python.operations import Operations
-from pinfold.frontends.python.scopes import Region, Scope
+from pinfold.frontends.python.scopes import Scope
 from pinfold.packs.control import FAIL
 from pinfold.packs.listed import Builtins
 from pinfold.packs.optionals import Optional
@@ -39,7 +39,7 @@ from pinfold.packs.values.pytypes import UNKNOWN, PyType
 from pinfold.packs.values.types import ADMIT, ASSUME, OBJECT, TUPLE
 from pinfold.packs.vocabulary import STANDARD
 from pinfold.packs.words import OVERFLOW, W64
-from pinfold.semantics import Type, TypeTrait
+from pinfold.semantics import TypeTrait
 from pinfold.support.locks import cached_property
 
 Steps = Generator[Any, Any, Fragment]
@@ -77,7 +77,7 @@ class Frame:
     environments: dict[Scope, air.Local] = field(default_factory=dict)
     outer: Scope | None = None
     """The scope whose environment it is given."""
-    locals: dict[tuple[Variable, Region], dict[Type, air.Local]] = field(default_factory=dict)
+    locals: dict[Web, air.Local] = field(default_factory=dict)
     around: list[Loop | Outlined] = field(default_factory=list)
     handling: list[Fragment] = field(default_factory=list)
     """The exceptions whose handlers are around the code."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from itertools import compress, tee
+from itertools import compress, repeat, tee
 from typing import Any
 
 from pinfold.execution import Execution
@@ -12,13 +12,16 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import Form, Trait, Yields
 from pinfold.packs.floats import F64
 from pinfold.packs.generals import general
+from pinfold.packs.usual import unary_function
 from pinfold.packs.values import reductions
+from pinfold.packs.values.census import Heap
 from pinfold.packs.values.containers import truth
 from pinfold.packs.values.exceptions import throw
 from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.internals import Failure, Lazy, kind_of
 from pinfold.packs.values.iterators import (
     DONE,
+    STEPS_TO_CALL,
     as_iterable,
     as_lazy,
     checked_range,
@@ -26,13 +29,14 @@ from pinfold.packs.values.iterators import (
     iterate,
     metered,
     on_each,
+    on_items,
     rows,
     skippable,
     stage,
     stepping,
 )
-from pinfold.packs.values.types import LIST, admit
-from pinfold.packs.values.walks import NOT_THERE, equal
+from pinfold.packs.values.types import ATOMS, LIST, admit
+from pinfold.packs.values.walks import NOT_THERE, classes_in, equal
 from pinfold.packs.words import W64, overflow
 
 _FRESH = Trait.FRESH
@@ -86,17 +90,34 @@ def _zip(execution: Execution, /, *iterables: Any, strict: Any = False) -> Lazy:
 @general("map", traits=_FRESH, takes_functions=(0,))
 def _map(execution: Execution, function: Any, first: Any, /, *others: Any) -> Lazy:
     sources = [as_lazy(execution, each) for each in (first, *others)]
-    return stage(execution, on_each(execution, as_function(function), rows(sources)), sources, calls_back=True)
+    function = as_function(function)
+    results = on_each(execution, function, rows(sources)) if others else on_items(execution, function, sources[0].inner)
+    return stage(execution, results, sources, STEPS_TO_CALL, calls_back=True)
 
 
 def verdicts(execution: Execution, test: Any, items: Any) -> Any:
     """The truth of a function's result for each item, or with None of the item itself."""
-    return map(partial(truth, execution), items if test is None else on_each(execution, as_function(test), zip(items)))
+    outcomes = items if test is None else on_items(execution, as_function(test), items)
+    return outcomes if execution.is_plain else map(_TRUTH, repeat(execution), outcomes)
+
+
+_TRUTH = unary_function("bool", truth)
+
+
+def _holds_only_atoms(execution: Execution, iterable: Any) -> bool:
+    """Whether it is a list that cannot change during the call, as an input cannot, of values that hold no others."""
+    inputs = execution.census.inputs if isinstance(execution.census, Heap) else ()
+    if type(iterable) is not list or not any(iterable is each for each in inputs):
+        return False
+    execution.afford(len(iterable) * 30)
+    return classes_in(iterable) <= ATOMS
 
 
 @general("filter", traits=_FRESH | Trait.TAKES_NONE, takes_functions=(0,))
 def _filter(execution: Execution, test: Any, iterable: Any, /) -> Lazy:
     source = skippable(execution, iterable)
+    if test is None and (execution.is_plain or _holds_only_atoms(execution, iterable)):
+        return stage(execution, filter(None, source.inner), [source])
     items, tested = tee(source.inner)
     return stage(execution, compress(items, verdicts(execution, test, tested)), [source], 4, calls_back=True)
 

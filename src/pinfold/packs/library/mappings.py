@@ -66,6 +66,8 @@ def _filled(execution: Execution, table: Any, source: Any = (), /, **named: Any)
 @general("dict", gives=DICT, traits=_MAKES, cls=dict)
 def _dict(execution: Execution, source: Any = (), /, **named: Any) -> Any:
     execution.allocate(_TABLE_BYTES)
+    if type(source) is dict:
+        return _filled(execution, _copy(execution, source), **named)
     return _filled(execution, {}, source, **named)
 
 
@@ -194,8 +196,12 @@ def _clear(execution: Execution, container: Any, /) -> None:
 
 @general(".copy", on=TABLES, traits=Trait.FRESH)
 def _copy(execution: Execution, table: Any, /) -> Any:
-    execution.allocate(_TABLE_BYTES)
-    return merge_into(execution, emptied(table), table)
+    if type(table) is not dict:
+        return merge_into(execution, emptied(table), table)
+    execution.afford(len(table) * 40, _TABLE_BYTES + table.__sizeof__())
+    copy = table.copy()
+    execution.look_at_clock()  # Keys that collide may have made it slow.
+    return copy
 
 
 @general(".most_common", gives=LIST, on=[Counter], traits=Trait.FRESH)

@@ -48,7 +48,9 @@ def _make(cls: type, execution: Execution, iterable: Any = (), /) -> Any:
     execution.afford(200 + len(members) * 40, 256 + len(members) * 64)
     if type(iterable) not in _SETS and cls is set and type(iterable) is not dict:
         return members
-    return cls(_as_given(execution, iterable, members))
+    made = cls(_as_given(execution, iterable, members))
+    execution.look_at_clock()  # Keys that collide may have made it slow.
+    return made
 
 
 def _as_given(execution: Execution, iterable: Any, members: Any) -> Any:

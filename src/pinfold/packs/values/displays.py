@@ -9,7 +9,6 @@ from typing import Any
 
 from pinfold.execution import Execution
 from pinfold.packs.declare import TRAPS
-from pinfold.packs.values import text
 from pinfold.packs.values.containers import merge_into, slice_of, table_of
 from pinfold.packs.values.internals import kind_of
 from pinfold.packs.values.iterators import CHUNK, ITEM_BYTES
@@ -122,6 +121,12 @@ WITHIN_DEPTH = {
 }
 # The parts of an f-string are literals, or short, or have paid for their place in it.
 JOIN = plumbing("join", None, None, lambda *texts: "".join(texts), TRAPS, hook=objects_to(STR))
-ALWAYS_PAYING[JOIN] = plumbing(
-    "join.paying", None, None, lambda x, *texts: text.join(x, "", texts), TRAPS, hook=objects_to(STR), **PAYING
-)
+
+
+def _join(execution: Execution, *texts: str) -> str:
+    joined = "".join(texts)
+    execution.afford(300 * len(texts) + len(joined), joined.__sizeof__())
+    return joined
+
+
+ALWAYS_PAYING[JOIN] = plumbing("join.paying", None, None, _join, TRAPS, hook=objects_to(STR), **PAYING)

@@ -55,6 +55,16 @@ def is_exception_class(value: Any) -> bool:
     return type(value) is Listed and value.cls is not None and issubclass(value.cls, BaseException)
 
 
+def _message_of(execution: Execution, failure: Failure) -> str:
+    if len(failure.arguments) == 1 and type(failure.arguments[0]) is str:
+        return failure.arguments[0]
+    with suppress(TypeError):
+        length = cleaned(execution, failure)[1]
+        execution.afford(length * 4, length)
+        return str(failure)
+    return ""
+
+
 def throw(execution: Execution, value: Any) -> NoReturn:
     """The statement `raise`."""
     if is_exception_class(value):
@@ -64,18 +74,15 @@ def throw(execution: Execution, value: Any) -> NoReturn:
     if value.error:
         error, value.error = value.error, None
         raise caught_as(error, value)
-    message = ""
-    with suppress(TypeError):
-        length = cleaned(execution, value)[1]
-        execution.afford(length * 4, length)
-        message = str(value)[:_MOST_MESSAGE]
-    cls = trap_class(value.cls)
+    message, cls = _message_of(execution, value)[:_MOST_MESSAGE], trap_class(value.cls)
     if cls is not value.cls:
         message = f"{value.cls.__name__}: {message}".removesuffix(": ")
     raise caught_as(Trap.of(cls, message), value)
 
 
 def _handles(execution: Execution, failure: Failure, classes: Any) -> bool:
+    if type(classes) is Listed and classes.cls in failure.cls.__mro__[:-1]:
+        return True
     listed = classes if type(classes) is tuple else (classes,)
     execution.charge(len(listed) * 8)
     if not all(map(is_exception_class, listed)):

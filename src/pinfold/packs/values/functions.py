@@ -165,8 +165,8 @@ def _grow(execution: Execution, environment: list[Any], piece: Any, index: int, 
         environment[index] = table.run(execution, text, piece)
         return
     size = len(piece) * (1 if text.isascii() else 4)
-    execution.afford(size + 64, size)
-    if len(text) > _LONG_TEXT:  # It may be copied all the same.
+    execution.allocate(size)
+    if len(text) > _LONG_TEXT:  # That may take long, for it may be copied all the same.
         execution.look_at_clock()
     environment[index] = None
     text += piece
@@ -181,5 +181,3 @@ GROW = plumbing(
     providers=(EXECUTION,), **_STEPS,
 )  # fmt: skip
 """The statement `s += piece` in a loop, which would otherwise take quadratic time. `table` is that of `+`."""
-RELEASED = plumbing("released", [], None, "None", Effect.PURE, hook=gives, required={"gives": Type})
-"""What a local gets that will not be read again, so that its value can die."""

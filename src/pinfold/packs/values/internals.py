@@ -36,6 +36,9 @@ class Internal(Traced):
     def truth(self) -> bool:
         return True
 
+    def __bool__(self) -> bool:
+        return self.truth()
+
     def __repr__(self) -> str:
         raise uncatchable(TypeError(f"a value of type {self.kind} cannot be shown as text"))
 
@@ -78,12 +81,14 @@ class Function(Internal):
 class Listed(Function):
     """A built-in as a value. Each exists once in a vocabulary. `cls` is the class that it stands for, if any."""
 
-    __slots__ = ("cls",)
+    __slots__ = ("cls", "unary")
     kind = "built-in"
 
     def __init__(self, name: str, code: Code, cls: type | None = None) -> None:
         super().__init__(name, code)
         self.cls = cls
+        self.unary: Callable[[Execution, Any], Any] | None = None
+        """A quicker way to call it on one value, which may be raw."""
 
     def __repr__(self) -> str:
         return type.__repr__(self.cls) if self.cls else f"<built-in function {self.name}>"

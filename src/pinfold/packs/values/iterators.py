@@ -18,7 +18,7 @@ from pinfold.errors import LimitExceeded
 from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.declare import TRAPS, builtin
-from pinfold.packs.values.internals import Function, Internal, Lazy, kind_of
+from pinfold.packs.values.internals import Function, Internal, Lazy, Listed, kind_of
 from pinfold.packs.values.objects import record_of
 from pinfold.packs.values.types import (
     CONTAINERS,
@@ -42,6 +42,7 @@ CHUNK = 4096
 _SMALL_CHUNK = 128
 ITEM_BYTES = 128
 """An item's place in a container, and a small value of its own."""
+STEPS_TO_CALL = 4
 _MOST_DEPTH = 64
 _MOST_STEPS = 16
 """An iterator whose step is more work pays for itself."""
@@ -115,6 +116,13 @@ def rows(sources: Sequence[Lazy], strict: bool = False) -> Iterator[tuple[Any, .
 def on_each(execution: Execution, function: Function, arguments: Iterable[Any]) -> Iterator[Any]:
     """A function's result for each tuple of arguments. Whoever steps this has taken the C stack for it."""
     return map(partial(function.code, execution, function), arguments)
+
+
+def on_items(execution: Execution, function: Function, items: Iterable[Any]) -> Iterator[Any]:
+    """The same for a function of one argument. Each step counts as `STEPS_TO_CALL`."""
+    if type(function) is Listed and function.unary:
+        return map(function.unary, repeat(execution), items)
+    return on_each(execution, function, zip(items))
 
 
 def stepping(execution: Execution, source: Lazy, action: Callable[..., Any], *arguments: Any) -> Any:
@@ -248,7 +256,7 @@ def checked_range(*bounds: Any) -> range:
 _ITERATOR = Inline("iter(b) if type(b) in sized else iterate(a, b)", sized=SIZED, iterate=iterate)
 ITERATE = plumbing("iterate", [OBJECT], OBJECT, _ITERATOR, Effect.ALLOCATES | TRAPS, **PAYING)
 NEXT = plumbing("next", [OBJECT], OBJECT, Inline("next(a, done)", done=DONE), Effect.WRITES_STATE | TRAPS)
-IS_DONE = plumbing("is_done", [OBJECT], BOOL, Inline("a is done", done=DONE), Effect.PURE)
+IS_ITEM = plumbing("is_item", [OBJECT], BOOL, Inline("a is not done", done=DONE), Effect.PURE)
 _UNPACK = Inline("b if type(b) is tuple and len(b) == count else unpack(a, b, count)", unpack=_unpack)
 UNPACK = plumbing("unpack", [OBJECT], TUPLE, _UNPACK, TRAPS, required={"count": int}, **PAYING)
 UNPACK_REST = plumbing(

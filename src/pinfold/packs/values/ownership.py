@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
+from itertools import chain
 from typing import Any
 
 from pinfold.execution import Execution
 from pinfold.packs.values.census import Heap
 from pinfold.packs.values.internals import TABLES, VIEWS
 from pinfold.packs.values.types import ATOMS, CONTAINERS, OBJECT, PAYING, STATEFUL, admit, as_table, gives, plumbing
-from pinfold.packs.values.walks import MOST_BUILT_DEPTH, are_atoms, too_deep
+from pinfold.packs.values.walks import MOST_BUILT_DEPTH, are_atoms, classes_in, too_deep
 from pinfold.semantics import Type
+
+_MANY_ROWS = 4
 
 
 def own(execution: Execution, value: Any) -> Any:
@@ -41,6 +44,8 @@ def _copy(execution: Execution, copies: dict[int, tuple[Any, Any]], original: An
     copy: Any
     if are_atoms(execution, value) and (cls not in TABLES or are_atoms(execution, value.values())):
         copy = value if cls in (tuple, frozenset) else value.copy()
+    elif cls is list and (rows := _copy_rows(execution, copies, value)) is not None:
+        copy = rows
     elif cls in TABLES:
         copy = cls()
         copies[id(original)] = original, copy
@@ -58,6 +63,29 @@ def _copy(execution: Execution, copies: dict[int, tuple[Any, Any]], original: An
         copy = copy if cls is type(copy) else cls(copy)
     copies[id(original)] = original, copy
     return copy
+
+
+def _copy_rows(execution: Execution, copies: dict[int, tuple[Any, Any]], rows: list[Any]) -> list[Any] | None:
+    """A copy of many flat lists, tuples or dicts with no Python run for each, or None if they are not such."""
+    classes = classes_in(rows)
+    if len(rows) < _MANY_ROWS or classes not in ({list}, {tuple}, {dict}):
+        return None
+    (cls,) = classes
+    execution.afford(len(rows) * 400, len(rows) * 256)
+    size = sum(map(len, rows))
+    execution.afford(size * 40, size * (56 if cls is dict else 16))
+    if not are_atoms(execution, list(chain.from_iterable(map(dict.values, rows) if cls is dict else rows))):
+        return None
+    if cls is tuple:
+        return rows.copy()
+    keys = list(map(id, rows))
+    if cls is dict and classes_in(list(chain.from_iterable(rows))) != {str}:
+        return None
+    if len(set(keys)) < len(keys) or not copies.keys().isdisjoint(keys):
+        return None
+    made = list(map(cls.copy, rows))  # type: ignore[attr-defined]
+    copies.update(zip(keys, zip(rows, made, strict=True), strict=True))
+    return made
 
 
 def _forget_copies(execution: Execution) -> None:

@@ -20,7 +20,16 @@ from pinfold.packs.values import decimals
 from pinfold.packs.values.containers import combine_counts, truth
 from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.internals import TABLES, Lazy
-from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, chunks, extend, iterate, metered, on_each
+from pinfold.packs.values.iterators import (
+    ITEM_BYTES,
+    STEPS_TO_CALL,
+    as_iterable,
+    chunks,
+    extend,
+    iterate,
+    metered,
+    on_items,
+)
 from pinfold.packs.values.objects import Snapshot, fields_in
 from pinfold.packs.values.types import ATOMS, CONTAINERS, DICT, LIST, OBJECT, SET, STR, TUPLE, admit, value_callable
 from pinfold.packs.values.walks import LONG_DECIMALS, NOT_THERE, are_atoms, classes_in, cleaned, ordered, survey
@@ -157,7 +166,7 @@ def keys_of(execution: Execution, items: Sequence[Any], key: Any) -> Sequence[An
     """What the items are ordered by."""
     if key is None:
         return items
-    return extend(execution, [], Lazy(on_each(execution, as_function(key), zip(items)), 4, 1, True))  # type: ignore[no-any-return]
+    return extend(execution, [], Lazy(on_items(execution, as_function(key), items), 4, STEPS_TO_CALL, True))  # type: ignore[no-any-return]
 
 
 def arranged(
@@ -186,7 +195,9 @@ def extreme(
     best: list[Any] = []
     best_key: list[Any] = []
     for chunk in chunks(execution, iterable):
-        if key is None and classes_in(chunk) | set(map(type, best)) <= {int, float, bool}:
+        classes = classes_in(chunk) | set(map(type, best)) if key is None else {object}
+        if classes <= {int, float, bool} or classes == {str}:
+            execution.afford(sum(map(len, chunk)) if str in classes else 0)
             best = [choose(chain(best, chunk)) if best else choose(chunk)]
         elif key is None:
             items = [admit(each, execution) for each in chunk] if not are_atoms(execution, chunk) else chunk
@@ -204,7 +215,7 @@ def extreme(
 def in_order(execution: Execution, iterable: Any, /, reverse: Any = False, key: Any = None) -> list[Any]:
     """The built-in `sorted`."""
     items = extend(execution, [], iterable)
-    if key is None and not execution.is_plain and not survey(execution, items):
+    if key is None and not (execution.is_plain or classes_in(items) <= _TESTABLE):
         items = [admit(each, execution) for each in metered(execution, items, 12)]
     keys = keys_of(execution, items, key)
     return arranged(sorted, execution, items, keys, len(items).bit_length(), reverse=truth(execution, reverse))  # type: ignore[no-any-return]

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from itertools import chain, filterfalse, islice
+from itertools import chain, filterfalse, islice, repeat
 from operator import countOf
 from time import monotonic_ns
 from typing import Any, NamedTuple, NoReturn
@@ -37,6 +37,7 @@ NOT_THERE: Any = object()
 _SEQUENCES = (list, tuple, deque)
 _FEW, _MANY = 8, 1_000_000
 _COLLIDING_CHUNK = 512
+_SAMPLED, _SLOW_LOOKUP = 256, 500
 _NUMBER_WEIGHT, _ATOM_WEIGHT = 64, 320
 LONG_KEY = 1000
 """A string of fewer characters is quick to look up."""
@@ -113,7 +114,7 @@ def survey(execution: Execution, items: Collection[Any], allowed: Set[type] = PL
         execution.afford(_STEP + len(items) * 50)
         found = classes_in(items)
         execution.afford(len(items) * 60 * len(found))
-        if not (found <= allowed and (execution.is_plain or _fit_in_words(items, found))):
+        if not found <= allowed:
             return None
         classes |= found
         weight += len(items) * (_NUMBER_WEIGHT if found <= _BRIEF else _ATOM_WEIGHT)
@@ -320,13 +321,10 @@ def equal(execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
             raise uncatchable(TypeError("a date never equals a string; write date(year, month, day)"))
         return left == right  # type: ignore[no-any-return]
     if cls in SET_LIKE and other in SET_LIKE:
-        if len(left) != len(right):
-            return False
-        return (
-            equal(execution, left.mapping, right.mapping, depth)
-            if {cls, other} == _ITEMS
-            else _same(execution, left, right)
-        )
+        if {cls, other} == _ITEMS:
+            return equal(execution, left.mapping, right.mapping, depth)
+        sets = (as_set(execution, each) for each in (left, right))
+        return len(left) == len(right) and bool(within_time(execution, operator.eq, *sets))
     if execution.declared and cls not in ATOMS and other not in ATOMS:
         records = record_of(execution, left), record_of(execution, right)
         if all(records) and records[0] is not records[1] and not issubclass(type(left), tuple):
@@ -358,14 +356,6 @@ def equal(execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
     return True
 
 
-def _same(execution: Execution, left: Any, right: Any) -> bool:
-    """Whether two sets, or views that are like sets, of one size have the same items."""
-    first, second = (
-        cleaned(execution, each if type(each) in (set, frozenset) else list(each))[0] for each in (left, right)
-    )
-    return within_time(execution, operator.eq, as_set(execution, first), as_set(execution, second))  # type: ignore[no-any-return]
-
-
 def _equal_tables(execution: Execution, left: Any, right: Any, depth: int) -> bool:
     if type(left) is Counter and type(right) is Counter:  # A count of 0 is as if the key were absent.
         execution.afford((len(left) + len(right)) * _STEP, (len(left) + len(right)) * 64)
@@ -375,6 +365,11 @@ def _equal_tables(execution: Execution, left: Any, right: Any, depth: int) -> bo
     if type(left) is OrderedDict and type(right) is OrderedDict:
         execution.afford(len(left) * 200, len(left) * 160)
         return equal(execution, list(left.items()), list(right.items()), depth)
+    if len(left) > _FEW and not execution.declared and classes_in(left) <= {str, int}:
+        theirs: list[Any] = []
+        for chunk in key_chunks(execution, left):
+            theirs += map(right.get, chunk, repeat(NOT_THERE))
+        return equal(execution, list(left.values()), theirs, depth)
     for key, value in left.items():
         execution.afford(_STEP)
         there = find_key(execution, right, key)
@@ -404,9 +399,8 @@ def key_chunks(execution: Execution, iterable: Any) -> Iterator[Collection[Any]]
 
 
 def as_set(execution: Execution, iterable: Any) -> Any:
-    """A set of the items of any iterable, which are safe to hash. That is the value itself if it is such a set."""
-    if type(iterable) in (set, frozenset) and (found := survey(execution, iterable, _HASHABLE)):
-        execution.afford(found.weight // 16)
+    """A set of the items of any iterable. A set is itself, since CPython does not hash its items again."""
+    if type(iterable) in (set, frozenset) and (not execution.declared or survey(execution, iterable, _HASHABLE)):
         return iterable
     members: set[Any] = set()
     for chunk in key_chunks(execution, iterable):
@@ -415,17 +409,30 @@ def as_set(execution: Execution, iterable: Any) -> Any:
 
 
 def within_time(execution: Execution, operation: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
-    """An operation on two sets that `as_set` gave. If their keys could collide for long, the lookups are rehearsed."""
+    """An operation on two sets that `as_set` gave.
+
+    Keys can be chosen to collide. So on large sets a sample of the lookups is timed, and if that is slow, all of them.
+    """
     size = len(first) + len(second)
     execution.afford(size * 60, size * 64)
-    if len(first) * len(second) > _MANY and not (classes_in(first) == {str} or classes_in(second) == {str}):
-        began, smaller, larger = monotonic_ns(), *sorted((first, second), key=len)
-        keys = iter(smaller)
-        for _ in range(0, len(smaller), _COLLIDING_CHUNK):
-            larger.intersection(islice(keys, _COLLIDING_CHUNK))
-            execution.look_at_clock()
-        execution.require_time(monotonic_ns() - began)
-    return operation(first, second)
+    if len(first) * len(second) > _MANY:
+        smaller, larger = sorted((first, second), key=len)
+        stride = len(smaller) // _SAMPLED + 1
+        sample = list(islice(smaller, monotonic_ns() % stride, None, stride))
+        if _rehearsal(execution, sample, larger) > len(sample) * _SLOW_LOOKUP:
+            execution.require_time(_rehearsal(execution, smaller, larger))
+    result = operation(first, second)
+    execution.look_at_clock()
+    return result
+
+
+def _rehearsal(execution: Execution, keys: Collection[Any], members: Any) -> int:
+    """The nanoseconds that it takes to look up some keys."""
+    began, rest = monotonic_ns(), iter(keys)
+    for _ in range(0, len(keys), _SAMPLED):
+        members.intersection(islice(rest, _SAMPLED))
+        execution.look_at_clock()
+    return monotonic_ns() - began
 
 
 def ordered(compare: Callable[[Any, Any], Any], execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:

@@ -1,0 +1,62 @@
+"""Generated programs in Python, on every managed route against CPython.
+
+python tests/script_fuzz.py --programs 20000 [--first SEED]
+"""
+
+import argparse
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+from support.cpython import ROUTES, on_cpython, on_pinfold
+from support.random_scripts import program
+
+import pinfold
+
+
+def verdict(seed):
+    """What became of one program: "agrees", "refused" for an error that CPython does not have, or what went wrong."""
+    text = program(seed)
+    expected, cls = on_cpython(text)
+    outcomes = set()
+    for options in ROUTES:
+        printed, error = on_pinfold(text, **options)
+        if isinstance(error, pinfold.CompileError):
+            return f"not compiled: {error}"
+        if error is not None and error.is_refusal and expected.startswith(printed):
+            outcomes.add(f"refused: {error.message}")
+        elif printed == expected and (isinstance(error, cls) if cls else error is None):
+            outcomes.add("agrees")
+        else:
+            lines = zip([*printed.splitlines(), repr(error)], [*expected.splitlines(), repr(cls)], strict=False)
+            return f"differs on {options}: {next((pair for pair in lines if pair[0] != pair[1]), None)}"
+    return outcomes.pop() if len(outcomes) == 1 else f"the routes disagree: {outcomes}"
+
+
+def _safely(seed):
+    try:
+        return verdict(seed)
+    except Exception as error:
+        return f"crashes: {error!r}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--programs", type=int, default=1000)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--processes", type=int)
+    arguments = parser.parse_args()
+    seeds, counts = range(arguments.first, arguments.first + arguments.programs), Counter()
+    with ProcessPoolExecutor(arguments.processes) as pool:
+        for seed, found in zip(seeds, pool.map(_safely, seeds, chunksize=10), strict=True):
+            is_fault = not found.startswith(("agrees", "refused"))
+            counts["faults" if is_fault else found] += 1
+            if is_fault:
+                print(f"seed {seed} {found:.400}", flush=True)
+    for found, count in counts.most_common():
+        print(f"{count:6} {found}")
+    return int("faults" in counts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
