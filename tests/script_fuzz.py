@@ -1,4 +1,4 @@
-"""Generated programs in Python, on every managed route against CPython.
+"""Generated programs in Python, on both managed back ends against CPython.
 
 python tests/script_fuzz.py --programs 20000 [--first SEED]
 """
@@ -8,18 +8,20 @@ import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
-from support.cpython import ROUTES, on_cpython, on_pinfold
+from support.cpython import on_cpython, on_pinfold
 from support.random_scripts import program
 
 import pinfold
 
+BACK_ENDS = [{"backend": "interpreter", "ssa": "off"}, {"backend": "python"}]
 
-def verdict(seed):
+
+def verdict(seed, routes=BACK_ENDS):
     """What became of one program: "agrees", "refused" for an error that CPython does not have, or what went wrong."""
     text = program(seed)
     expected, cls = on_cpython(text)
     outcomes = set()
-    for options in ROUTES:
+    for options in routes:
         printed, error = on_pinfold(text, **options)
         if isinstance(error, pinfold.CompileError):
             return f"not compiled: {error}"

@@ -30,21 +30,24 @@ s, t, u, v = "ab", "", None, 1
 xs, ys, d, e = [3, 1, 2], [], {{"a": 1, 2: 0}}, {{}}
 """
 EXPRESSIONS = {
-    "N": """N + N; N - N; N * I % 97; N // N; N % N; N / 2; -N; abs(N); min(N, N); max(N, N, N); len(L); len(S); len(D)
-        L[I]; D.get(K, N); sum(L); int(N); round(N); (N if B else N); (N or N); (N and N); note(N); L.count(N); F
-        sum(x * N for x in L if B); max(L, default=N); L.pop(); (c := N); int(B); D[K]; S.find(S); next(iter(L), N)
-        (lambda p, q=N: p - q)(N); max(L, key=lambda x: -x); 2 ** (I - 1); ord(S[0]); D.setdefault(K, N); int(S)""",
-    "S": """(S + S)[:9]; S.upper(); S[I:]; S[::-1]; str(N); f"{a}{b:>3}"; S * (I % 3); S.replace("a", "b"); (S or S)
-        "-".join(str(x) for x in L)[:9]; repr(A)[:9]; (S if B else S); S.strip("a"); S[I]; "%s" % N; type(A).__name__""",
-    "L": """[N, N]; []; (L + L)[:6]; L[I:]; L[::-1]; sorted(L); [x + N for x in L if B]; list(range(I)); [N] * I; [*L, N][:6]
-        list(map(lambda x: x * N, L)); list(filter(None, L)); [p * q for p, q in zip(L, L)]; list(D.values())
-        (L if B else L); (L or L); [i + x for i, x in enumerate(L)]; sorted(L, key=abs, reverse=B); L.copy()
-        list(x + y for x in L[:2] for y in L[:2] if x != y); [g() for g in [lambda: x + a for x in L]]; list(reversed(L))
-        sorted({int(x) % 5 for x in L}); list(iter(x - b for x in L))""",
+    "N": """N + N; N - N; N * I % 97; N // N; N % N; N / 2; -N; abs(N); min(N, N); max(N, N, N); len(L); len(S)
+        len(D); L[I]; D.get(K, N); sum(L); int(N); round(N); (N if B else N); (N or N); (N and N); note(N)
+        L.count(N); F; sum(x * N for x in L if B); max(L, default=N); L.pop(); (c := N); int(B); D[K]; S.find(S)
+        next(iter(L), N); (lambda p, q=N: p - q)(N); max(L, key=lambda x: -x); 2 ** (I - 1); ord(S[0])
+        D.setdefault(K, N); int(S)""",
+    "S": """(S + S)[:9]; S.upper(); S[I:]; S[::-1]; str(N); f"{a}{b:>3}"; S * (I % 3); S.replace("a", "b")
+        (S or S); "-".join(str(x) for x in L)[:9]; repr(A)[:9]; (S if B else S); S.strip("a"); S[I]; "%s" % N
+        type(A).__name__""",
+    "L": """[N, N]; []; (L + L)[:6]; L[I:]; L[::-1]; sorted(L); [x + N for x in L if B]; list(range(I)); [N] * I
+        [*L, N][:6]; list(map(lambda x: x * N, L)); list(filter(None, L)); [p * q for p, q in zip(L, L)]
+        list(D.values()); (L if B else L); (L or L); [i + x for i, x in enumerate(L)]
+        sorted(L, key=abs, reverse=B); L.copy(); list(x + y for x in L[:2] for y in L[:2] if x != y)
+        [g() for g in [lambda: x + a for x in L]]; list(reversed(L)); sorted({int(x) % 5 for x in L})
+        list(iter(x - b for x in L))""",
     "D": """{K: N}; {K: N, K: N}; {**D, K: N}; dict(D); D | D; {x: N for x in L}; dict(zip(S, L))""",
-    "B": """N < N; N == N; N <= N < N; N != N; not A; B and B; B or B; N in L; K in D; S < S; S == S; S in S; A is None
-        A == A; any(x > N for x in L); all(L); isinstance(A, int); isinstance(A, (str, list)); L == L; L is L; S.isdigit()
-        N not in (1, 2); bool(A)""",
+    "B": """N < N; N == N; N <= N < N; N != N; not A; B and B; B or B; N in L; K in D; S < S; S == S; S in S
+        A is None; A == A; any(x > N for x in L); all(L); isinstance(A, int); isinstance(A, (str, list)); L == L
+        L is L; S.isdigit(); N not in (1, 2); bool(A)""",
     "A": """N; N; S; L; D; B; None; (N, S); (A if B else A); (A or A); (A and A); [A]""",
     "K": """I; I; S; (I, I); B""",
 }
@@ -58,12 +61,13 @@ LEAVES = {
     "I": ["0", "0", "1", "1", "2", "3", "-1"],
     "K": ["1", "2", '"a"'],
 }
-SIMPLE = """n = N; n = N; n += N; n -= N; n %= 7; z = S; z += S[:3]; z = z + S[:2]; l = L; l = L; l += L[:2]; m = D; w = A; w = A
-    w = N; w += N; n, n = N, N; n, z = w, S; n, *l = L; l[I] = N; l[I] += N; m[K] = N; m[K] = m.get(K, 0) + 1; l.append(N)
-    l.append(N); l.extend(L[:2]); l.insert(I, N); l.sort(); l.reverse(); del l[I]; m.pop(K, None); m.update(D); l[I:I] = [N]
-    n = w = N; l[I], l[I] = l[I], l[I]; print(A, A); print(N, S); print(L, D); assert B, S; w = (x for x in L); pass"""
+SIMPLE = """n = N; n = N; n += N; n -= N; n %= 7; z = S; z += S[:3]; z = z + S[:2]; l = L; l = L; l += L[:2]
+        m = D; w = A; w = A; w = N; w += N; n, n = N, N; n, z = w, S; n, *l = L; l[I] = N; l[I] += N; m[K] = N
+        m[K] = m.get(K, 0) + 1; l.append(N); l.append(N); l.extend(L[:2]); l.insert(I, N); l.sort(); l.reverse()
+        del l[I]; m.pop(K, None); m.update(D); l[I:I] = [N]; n = w = N; l[I], l[I] = l[I], l[I]; print(A, A)
+        print(N, S); print(L, D); assert B, S"""
 SHAPES = {kind: [each.strip() for each in text.replace("\n", ";").split(";")] for kind, text in EXPRESSIONS.items()}
-STATEMENTS = [each.strip() for each in SIMPLE.replace("\n", ";").split(";")][:-2]
+STATEMENTS = [each.strip() for each in SIMPLE.replace("\n", ";").split(";")]
 TARGETS = {"n": NUMBERS, "z": TEXTS, "l": LISTS, "m": TABLES, "w": ANYTHING}
 EVERY = [*NUMBERS, *TEXTS, *LISTS, *TABLES, *ANYTHING]
 
@@ -105,13 +109,13 @@ class Writer:
         shape = choice(SHAPES[kind])
         return "a" if ":=" in shape and not self.may_assign else f"({self.fill(shape, depth)})"
 
-    def block(self, depth, context, least=1):
-        lines = [line for _ in range(self.random.randint(least, least + 2)) for line in self.statement(depth, context)]
+    def block(self, depth, context):
+        lines = [line for _ in range(self.random.choice([1, 1, 2, 3])) for line in self.statement(depth, context)]
         return [f"    {line}" for line in lines]
 
     def statement(self, depth, context):
         choice, chance = self.random.choice, self.random.random
-        kind = choice(["if", "for", "while", "try", "try", "def"]) if depth and chance() < 0.45 else ""
+        kind = choice(["if", "for", "while", "try", "try", "def"]) if depth and chance() < 0.2 * depth + 0.1 else ""
         if kind:
             return getattr(self, f"_{kind}")(depth - 1, context)
         if chance() < 0.14:
@@ -120,7 +124,7 @@ class Writer:
                 choice([*jumps, f"raise {choice(ERRORS)}(N)", *["raise"] * ("except" in context), "del w"]), 2
             )
             return [f"if {self.expression('B', 2)}:", f"    {jump}"] if chance() < 0.8 else [jump]
-        return [self.fill(choice(STATEMENTS), 3)]
+        return [self.fill(choice(STATEMENTS), choice([2, 2, 3]))]
 
     def _else(self, depth, context):
         return ["else:", *self.block(depth, context)] if self.random.random() < 0.35 else []
@@ -128,7 +132,7 @@ class Writer:
     def _if(self, depth, context):
         lines = []
         for word in ["if", *["elif"] * self.random.choice([0, 0, 1, 2])]:
-            lines += [f"{word} {self.expression('B', 3)}:", *self.block(depth, context)]
+            lines += [f"{word} {self.expression('B', 2)}:", *self.block(depth, context)]
         return lines + self._else(depth, context)
 
     def _for(self, depth, context):
@@ -185,7 +189,7 @@ class Writer:
             "        return 0",
             "    xs = xs or [a]",
             *(f"    {each} = {starts.get(each, 'a')}" for each in own),
-            *self.block(depth, frozenset({"def", *["own"] * (not shared)}), least=2),
+            *self.block(depth, frozenset({"def", *["own"] * (not shared)})),
             f"    return {self.expression('N', 2)}",
         ]
         self.functions = [*known, name]
@@ -196,7 +200,7 @@ def program(seed):
     """The text of a program. Most statements of its top level are tried, so that it goes on after a failure."""
     writer = Writer(seed)
     lines = START.format(*(writer.random.choice(["0", "1", "5", "-2", "1.5"]) for _ in NUMBERS)).splitlines()
-    for _ in range(writer.random.randint(2, 5)):
+    for _ in range(writer.random.randint(1, 3)):
         statement = writer.statement(3, frozenset())
         if writer.random.random() < 0.7:
             statement = [

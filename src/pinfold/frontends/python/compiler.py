@@ -212,14 +212,17 @@ class _Compiler:
 
     def _settled(self, names: Names, typed: money.Typed | None) -> tuple[Walker, Fragment]:
         """Emit a rule until what it assumes holds."""
-        operations, guesses = self.operations, Guesses()
+        operations = self.operations
         operations.is_script, operations.catches = names.is_script, names.has_try
         operations.checks_literals = self.declared and not (names.has_try or names.parsed.is_program)
         operations.declared = operations.checks_literals and (self.types is not None or not names.is_script)
         before = len(operations.problems), operations.always_pays, operations.nesting
+        # No type refuses a program, so a check of its text needs none.
+        checks_program = self.declared and names.parsed.is_program
+        guesses = Guesses(is_typed=not checks_program)
         while True:
-            walker, fragment = self._round(names, typed, guesses)
-            if not guesses.is_stale:
+            walker, fragment = self._round(names, typed, guesses, checks_all=checks_program)
+            if checks_program or not guesses.is_stale:
                 break
             count, operations.always_pays, operations.nesting = before
             del operations.problems[count:]

@@ -113,7 +113,8 @@ class Names:
         bindings = self.bindings
         variable = bindings.variable_of.get(node) if bindings else None
         if bindings and variable and node in bindings.unassigned and variable.scope is bindings.scopes.module:
-            return None
+            is_unbound = self.parsed.is_program and variable.assignments and not self._global(variable.name, True)
+            return variable if is_unbound else None
         return variable
 
     def imported(self, variable: Variable) -> str | None:

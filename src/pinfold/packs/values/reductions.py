@@ -26,6 +26,7 @@ from pinfold.packs.values.iterators import (
     as_iterable,
     chunks,
     extend,
+    index_of,
     iterate,
     metered,
     on_items,
@@ -215,10 +216,11 @@ def extreme(
 def in_order(execution: Execution, iterable: Any, /, reverse: Any = False, key: Any = None) -> list[Any]:
     """The built-in `sorted`."""
     items = extend(execution, [], iterable)
+    reverse = truth(execution, reverse) if sys.version_info >= (3, 12) else index_of(reverse)
     if key is None and not (execution.is_plain or classes_in(items) <= _TESTABLE):
         items = [admit(each, execution) for each in metered(execution, items, 12)]
     keys = keys_of(execution, items, key)
-    return arranged(sorted, execution, items, keys, len(items).bit_length(), reverse=truth(execution, reverse))  # type: ignore[no-any-return]
+    return arranged(sorted, execution, items, keys, len(items).bit_length(), reverse=reverse)  # type: ignore[no-any-return]
 
 
 def search(decisive: bool, execution: Execution, iterable: Any) -> bool:
