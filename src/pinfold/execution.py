@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
+from threading import get_ident, main_thread
 from time import monotonic_ns
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -18,8 +19,11 @@ PORTION = 10_000
 BYTES_PER_STEP = 8
 """What a step may allocate without asking, in code whose memory is counted by what is live."""
 
-_MOST_NESTING = 600
-"""Units of about 250 bytes of the C stack, which a built-in takes while it runs code that it was given."""
+_MOST_NESTING, _MOST_NESTING_ON_MAIN = 450, 2400
+"""Units of up to 300 bytes of the C stack, which a built-in takes while it runs code that it was given.
+
+A thread other than the main one may have only 256 KB.
+"""
 
 _MOST_STEPS = 1 << 56
 """The most that one operation is charged, so that fuel without a limit does not run out."""
@@ -94,7 +98,7 @@ class Execution:
         self.census: Census | None = None
         self.is_plain = False
         """Whether every value that the code can reach is known to be of a listed class."""
-        self.nesting = 0
+        self.nesting: int = outer[3].nesting if outer else 0
 
     def setter_of(self, name: str) -> Limits:
         """The limits whose field `name` binds this call: its own, or those of a call around it."""
@@ -140,9 +144,10 @@ class Execution:
 
     def descend(self, units: int) -> None:
         """Take that much of the C stack. The caller gives it back by lowering `nesting`, unless this raises."""
-        if self.nesting + units > _MOST_NESTING:
+        wanted = self.nesting + units
+        if wanted > _MOST_NESTING and (wanted > _MOST_NESTING_ON_MAIN or get_ident() != main_thread().ident):
             raise self.exceeded("stack")
-        self.nesting += units
+        self.nesting = wanted
 
     def look_at_clock(self) -> None:
         if monotonic_ns() > self.deadline:

@@ -81,21 +81,6 @@ class _Frame(Traced):
         return isinstance(self.instruction, air.Call) and self.instruction.callee is CALL_CATCHING
 
 
-@dataclass(slots=True, eq=False)
-class _Code:
-    """One of a module's functions, as the `Code` of a value. A built-in's call of it starts a new stack of frames."""
-
-    interpreter: Interpreter
-    name: str
-
-    def __call__(self, execution: Execution, function: Any, arguments: Any, depth: int = 0) -> Any:
-        execution.descend(3)
-        try:
-            return self.interpreter.run_frames(self.name, execution, (function, arguments))
-        finally:
-            execution.nesting -= 3
-
-
 class Interpreter:
     """A module, ready to be run one instruction at a time."""
 
@@ -104,6 +89,21 @@ class Interpreter:
         self.planner = planner
         self.freeing = functions_that_free(module)
         self.routines = {name: _Routine(function) for name, function in module.functions.items()}
+        self.codes: dict[str, Callable[..., Any]] = {}
+        self.names: dict[Callable[..., Any], str] = {}
+
+    def _code_of(self, name: str) -> Callable[..., Any]:
+        """One of the functions as the `Code` of a value. A built-in's call of it starts a new stack of frames."""
+
+        def code(execution: Execution, function: Any, arguments: Any, depth: int = 0) -> Any:
+            execution.descend(3)
+            try:
+                return self.run_frames(name, execution, (function, arguments))
+            finally:
+                execution.nesting -= 3
+
+        self.names[code] = name
+        return code
 
     def runner(self, name: str) -> Callable[..., Any]:
         """A function of an execution and arguments that are known to be of the right types."""
@@ -200,15 +200,16 @@ class Interpreter:
             if call.result:
                 stack.append(result)
         elif call.callee is CODE_OF:
-            stack.append(_Code(self, call.attributes["function"]))
+            name = call.attributes["function"]
+            stack.append(self.codes.get(name) or self.codes.setdefault(name, self._code_of(name)))
         elif call.callee is CALL_INDIRECT:
             self.enter(frames, operands[0], operands[1:], execution)
         elif call.callee is not APPLY:
             self.enter(frames, call.attributes["function"], operands, execution)
-        elif type(code := operands[0].code) is _Code:
-            self.enter(frames, code.name, operands, execution)
+        elif (code := operands[0].code) in self.names:
+            self.enter(frames, self.names[code], operands, execution)
         else:
-            stack.append(code(execution, *operands, 0))
+            stack.append(code(execution, operands[0], operands[1]))
 
 
 def _unwind(frames: list[_Frame], error: Exception, execution: Execution) -> bool:

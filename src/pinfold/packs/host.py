@@ -169,6 +169,8 @@ class HostFunction:
                     result = function(*arguments[:positional], **named, **provided)
                 else:
                     result = function(*arguments)
+            except RecursionError as error:
+                raise LimitExceeded(f"the stack limit was reached, inside the host function `{name}`") from error
             except LimitExceeded as error:
                 raise LimitExceeded(f"{error.message}, inside the host function `{name}`") from error
             except Exception as error:
