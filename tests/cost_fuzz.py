@@ -8,7 +8,9 @@ compiles the text and runs it twice. It is a finding if
 - compiling takes over 1.5 times `compile_seconds`;
 - a run takes over 1.5 times `seconds`, for a table in each batch of 1,024 rows;
 - a run adds more to the resident memory than 1.5 times `memory`, plus `stack`, plus for a table the size of its
-  columns and 256 bytes a row for each result.
+  columns and 256 bytes a row for each result, and for a program that of its buffer.
+
+Some programs get a large buffer, whose pages are fresh in each run.
 
 The first run of a formula may compile, so it gets the time of one compile more, and 64 MiB. The only other slack is
 20 ms and 2 MiB. Time is the wall clock less the time spent waiting for a processor. A case that passes a limit is
@@ -21,6 +23,7 @@ import dataclasses
 import faulthandler
 import gc
 import math
+import mmap
 import multiprocessing
 import os
 import random
@@ -45,6 +48,7 @@ TOLERANCE = 1.5
 SLACK_SECONDS, SLACK_BYTES = 0.02, 2 * MIB
 COMPILE_BYTES = 64 * MIB
 BATCH_ROWS, BYTES_PER_RESULT = 1024, 256
+LARGE_BUFFER_BYTES = 256 * MIB
 TRIES = 3
 HANG_SECONDS = 60
 BACKENDS = ("auto", "native", "python", "interpreter")
@@ -66,6 +70,7 @@ class Case:
     rows: int = BATCH_ROWS
     n: int = 10**9
     length: int = 3
+    has_large_buffer: bool = False
     limits: pinfold.Limits = dataclasses.field(
         default=pinfold.Limits(seconds=0.2, compile_seconds=0.5, memory=16 * MIB, stack=MIB, output=MIB)
     )
@@ -91,6 +96,9 @@ def case_of(seed):
     if case.is_program:
         if case.backend != "native" and language != "ril" and chance.random() < 0.2:
             options["ssa"] = "off"
+        if chance.random() < 0.35:  # Touching every page takes about the usual limit, so that would hide an overrun.
+            limits = dataclasses.replace(limits, seconds=0.05)
+            case = dataclasses.replace(case, limits=limits, has_large_buffer=True)
         return dataclasses.replace(case, options=options)
     for name, value in [("nulls", "propagate"), ("missing", "none"), ("math", "fast")]:
         if chance.random() < 0.2:
@@ -160,8 +168,17 @@ def column_of(case, value):
     return array if case.door == "arrow" else values, array.nbytes
 
 
+def fresh_words(size):
+    """An array whose pages are not there yet. They are small ones: NumPy would ask for huge pages."""
+    pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    pages.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(pages, "i8")
+
+
 def door_of(case, subject):
-    """A function that runs the case once, and the bytes that its table adds to the memory allowed."""
+    """A function that runs the case once, and the bytes that its table or buffer adds to the memory allowed."""
+    if case.has_large_buffer:
+        return partial(subject.f, fresh_words(LARGE_BUFFER_BYTES), case.n), LARGE_BUFFER_BYTES
     if case.is_program:
         return partial(subject.f, np.ones(64, "i8"), case.n), 0
     known = {"n": case.n, "y": 1.5, "s": "a" * case.length, "d": Decimal("1.1"), "xs": list(range(case.length))}
@@ -199,14 +216,14 @@ def costs_of(case):
     ratios = {"compile time": (seconds - SLACK_SECONDS) / limits.compile_seconds}
     if isinstance(subject, pinfold.Error):
         return name_of(case, subject), ratios
-    run, table_bytes = door_of(case, subject)
     for label in ("first run", "second run"):
+        run, given_bytes = door_of(case, subject)
         outcome, seconds, grown = measured(run)
         batches = math.ceil(case.rows / BATCH_ROWS) if case.is_table else 1
         if getattr(outcome, "row", None) is not None:
             batches = outcome.row // BATCH_ROWS + 1
         allowed = batches * limits.seconds
-        grown -= limits.stack + table_bytes + SLACK_BYTES
+        grown -= limits.stack + given_bytes + SLACK_BYTES
         ending = name_of(case, outcome)
         was_refused = isinstance(outcome, pinfold.CompileError)
         if was_refused or (label == "first run" and not case.is_program):

@@ -159,13 +159,3 @@ def test_code_that_is_linked_for_arm_runs_far_from_what_it_calls(tmp_path):
     memory = bytearray(linker.size)
     entry = linker.link(memoryview(memory), base, outside.__getitem__)["entry"]
     assert int(run(base, entry, given=memory)) == 2 * 654_323 + 1
-
-
-def test_a_loop_over_fresh_pages_meets_the_clock_after_a_few_of_them():
-    text = """static PAGES: [u8; 200000000] = undefined; static DONE = 0;
-    pub fn touch() { for i in 0..48000 { PAGES[i * 4096] = 1; DONE += 1; } }
-    pub fn done() -> i64 { return DONE; }"""
-    program = pinfold.program(text, backend="native", limits=pinfold.Limits(seconds=0))
-    with pytest.raises(pinfold.LimitExceeded):
-        program.touch()
-    assert 0 < program.done() < 2000

@@ -258,6 +258,7 @@ _RAD = _grammar(
     rad="pub fn f(a: *mut [i64], n: i64) -> i64 { let mut x = n; `statement` `statement` return x; }",
     size="`count`\nn",
     operator="+\n-\n*\n/\n%\n^\n&\n|\n<<\n>>",
+    stride="1\n64\n512\n513\n4096\n(n & 0 | 512)",
     scalar="u8\ni64\nf64\nbool",
     type="""
         `scalar`
@@ -321,6 +322,8 @@ _RAD = _grammar(
         match x { «case # => { `statement` } » else => { x += 1; } }
         for i in 0..`size` { `statement` }
         for i in 0..a.len { a[i] += x; `statement` }
+        `sweep` `statement`
+        `statement` `sweep` while x != 0 or n != 0 { x += 1; }
         while `bool` { `statement` }
         loop { `statement` if `bool` { break; } }
         «let mut v¤_# = a[# & 63];» `statement` «a[# & 63] = v¤_#;»
@@ -339,6 +342,14 @@ _RAD = _grammar(
         for i in 0..S¤.len { S¤[i] = x; }⟦static S¤ = [1; `count`];⟧
         print(«x, »"`count`");
         assert `bool`;""",
+    sweep="""
+        let s¤ = `stride`; for i in 0..a.len / s¤ { a[i * s¤] = x; }
+        let s¤ = `stride`; for i in 0..a.len / s¤ { x += a[a.len - 1 - i * s¤]; }
+        for i in 0..a.len / 512 / ¶ { «a[(i * ¶ + #) * 512] = x;» }
+        for i in 0..a.len / 512 / ¶ { for j in 0..n & 1 | 1 { «a[(i * ¶ + #) * 512 + j] = x;» } }
+        for i in 0..`size` { x = x * 6364136223846793005 + 1; a[(x >> 20) & (a.len - 1)] += 1; }
+        g¤(a, 0);⟦fn g¤(a: *mut [i64], i: i64) {
+            + if (i + ¶) * 512 < a.len { g¤(a, i + ¶); «a[(i + #) * 512] = i;» } }⟧""",
     mistake="""
         «let name_# = 1;»«nmae_#;»
         x = `data`;
@@ -381,6 +392,8 @@ _IL = _grammar(
             + br.eq w64 %j¤ 0 @e¤ @l¤(«%v¤_§, »%j¤); @e¤
         jmp @b¤_0(%n); «@b¤_#(w64 %v¤_#) br.eq w64 %v¤_# # @b¤_¶(#) @b¤_§(%v¤_#); » @b¤_¶(w64 %r¤) store w64 %r¤ %p 0;
         «index %c¤_# %a 1; load w64 %v¤_# %c¤_# 0;» `step` «store w64 %v¤_# %c¤_# 0;»
+        len %k¤ %a; jmp @l¤(0); @l¤(w64 %i¤) index %c¤ %a %i¤; store w64 %n %c¤ 0; add w64 %j¤ %i¤ 512;
+            + br.ult w64 %j¤ %k¤ @l¤(%j¤) @e¤; @e¤ `step`
         alloc %m¤ `layout`; ptrtoint %x¤ %m¤; store w64 %x¤ %p 0;
         alloc.slice %m¤ `layout` `size`; len %x¤ %m¤; store w64 %x¤ %p 0;
         alloc %m¤ 4000000; alloc %k¤ 4000000; «blit %m¤ %k¤ 4000000; clear %k¤ 4000000;»
@@ -489,7 +502,7 @@ def generate(random, language, room):
     """A text of at most twice `room` characters. For "rules" it is a dict of formulas.
 
     A formula reads `x`, `n` and `v0`, `v1`... (int), `y` (float), `s` (str), `d` (Decimal) and `xs` (a list of int).
-    A program has a function `f` of a writable array of at least 64 words, and a word.
+    A program has a function `f` of a writable array of 64 words or a larger power of two, and a word.
     """
     while True:
         text = _Writer(random, GRAMMARS[language]).write(language, room).replace(_SUFFIX_END, "u")

@@ -71,7 +71,8 @@ class Standalone:
         body.external("void", "exit", body.constant("i32", TRAPPED))
 
     def _run(self, body: Body, function: str, operands: list[Parts]) -> tuple[Context, list[Parts]]:
-        context, fuel = calls.begin_call(self.unit, body, self.budget, self.module.needs)
+        buffer_bytes = self.module.buffer_bytes(body, function, operands)
+        context, fuel = calls.begin_call(self.unit, body, self.budget, self.module.needs, buffer_bytes)
         fuel, results = self.module.invoke(function, context, fuel, operands)
         with body.when(fuel < 0, RARELY):
             body.call("void", "pinfold.stop", context.address)

@@ -201,7 +201,8 @@ class KernelWriter:
             first, last = base.max(start), (base + BATCH_ROWS).min(stop)
             end = Variable(last)
             if self.needs.meters:
-                fuel.set(meters.start(unit, context, self.budget, meters.Allowance(*allowance), self.needs.portion))
+                reach = body.word(self.needs.data_bytes)
+                fuel.set(meters.start(unit, context, self.budget, meters.Allowance(*allowance), reach))
             with body.when(is_released):
                 context.release_gil()
             for word, flags in stages.items():

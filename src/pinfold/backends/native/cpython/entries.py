@@ -30,7 +30,8 @@ def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget)
     body.zero(owned.slots.address, 8 * slots)
     given = _arguments(body, entry, owned) if entry.fields is None else _fields(unit, body, entry, entry.fields, owned)
     operands = [guards.guard(unit, value, form) for value, form in zip(given, entry.parameters, strict=True)]
-    context, fuel = calls.begin_call(unit, body, budget, writer.needs)
+    buffer_bytes = writer.buffer_bytes(body, entry.function, operands)
+    context, fuel = calls.begin_call(unit, body, budget, writer.needs, buffer_bytes)
     fuel, outcome = writer.invoke(entry.function, context, fuel, operands)
     context.hold_gil()
     with body.when(fuel < 0, RARELY):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pinfold.backends.native.llvm.builder import USUALLY, Val, Variable
+from pinfold.backends.native.llvm.builder import USUALLY, Body, Val, Variable
 from pinfold.backends.native.lower import memory, output, scalars, text
 from pinfold.backends.native.lower.functions import MOST_FRAME_BYTES, Callback, FunctionWriter, Scope, invoke
 from pinfold.backends.native.lower.prepared import Prepared
@@ -10,8 +10,8 @@ from pinfold.backends.native.lower.shapes import Parts, parts_of, split
 from pinfold.backends.native.passes import meter
 from pinfold.backends.native.runtime.calls import STACK_MARGIN, Needs
 from pinfold.backends.native.runtime.context import Context
-from pinfold.backends.native.runtime.meters import portion_for
 from pinfold.backends.native.runtime.unit import Unit
+from pinfold.packs.memory.types import Pointer, Slice
 
 TABLE = scalars.ROWS | memory.ROWS | output.ROWS | text.ROWS
 _SPILL_BYTES = 16
@@ -39,6 +39,8 @@ class ModuleWriter(Scope):
             + min(8 * reserved, 3 * MOST_FRAME_BYTES)
             + sum(other.frame_bytes for other in linked.values())
         )
+        own_bytes = sum(data.size for data in prepared.module.data.values())
+        self.data_bytes: int = own_bytes + sum(other.data_bytes for other in linked.values())
 
     @property
     def needs(self) -> Needs:
@@ -46,7 +48,17 @@ class ModuleWriter(Scope):
         checks_stack = prepared.has_calls or self.frame_bytes > STACK_MARGIN // 2
         has_meters = prepared.metered or prepared.text_scans > 0
         frame_bytes = self.frame_bytes if checks_stack else None
-        return Needs(has_meters, frame_bytes, prepared.calls_host, portion_for(prepared.module))
+        return Needs(has_meters, frame_bytes, prepared.calls_host, self.data_bytes)
+
+    def buffer_bytes(self, body: Body, name: str, operands: list[Parts]) -> Val:
+        """The size of all the buffers among a function's operands."""
+        total = body.word(0)
+        for type, parts in zip(self.prepared.module.functions[name].signature.parameters, operands, strict=True):
+            if isinstance(type, Slice):
+                total += parts[1] * type.layout.size
+            elif isinstance(type, Pointer):
+                total += type.layout.size
+        return total
 
     def invoke(self, name: str, context: Context, fuel: Val, operands: list[Parts]) -> tuple[Val, list[Parts]]:
         """Call a function from outside the module, unless `fuel` is already negative."""

@@ -69,7 +69,11 @@ def _float(writer: FunctionWriter, value: Val) -> Parts:
 def _writing(encode: Callable[..., Parts], writer: FunctionWriter, value: Val | Parts) -> None:
     if writer.unit.hosted:
         assert writer.callee.evaluator
-        operand = (value,) if isinstance(value, Val) else value
+        if isinstance(value, Val):
+            operand: Parts = (value,)
+        else:  # Python gets a copy, and one byte too many is enough for it to refuse.
+            data, size = value
+            operand = data, (size - 1).min(writer.context[Field.OUTPUT]) + 1
         writer.scope.callback(writer, writer.callee, writer.callee.evaluator, [operand])
     else:
         data, size = encode(writer, value)

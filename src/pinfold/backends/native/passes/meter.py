@@ -5,20 +5,26 @@ charges on entry nor checks the stack.
 
 A check inside a loop would stop LLVM from vectorising it. So an innermost loop that counts by a constant and calls
 nothing runs in strips, and pays for a whole strip as it leaves it.
+
+An access that may touch a fresh page costs more than a step, and neither a strip nor a run of code without loops
+touches many before a charge. A function that does much after a call pays again as it returns: what the frames of a
+recursion paid on the way down would otherwise all be done on the way up, with no look at the clock.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from itertools import accumulate
+from typing import NamedTuple
 
 from pinfold import ssa
 from pinfold.backends.native.passes.inline import callees, callees_first
-from pinfold.backends.native.runtime.meters import portion_for
+from pinfold.backends.native.passes.touches import PAGE_BYTES, find_touches, swept_bytes
+from pinfold.backends.native.runtime.meters import FRESH_BYTES, PORTION, SHORT_PORTION
 from pinfold.packs import words
 from pinfold.packs.control import CALL, SELECT
 from pinfold.packs.floats import LIBM
-from pinfold.packs.memory.callables import FUNCTION_ADDRESS, RESERVE
+from pinfold.packs.memory.callables import CALL_INDIRECT, FUNCTION_ADDRESS, RESERVE
 from pinfold.packs.words import W32, W64, WordCallables
 from pinfold.semantics import Constant, Descriptor, Module, Opcode, Pack, Signature, Trait, Trust
 from pinfold.ssa.loops import Loop, find_loops
@@ -36,6 +42,36 @@ _DEAR = dict.fromkeys(LIBM.values(), 30) | {LIBM["fmod"]: 1000}
 
 MOST_PREPAID = 1500
 _SHORTEST_STRIP = 64
+_TOUCH_STEPS = SHORT_PORTION * PAGE_BYTES // FRESH_BYTES
+_MOST_UNCHARGED_TOUCHES = 256
+_MOST_UNWINDING_STEPS = _TOUCH_STEPS
+"""What a function may do after a call without paying again. One touch is more."""
+
+
+class _Work(NamedTuple):
+    """The work of an instruction or of a pass through some code: its steps, and its accesses that may touch a page."""
+
+    steps: int
+    touches: int
+
+    @property
+    def cost(self) -> int:
+        return self.steps + self.touches * _TOUCH_STEPS
+
+
+class _Strip(NamedTuple):
+    """The most rounds in a strip, the cost of each, and that of the pages on which the strip starts."""
+
+    length: int
+    round_cost: int
+    start_cost: int
+
+    def cost(self, rounds: int) -> int:
+        return self.start_cost + rounds * self.round_cost
+
+
+def _total(works: list[_Work]) -> _Work:
+    return _Work(sum(work.steps for work in works), sum(work.touches for work in works))
 
 
 def weight(function: ssa.Function) -> int:
@@ -50,9 +86,8 @@ def meter(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool], i
     calls = [call for function in functions.values() for call in function.calls()]
     called = {call.attributes["function"] for call in calls if call.callee in (CALL, FUNCTION_ADDRESS)}
     must_charge = {call.attributes["function"] for call in calls if call.callee is FUNCTION_ADDRESS}
-    costs: dict[str, int] = {}
+    works: dict[str, _Work] = {}
     weights: dict[str, int] = {}
-    portion = portion_for(module)
     for name in callees_first(module):
         check_deadline()
         function = functions[name]
@@ -60,12 +95,10 @@ def meter(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool], i
         reserved = sum(call.attributes["layout"].layout.size for call in function.calls() if call.callee is RESERVE)
         total = weight(function) + reserved // 16 + sum(weights.get(each, 0) for each in callees(function))
         prepaid = name not in must_charge and total <= MOST_PREPAID and not is_linked
-        cost = _Meter(module, function, is_simple, costs, portion).run(
-            on_entry=not prepaid and (is_linked or name in called)
-        )
+        work = _Meter(module, function, is_simple, works).run(is_called=is_linked or name in called, prepaid=prepaid)
         if prepaid:
-            costs[name], weights[name] = cost, total
-    return costs
+            works[name], weights[name] = work, total
+    return works
 
 
 class _Meter:
@@ -74,35 +107,38 @@ class _Meter:
         module: Module[ssa.Function],
         function: ssa.Function,
         is_simple: Callable[[ssa.Call], bool],
-        prepaid: dict[str, int],
-        portion: int,
+        prepaid: dict[str, _Work],
     ) -> None:
-        self.portion = portion
         self.module = module
         self.function = function
         self.is_simple = is_simple
         self.prepaid = prepaid
         function.drop_unreachable()
         self.position = {block: index for index, block in enumerate(function.blocks)}
-        self.costs = [0, *accumulate(map(self.cost, function.blocks))]
+        self.touches = find_touches(function)
+        self.works = {block: _total([_Work(1, 0), *map(self.work, block.instructions)]) for block in function.blocks}
+        self.costs = [0, *accumulate(work.cost for work in self.works.values())]
         self.definitions = {each.result: each for block in function.blocks for each in block.instructions}
         self.paid: set[ssa.Edge] = set()
 
-    def cost(self, block: ssa.Block) -> int:
-        """The steps that a block takes. Bulk work that is written in line is paid for here, by its size."""
+    def work(self, instruction: ssa.Instruction) -> _Work:
+        """The work of an instruction. Bulk work that is written in line is paid for here, by its size."""
         check_deadline()
-        cost = 1
-        for each in block.instructions:
-            if isinstance(each, ssa.Call):
-                layout = each.attributes.get("layout")
-                size = each.attributes.get("size") or (layout.layout.size if layout else 0)
-                cost += self.prepaid.get(each.attributes["function"], 0) if each.callee is CALL else 0
-                cost += 1 + _DEAR.get(each.callee, 0) + (min(size, 1 << 14) >> 5)
-        return cost
+        if not isinstance(instruction, ssa.Call):
+            return _Work(0, 0)
+        callee, attributes = instruction.callee, instruction.attributes
+        if callee is CALL and (inner := self.prepaid.get(attributes["function"])):
+            return _Work(1 + inner.steps, inner.touches)
+        layout = attributes.get("layout")
+        size = attributes.get("size") or (layout.layout.size if layout else 0)
+        return _Work(1 + _DEAR.get(callee, 0) + (min(size, 1 << 14) >> 5), len(self.touches.get(instruction, ())))
 
-    def run(self, on_entry: bool) -> int:
-        """Meter the function, and give the cost of one pass through it."""
+    def run(self, is_called: bool, prepaid: bool) -> _Work:
+        """Meter the function, and give the work of one pass through it."""
         function, position = self.function, self.position
+        self.charge_long_runs()
+        if is_called:
+            self.charge_returns()
         backward = [
             (block, edge, self.costs[position[block] + 1] - self.costs[position[edge.target]])
             for block in function.blocks
@@ -118,9 +154,47 @@ class _Meter:
         for block, edge, cost in backward:
             if edge not in self.paid:
                 self.charge_constant(self.split(edge, block), cost)
-        if on_entry:
+        if is_called and not prepaid:
             self.charge_constant(self.builder(function.blocks[0], function.blocks[0]), self.costs[-1])
-        return self.costs[-1]
+        return _total(list(self.works.values()))
+
+    def forward(self, block: ssa.Block) -> list[ssa.Block]:
+        return [target for target in block.successors() if self.position[target] > self.position[block]]
+
+    def charge_long_runs(self) -> None:
+        """Charge wherever a path without loops has made many touches."""
+        most = dict.fromkeys(self.function.blocks, 0)
+        for block in self.function.blocks:
+            touches, instructions, block.instructions = most[block], block.instructions, []
+            for each in instructions:
+                block.instructions.append(each)
+                touches += self.work(each).touches
+                if touches > _MOST_UNCHARGED_TOUCHES:
+                    self.charge_constant(self.builder(block, block), touches * _TOUCH_STEPS)
+                    touches = 0
+            for target in self.forward(block):
+                most[target] = max(most[target], touches)
+
+    def charge_returns(self) -> None:
+        """Charge, ahead of each return, for the dearest path to it from a call that is not prepaid."""
+        dearest: dict[ssa.Block, int] = {}
+        for block in self.function.blocks:
+            cost = dearest.get(block)
+            for each in block.instructions:
+                if isinstance(each, ssa.Call) and self.may_recurse(each):
+                    is_paid = each.attributes.get("function") == self.function.name  # Its entry charges a whole pass.
+                    cost = 0 if cost is None or is_paid else cost
+                elif cost is not None:
+                    cost += self.work(each).cost
+            if cost is None:
+                continue
+            if isinstance(block.terminator, ssa.Return) and cost > _MOST_UNWINDING_STEPS:
+                self.charge_constant(self.builder(block, block), cost)
+            for target in self.forward(block):
+                dearest[target] = max(dearest.get(target, 0), cost)
+
+    def may_recurse(self, call: ssa.Call) -> bool:
+        return call.callee is CALL_INDIRECT or (call.callee is CALL and call.attributes["function"] not in self.prepaid)
 
     def builder(self, block: ssa.Block, like: ssa.Block) -> ssa.Builder:
         return ssa.Builder(self.module, self.function, block, like.terminator.span or self.function.span)
@@ -178,7 +252,7 @@ class _Meter:
         if not step:
             return
         self.paid.update(latch for _, latch in loop.latches)
-        cost = sum(map(self.cost, loop.blocks))
+        strip = self.strip_of(loop)
         upward = (
             step == 1
             and test.callee in _BELOW
@@ -187,11 +261,19 @@ class _Meter:
         )
         # A strip's last test runs again as the next strip's first.
         if upward and all(isinstance(each, ssa.Const) or each.callee.repeatable for each in header.instructions):
-            self.strip_by_bound(loop, test, cost, max(self.portion // cost, _SHORTEST_STRIP))
+            self.strip_by_bound(loop, test, strip)
         else:
-            self.strip_by_rounds(loop, cost, max(self.portion // cost, _SHORTEST_STRIP))
+            self.strip_by_rounds(loop, strip)
 
-    def strip_by_rounds(self, loop: Loop, cost: int, length: int) -> None:
+    def strip_of(self, loop: Loop) -> _Strip:
+        """The longest strip that takes no more than a portion of steps, and sweeps few pages."""
+        work = _total([self.works[block] for block in loop.blocks])
+        steps = {parameter: self.step_of(loop, parameter) for parameter in loop.header.parameters}
+        swept = swept_bytes(loop, self.touches, steps, self.constant_of)
+        length = min(max(PORTION // work.steps, _SHORTEST_STRIP), FRESH_BYTES // max(swept, 1))
+        return _Strip(max(length, 1), work.steps + swept * _TOUCH_STEPS // PAGE_BYTES, work.touches * _TOUCH_STEPS)
+
+    def strip_by_rounds(self, loop: Loop, strip: _Strip) -> None:
         """End each strip by a second counter."""
         header, inside, rounds = loop.header, set(loop.blocks), self.function.new_value(W64)
         preheader = loop.add_preheader(self.function)
@@ -200,17 +282,17 @@ class _Meter:
         for block in loop.blocks:
             for edge in block.terminator.edges:
                 if edge.target not in inside:
-                    self.charge_rounds(self.split(edge, block), words.W, rounds, cost)
+                    self.charge_rounds(self.split(edge, block), words.W, rounds, strip)
         for block, edge in loop.latches:
             latch = self.split(edge, block)
             (onward,) = latch.block.terminator.edges
             again = ssa.Edge(preheader, list(onward.arguments))
-            self.charge_constant(self.split(again, block), length * cost)
+            self.charge_constant(self.split(again, block), strip.cost(strip.length))
             onward.arguments.append(latch.call(words.W.add, rounds, latch.constant(Constant(W64, 1))))
-            more = latch.call(words.W.ult, onward.arguments[-1], latch.constant(Constant(W64, length)))
+            more = latch.call(words.W.ult, onward.arguments[-1], latch.constant(Constant(W64, strip.length)))
             latch.block.terminator = ssa.Branch([more], [onward, again])
 
-    def strip_by_bound(self, loop: Loop, test: ssa.Call, cost: int, length: int) -> None:
+    def strip_by_bound(self, loop: Loop, test: ssa.Call, strip: _Strip) -> None:
         """End each strip of `counter < bound`, going up by one, by a nearer bound, which costs a round nothing."""
         header, inside, (counter, bound) = loop.header, set(loop.blocks), test.arguments
         word, index = _BELOW[test.callee], header.parameters.index(counter)
@@ -219,9 +301,9 @@ class _Meter:
         preheader = loop.add_preheader(self.function)
         before = self.builder(preheader, header)
         if fixed_bound is not None and all(
-            start is not None and 0 <= start <= fixed_bound <= length for start in starts
+            start is not None and 0 <= start <= fixed_bound <= strip.length for start in starts
         ):
-            self.charge_constant(before, fixed_bound * cost)
+            self.charge_constant(before, strip.cost(fixed_bound))
             return
         first = preheader.parameters[index]
         if fixed_bound is not None:
@@ -230,7 +312,7 @@ class _Meter:
         if test.callee is word.slt and all(start is not None and start >= 0 for start in starts):
             # This changes nothing, but tells LLVM that the counter is not negative, which settles bounds checks.
             first = loop.entries[0].arguments[index] = before.call(word.and_, first, highest)
-        limit = before.call(word.add, first, before.constant(Constant(word.type, length)))
+        limit = before.call(word.add, first, before.constant(Constant(word.type, strip.length)))
         limit = before.call(SELECT, before.call(test.callee, first, limit), limit, bound)
         limit = before.call(SELECT, before.call(test.callee, limit, bound), limit, bound)
         within = self.builder(header, header).call(test.callee, counter, limit)
@@ -239,13 +321,14 @@ class _Meter:
             for edge in block.terminator.edges:
                 if edge.target not in inside:
                     leaving = self.split(edge, block)
-                    self.charge_rounds(leaving, word, leaving.call(word.sub, counter, first), cost)
+                    self.charge_rounds(leaving, word, leaving.call(word.sub, counter, first), strip)
                     if block is header:
                         again = ssa.Edge(preheader, list(header.parameters))
                         more = leaving.call(test.callee, counter, bound)
                         leaving.block.terminator = ssa.Branch([more], [again, *leaving.block.terminator.edges])
 
-    def charge_rounds(self, builder: ssa.Builder, word: WordCallables, rounds: ssa.Value, cost: int) -> None:
+    def charge_rounds(self, builder: ssa.Builder, word: WordCallables, rounds: ssa.Value, strip: _Strip) -> None:
         if word.type is not W64:
             rounds = builder.call(words.ZERO_EXTEND[word.type], rounds)
-        builder.perform(CHARGE, [builder.call(words.W.mul, rounds, builder.constant(Constant(W64, cost)))])
+        cost = builder.call(words.W.mul, rounds, builder.constant(Constant(W64, strip.round_cost)))
+        builder.perform(CHARGE, [builder.call(words.W.add, cost, builder.constant(Constant(W64, strip.start_cost)))])

@@ -23,7 +23,8 @@ class Needs(NamedTuple):
     frame_bytes: int | None
     """A bound on the stack that it uses between two checks, or None if it never needs to check."""
     calls_host: bool
-    portion: int
+    data_bytes: int
+    """The size of its data and statics, with those of the modules that are linked into it."""
 
 
 @routine("i64", "i64")
@@ -61,11 +62,11 @@ def open_context(unit: Unit, body: Body, budget: Budget, needs: Needs) -> tuple[
     return context, has_room
 
 
-def begin_call(unit: Unit, body: Body, budget: Budget, needs: Needs) -> tuple[Context, Val]:
+def begin_call(unit: Unit, body: Body, budget: Budget, needs: Needs, buffer_bytes: Val) -> tuple[Context, Val]:
     """A context and its first portion of fuel, which is -1 if the stack has no room for the first frame."""
     context, has_room = open_context(unit, body, budget, needs)
     fuel = (
-        meters.start(unit, context, budget, meters.allowance_of(unit, body, budget), needs.portion)
+        meters.start(unit, context, budget, meters.allowance_of(unit, body, budget), buffer_bytes + needs.data_bytes)
         if needs.meters
         else body.word(0)
     )

@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pinfold.backends.native.llvm.builder import RARELY, Body, Val, Variable
 from pinfold.backends.native.runtime import os
 from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.execution import ALLOWANCE, Budget
-from pinfold.semantics import Module
 
 PORTION = 1 << 17
 """Steps between two looks at the clock: some tens of microseconds."""
-_PORTION_WITH_FRESH_PAGES, _MANY_PAGES_BYTES = 1 << 12, 4 << 20
+FRESH_BYTES = 4 << 20
+"""Fresh pages that may be touched between two looks at the clock: some milliseconds."""
+SHORT_PORTION = 1 << 15
+"""The portion of a call whose data and buffers are larger than that. It pays for touching that much and no more."""
 
 NEVER = 2**63 - 1
 OWN_MEMORY = "memory(argmem: readwrite, inaccessiblemem: readwrite)"
 SIGNAL_NANOSECONDS = 50_000_000
 _NANOSECONDS_WITH_GIL = 20_000
 _STRIP_BYTES = 128 << 10
-
-
-def portion_for(module: Module[Any]) -> int:
-    """Large data has pages that are not there until they are touched, and then one step takes microseconds."""
-    is_large = sum(data.size for data in module.data.values()) > _MANY_PAGES_BYTES
-    return _PORTION_WITH_FRESH_PAGES if is_large else PORTION
 
 
 class Allowance(NamedTuple):
@@ -51,18 +47,21 @@ def allowance_of(unit: Unit, body: Body, budget: Budget) -> Allowance:
     return Allowance(*(cell.get() for cell in cells))
 
 
-def start(unit: Unit, context: Context, budget: Budget, allowance: Allowance, most: int) -> Val:
-    """Set the meters, and give the first portion of fuel."""
+def start(unit: Unit, context: Context, budget: Budget, allowance: Allowance, reach: Val) -> Val:
+    """Set the meters, and give the first portion of fuel. `reach` is the size of the call's data and buffers."""
+    is_large = reach.above(FRESH_BYTES)
+    most = is_large.select(reach.like(SHORT_PORTION), PORTION)
     portion = allowance.fuel.min(most).max(0)
     context[Field.PORTION] = most
     context[Field.DEADLINE] = allowance.deadline
     context[Field.NANOSECONDS] = budget.nanoseconds
     context[Field.RESERVE] = allowance.fuel - portion
     context[Field.MEMORY] = allowance.memory
+    context[Field.OUTPUT] = budget.limits.amount("output")
     if unit.hosted:
         context[Field.BUDGET] = unit.object(portion.body, budget)
-    else:
-        context[Field.OUTPUT] = budget.limits.amount("output")
+    with reach.body.when(is_large, RARELY):  # Even the first portion may take milliseconds.
+        read_clock(context)
     return portion
 
 
