@@ -1,7 +1,8 @@
 """Finds the accesses to memory that may be the first touch of a page, which takes as long as thousands of steps.
 
 The pages of a host's buffer, and of a static, may not be there until they are touched. Those of a frame or of the heap
-are, since they were zeroed. In a loop, an address that moves by a known stride meets a new page only now and then.
+are, since they were zeroed, and so is one that an earlier access has surely reached. In a loop, an address that moves by
+a known stride meets a new page only now and then.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from pinfold.packs import words
 from pinfold.packs.memory import callables as memory
 from pinfold.packs.memory.layouts import Slot
 from pinfold.packs.words import W32, W64
+from pinfold.semantics import Descriptor
 from pinfold.ssa.loops import Loop
 from pinfold.support.deadline import check_deadline
 
@@ -48,19 +50,33 @@ ConstantOf = Callable[[ssa.Value], int | None]
 def find_touches(function: ssa.Function) -> Touches:
     """For each access, its addresses that may lie in a fresh page. The blocks must be in reverse postorder."""
     zeroed: set[ssa.Value | None] = set()
-    touches = {}
-    for call in function.calls():
-        check_deadline()
-        if call.callee in _ZEROED or (call.callee in _DERIVED and call.arguments[0] in zeroed):
-            zeroed.add(call.result)
-        elif call.callee in _ADDRESSES:
-            touches[call] = [address for address in call.arguments[_ADDRESSES[call.callee]] if address not in zeroed]
+    touched: dict[tuple[ssa.Value, int, Descriptor], ssa.Block] = {}
+    touches, dominators = {}, function.dominators()
+    for block in function.blocks:
+        for call in _calls(block):
+            check_deadline()
+            if call.callee in _ZEROED or (call.callee in _DERIVED and call.arguments[0] in zeroed):
+                zeroed.add(call.result)
+            if call.callee not in _ADDRESSES:
+                continue
+            addresses = [address for address in call.arguments[_ADDRESSES[call.callee]] if address not in zeroed]
+            if addresses and call.callee in (memory.LOAD, memory.STORE):
+                # A page that has only been read is still fresh for a write.
+                page = addresses[0], call.attributes["offset"] // PAGE_BYTES, call.callee
+                if page in touched and dominators.dominates(touched[page], block):
+                    continue
+                touched[page] = block
+            touches[call] = addresses
     return touches
+
+
+def _calls(block: ssa.Block) -> list[ssa.Call]:
+    return [each for each in block.instructions if isinstance(each, ssa.Call)]
 
 
 def swept_bytes(loop: Loop, touches: Touches, steps: Mapping[ssa.Value, int | None], constant_of: ConstantOf) -> int:
     """The sum of the strides of an innermost loop's touches. `steps` has what a round adds to each parameter."""
-    calls = [each for block in loop.blocks for each in block.instructions if isinstance(each, ssa.Call)]
+    calls = [call for block in loop.blocks for call in _calls(block)]
     strides = {value: PAGE_BYTES for block in loop.blocks for value in block.parameters}
     strides |= {value: min(abs(step), PAGE_BYTES) for value, step in steps.items() if step is not None}
     keeps_slots = not any(map(_may_write_slot, calls))
