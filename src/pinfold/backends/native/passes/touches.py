@@ -1,8 +1,8 @@
 """Finds the accesses to memory that may be the first touch of a page, which takes as long as thousands of steps.
 
 The pages of a host's buffer, and of a static, may not be there until they are touched. Those of a frame or of the heap
-are, since they were zeroed, and so is one that an earlier access has surely reached. In a loop, an address that moves by
-a known stride meets a new page only now and then.
+are, since they were zeroed, and so is one that an earlier access has surely reached. In a loop, an address that moves
+by a known stride meets a new page only now and then.
 """
 
 from __future__ import annotations
