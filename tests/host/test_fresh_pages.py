@@ -122,6 +122,15 @@ def test_a_small_buffer_keeps_the_long_portion():
     assert small[0] > 3 * large[0] > 0
 
 
+@pytest.mark.parametrize("loop", ["loop", "for i in 0..1000000"])
+def test_an_access_to_a_small_buffer_is_one_step_of_fuel(loop):
+    text = f"pub fn f(a: *mut [i64]) {{ {loop} {{ a[a[0] & 1 | 2] += 1; a[0] += 1; }} }}"
+    buffer = np.zeros(4, "i8")
+    with pytest.raises(pinfold.LimitExceeded, match="fuel"):
+        pinfold.program(text, backend="native", limits=pinfold.Limits(fuel=1_000_000)).f(buffer)
+    assert buffer[0] > 1_000_000 // 30
+
+
 def test_a_buffer_that_is_too_long_to_print_is_not_copied():
     program = pinfold.program("pub fn f(a: *[u8]) { print(a); }", backend="native", limits=pinfold.Limits(output=100))
     buffer = fresh()

@@ -139,6 +139,6 @@ ROWS: dict[str, Row] = {
     "ptrtoint": lambda writer, base: base.cast("ptrtoint", "i64") + calls.secret(writer.unit, writer.body),
     "expose": lambda writer, base: base.cast("ptrtoint", "i64"),
     "mkptr": lambda writer, number: number.cast("inttoptr", "ptr"),
-    "charge": FunctionWriter.charge,
+    "charge": lambda writer, steps, surcharge: writer.charge(steps + (surcharge & writer.context[Field.LARGE])),
     "exit": _exit,
 }

@@ -6,9 +6,10 @@ charges on entry nor checks the stack.
 A check inside a loop would stop LLVM from vectorising it. So an innermost loop that counts by a constant and calls
 nothing runs in strips, and pays for a whole strip as it leaves it.
 
-An access that may touch a fresh page costs more than a step, and neither a strip nor a run of code without loops
-touches many before a charge. A function that does much after a call pays again as it returns: what the frames of a
-recursion paid on the way down would otherwise all be done on the way up, with no look at the clock.
+An access that may touch a fresh page has a *surcharge*, which only a call with large buffers or statics pays. Neither a
+strip nor a run of code without loops touches many pages before a charge. A function that does much after a call pays
+again as it returns: what the frames of a recursion paid on the way down would otherwise all be done on the way up, with
+no look at the clock.
 """
 
 from __future__ import annotations
@@ -30,7 +31,8 @@ from pinfold.semantics import Constant, Descriptor, Module, Opcode, Pack, Signat
 from pinfold.ssa.loops import Loop, find_loops
 from pinfold.support.deadline import check_deadline
 
-CHARGE = Descriptor("charge", Signature((W64,), ()), trust=Trust.BUILT_IN, targets=[Opcode("native", "charge")])
+CHARGE = Descriptor("charge", Signature((W64, W64), ()), trust=Trust.BUILT_IN, targets=[Opcode("native", "charge")])
+"""Spends fuel. Its operands are the steps and the surcharge."""
 PACK = Pack("metering", callables=[CHARGE])
 
 _BELOW = {compare: words.OF[word] for word in (W32, W64) for compare in (words.OF[word].slt, words.OF[word].ult)}
@@ -43,35 +45,31 @@ _DEAR = dict.fromkeys(LIBM.values(), 30) | {LIBM["fmod"]: 1000}
 MOST_PREPAID = 1500
 _SHORTEST_STRIP = 64
 _TOUCH_STEPS = SHORT_PORTION * PAGE_BYTES // FRESH_BYTES
-_MOST_UNCHARGED_TOUCHES = 256
-_MOST_UNWINDING_STEPS = _TOUCH_STEPS
-"""What a function may do after a call without paying again. One touch is more."""
+_MOST_UNPAID_SURCHARGE = 256 * _TOUCH_STEPS
+_MOST_UNWINDING_STEPS = 32
+"""What a function may do after a call without paying again."""
 
 
 class _Work(NamedTuple):
-    """The work of an instruction or of a pass through some code: its steps, and its accesses that may touch a page."""
+    """The work of an instruction or of a pass through some code: its steps, and the surcharge for its touches."""
 
     steps: int
-    touches: int
-
-    @property
-    def cost(self) -> int:
-        return self.steps + self.touches * _TOUCH_STEPS
+    surcharge: int
 
 
 class _Strip(NamedTuple):
-    """The most rounds in a strip, the cost of each, and that of the pages on which the strip starts."""
+    """The most rounds in a strip, the work of each, and the surcharge for the pages on which the strip starts."""
 
     length: int
-    round_cost: int
-    start_cost: int
+    round: _Work
+    start_surcharge: int
 
-    def cost(self, rounds: int) -> int:
-        return self.start_cost + rounds * self.round_cost
+    def work(self, rounds: int) -> _Work:
+        return _Work(rounds * self.round.steps, self.start_surcharge + rounds * self.round.surcharge)
 
 
 def _total(works: list[_Work]) -> _Work:
-    return _Work(sum(work.steps for work in works), sum(work.touches for work in works))
+    return _Work(sum(work.steps for work in works), sum(work.surcharge for work in works))
 
 
 def weight(function: ssa.Function) -> int:
@@ -117,7 +115,7 @@ class _Meter:
         self.position = {block: index for index, block in enumerate(function.blocks)}
         self.touches = find_touches(function)
         self.works = {block: _total([_Work(1, 0), *map(self.work, block.instructions)]) for block in function.blocks}
-        self.costs = [0, *accumulate(work.cost for work in self.works.values())]
+        self.work_before = [*accumulate(self.works.values(), lambda *pair: _total([*pair]), initial=_Work(0, 0))]
         self.definitions = {each.result: each for block in function.blocks for each in block.instructions}
         self.paid: set[ssa.Edge] = set()
 
@@ -128,10 +126,16 @@ class _Meter:
             return _Work(0, 0)
         callee, attributes = instruction.callee, instruction.attributes
         if callee is CALL and (inner := self.prepaid.get(attributes["function"])):
-            return _Work(1 + inner.steps, inner.touches)
+            return _Work(1 + inner.steps, inner.surcharge)
         layout = attributes.get("layout")
         size = attributes.get("size") or (layout.layout.size if layout else 0)
-        return _Work(1 + _DEAR.get(callee, 0) + (min(size, 1 << 14) >> 5), len(self.touches.get(instruction, ())))
+        steps = 1 + _DEAR.get(callee, 0) + (min(size, 1 << 14) >> 5)
+        return _Work(steps, _TOUCH_STEPS * len(self.touches.get(instruction, ())))
+
+    def work_between(self, first: ssa.Block, last: ssa.Block) -> _Work:
+        """The work of two blocks and of all that lie between them."""
+        before, after = self.work_before[self.position[first]], self.work_before[self.position[last] + 1]
+        return _Work(after.steps - before.steps, after.surcharge - before.surcharge)
 
     def run(self, is_called: bool, prepaid: bool) -> _Work:
         """Meter the function, and give the work of one pass through it."""
@@ -140,7 +144,7 @@ class _Meter:
         if is_called:
             self.charge_returns()
         backward = [
-            (block, edge, self.costs[position[block] + 1] - self.costs[position[edge.target]])
+            (block, edge, self.work_between(edge.target, block))
             for block in function.blocks
             for edge in block.terminator.edges
             if position[edge.target] <= position[block]
@@ -151,12 +155,12 @@ class _Meter:
         for loop in loops:
             check_deadline()
             self.strip(loop)
-        for block, edge, cost in backward:
+        for block, edge, work in backward:
             if edge not in self.paid:
-                self.charge_constant(self.split(edge, block), cost)
+                self.charge_constant(self.split(edge, block), work)
         if is_called and not prepaid:
-            self.charge_constant(self.builder(function.blocks[0], function.blocks[0]), self.costs[-1])
-        return _total(list(self.works.values()))
+            self.charge_constant(self.builder(function.blocks[0], function.blocks[0]), self.work_before[-1])
+        return self.work_before[-1]
 
     def forward(self, block: ssa.Block) -> list[ssa.Block]:
         return [target for target in block.successors() if self.position[target] > self.position[block]]
@@ -165,33 +169,34 @@ class _Meter:
         """Charge wherever a path without loops has made many touches."""
         most = dict.fromkeys(self.function.blocks, 0)
         for block in self.function.blocks:
-            touches, instructions, block.instructions = most[block], block.instructions, []
+            surcharge, instructions, block.instructions = most[block], block.instructions, []
             for each in instructions:
                 block.instructions.append(each)
-                touches += self.work(each).touches
-                if touches > _MOST_UNCHARGED_TOUCHES:
-                    self.charge_constant(self.builder(block, block), touches * _TOUCH_STEPS)
-                    touches = 0
+                surcharge += self.work(each).surcharge
+                if surcharge > _MOST_UNPAID_SURCHARGE:
+                    self.charge_constant(self.builder(block, block), _Work(0, surcharge))
+                    surcharge = 0
             for target in self.forward(block):
-                most[target] = max(most[target], touches)
+                most[target] = max(most[target], surcharge)
 
     def charge_returns(self) -> None:
         """Charge, ahead of each return, for the dearest path to it from a call that is not prepaid."""
-        dearest: dict[ssa.Block, int] = {}
+        dearest: dict[ssa.Block, _Work] = {}
         for block in self.function.blocks:
-            cost = dearest.get(block)
+            work = dearest.get(block)
             for each in block.instructions:
                 if isinstance(each, ssa.Call) and self.may_recurse(each):
                     is_paid = each.attributes.get("function") == self.function.name  # Its entry charges a whole pass.
-                    cost = 0 if cost is None or is_paid else cost
-                elif cost is not None:
-                    cost += self.work(each).cost
-            if cost is None:
+                    work = _Work(0, 0) if work is None or is_paid else work
+                elif work is not None:
+                    work = _total([work, self.work(each)])
+            if work is None:
                 continue
-            if isinstance(block.terminator, ssa.Return) and cost > _MOST_UNWINDING_STEPS:
-                self.charge_constant(self.builder(block, block), cost)
+            owed = work if work.steps > _MOST_UNWINDING_STEPS else _Work(0, work.surcharge)
+            if isinstance(block.terminator, ssa.Return) and any(owed):
+                self.charge_constant(self.builder(block, block), owed)
             for target in self.forward(block):
-                dearest[target] = max(dearest.get(target, 0), cost)
+                dearest[target] = _Work(*map(max, dearest.get(target, work), work))
 
     def may_recurse(self, call: ssa.Call) -> bool:
         return call.callee is CALL_INDIRECT or (call.callee is CALL and call.attributes["function"] not in self.prepaid)
@@ -207,8 +212,8 @@ class _Meter:
         self.function.blocks.append(block)
         return self.builder(block, source)
 
-    def charge_constant(self, builder: ssa.Builder, cost: int) -> None:
-        builder.perform(CHARGE, [builder.constant(Constant(W64, cost))])
+    def charge_constant(self, builder: ssa.Builder, work: _Work) -> None:
+        builder.perform(CHARGE, [builder.constant(Constant(W64, amount)) for amount in work])
 
     def constant_of(self, value: ssa.Value) -> int | None:
         definition = self.definitions.get(value)
@@ -271,7 +276,7 @@ class _Meter:
         steps = {parameter: self.step_of(loop, parameter) for parameter in loop.header.parameters}
         swept = swept_bytes(loop, self.touches, steps, self.constant_of)
         length = min(max(PORTION // work.steps, _SHORTEST_STRIP), FRESH_BYTES // max(swept, 1))
-        return _Strip(max(length, 1), work.steps + swept * _TOUCH_STEPS // PAGE_BYTES, work.touches * _TOUCH_STEPS)
+        return _Strip(max(length, 1), _Work(work.steps, swept * _TOUCH_STEPS // PAGE_BYTES), work.surcharge)
 
     def strip_by_rounds(self, loop: Loop, strip: _Strip) -> None:
         """End each strip by a second counter."""
@@ -287,7 +292,7 @@ class _Meter:
             latch = self.split(edge, block)
             (onward,) = latch.block.terminator.edges
             again = ssa.Edge(preheader, list(onward.arguments))
-            self.charge_constant(self.split(again, block), strip.cost(strip.length))
+            self.charge_constant(self.split(again, block), strip.work(strip.length))
             onward.arguments.append(latch.call(words.W.add, rounds, latch.constant(Constant(W64, 1))))
             more = latch.call(words.W.ult, onward.arguments[-1], latch.constant(Constant(W64, strip.length)))
             latch.block.terminator = ssa.Branch([more], [onward, again])
@@ -303,7 +308,7 @@ class _Meter:
         if fixed_bound is not None and all(
             start is not None and 0 <= start <= fixed_bound <= strip.length for start in starts
         ):
-            self.charge_constant(before, strip.cost(fixed_bound))
+            self.charge_constant(before, strip.work(fixed_bound))
             return
         first = preheader.parameters[index]
         if fixed_bound is not None:
@@ -330,5 +335,8 @@ class _Meter:
     def charge_rounds(self, builder: ssa.Builder, word: WordCallables, rounds: ssa.Value, strip: _Strip) -> None:
         if word.type is not W64:
             rounds = builder.call(words.ZERO_EXTEND[word.type], rounds)
-        cost = builder.call(words.W.mul, rounds, builder.constant(Constant(W64, strip.round_cost)))
-        builder.perform(CHARGE, [builder.call(words.W.add, cost, builder.constant(Constant(W64, strip.start_cost)))])
+        steps, surcharge = (
+            builder.call(words.W.mul, rounds, builder.constant(Constant(W64, amount))) for amount in strip.round
+        )
+        surcharge = builder.call(words.W.add, surcharge, builder.constant(Constant(W64, strip.start_surcharge)))
+        builder.perform(CHARGE, [steps, surcharge])

@@ -54,8 +54,8 @@ class Field(enum.IntEnum):
     """The lowest stack address that a frame may reach."""
     CANCEL = 16
     """Null, or the address of a word that another thread sets to end this call."""
-    PORTION = 17
-    """The most fuel in a portion."""
+    LARGE = 17
+    """All ones if the call's data and buffers are large, so that it pays surcharges and has short portions. Else 0."""
     HEAP = 18
     """The first of three words for each half of the arena, which `arena` describes."""
     FRAMES = 21

@@ -50,9 +50,8 @@ def allowance_of(unit: Unit, body: Body, budget: Budget) -> Allowance:
 def start(unit: Unit, context: Context, budget: Budget, allowance: Allowance, reach: Val) -> Val:
     """Set the meters, and give the first portion of fuel. `reach` is the size of the call's data and buffers."""
     is_large = reach.above(FRESH_BYTES)
-    most = is_large.select(reach.like(SHORT_PORTION), PORTION)
-    portion = allowance.fuel.min(most).max(0)
-    context[Field.PORTION] = most
+    context[Field.LARGE] = is_large.cast("sext", "i64")
+    portion = _portion(context, allowance.fuel).max(0)
     context[Field.DEADLINE] = allowance.deadline
     context[Field.NANOSECONDS] = budget.nanoseconds
     context[Field.RESERVE] = allowance.fuel - portion
@@ -63,6 +62,10 @@ def start(unit: Unit, context: Context, budget: Budget, allowance: Allowance, re
     with reach.body.when(is_large, RARELY):  # Even the first portion may take milliseconds.
         read_clock(context)
     return portion
+
+
+def _portion(context: Context, fuel: Val) -> Val:
+    return fuel.min(context[Field.LARGE].ne(0).select(SHORT_PORTION, PORTION))
 
 
 def read_clock(context: Context) -> Val:
@@ -99,7 +102,7 @@ def refill(unit: Unit, body: Body, address: Val, overdraft: Val) -> None:
             context.fail_if(was_interrupted(context), Status.SIGNAL)
         with body.when(elapsed > _NANOSECONDS_WITH_GIL):
             context.release_gil()
-    portion = fuel.min(context[Field.PORTION])
+    portion = _portion(context, fuel)
     context[Field.RESERVE] = fuel - portion
     body.ret(portion)
 
