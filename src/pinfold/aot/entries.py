@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from pinfold.backends.native.llvm.builder import RARELY, Body, Val, Variable
+from pinfold.backends.native.llvm.builder import RARELY, USUALLY, Body, Record, Val, Variable
 from pinfold.backends.native.lower import output
 from pinfold.backends.native.lower.module import ModuleWriter
 from pinfold.backends.native.lower.shapes import Parts, parts_of, split
-from pinfold.backends.native.runtime import calls, os
+from pinfold.backends.native.runtime import calls, copies, os
 from pinfold.backends.native.runtime.context import NO_MEMORY, Context, Field, Status
+from pinfold.backends.native.runtime.unit import Unit, routine
+from pinfold.boundary import huge_pages
 from pinfold.boundary.exports import Export
 from pinfold.boundary.forms import Buffer, Form, Scalar
 from pinfold.errors import Trap
@@ -21,6 +25,22 @@ from pinfold.support.deadline import check_deadline
 USAGE, TRAPPED = 2, 3
 _MARK = "\ud800"
 """Stands for a value in a message. No text that came from a file can hold it."""
+
+
+@routine("void", "i64")
+def _count_holds(unit: Unit, body: Body, change: Val) -> None:
+    """Add to the count of calls that need small pages, as `boundary.huge_pages` does for hosted code."""
+    state, (lock, count, before) = Record(unit.shared(body, "small pages")), range(3)
+    body.place("waiting")
+    body.leave_if(~state.place(lock).compare_exchange(0, 1), "waiting")
+    with body.when(state[count].eq(0)):
+        state[before] = os.thp_setting(body)
+        os.set_thp(body.word(1))
+    state[count] = state[count] + change
+    with body.when(state[count].eq(0)):
+        os.set_thp(state[before])
+    state.place(lock).atomic("xchg", 0)
+    body.ret()
 
 
 class Standalone:
@@ -70,13 +90,26 @@ class Standalone:
         self._complain(body, chosen, first.get(), context[Field.SECOND], context[Field.THIRD])
         body.external("void", "exit", body.constant("i32", TRAPPED))
 
-    def _run(self, body: Body, function: str, operands: list[Parts]) -> tuple[Context, list[Parts]]:
+    @contextmanager
+    def _call(
+        self, body: Body, function: str, operands: list[Parts]
+    ) -> Iterator[tuple[Context, Variable, list[Parts]]]:
+        """Call a function, and give its context, its fuel and its results, which last until the block ends."""
+        unit, needs = self.unit, self.module.needs_of(function)
         buffer_bytes = self.module.buffer_bytes(body, function, operands)
-        context, fuel = calls.begin_call(self.unit, body, self.budget, self.module.needs, buffer_bytes)
+        is_tight = buffer_bytes > huge_pages.most_bytes(self.budget.nanoseconds)
+        with body.when(is_tight, RARELY):
+            _count_holds(unit, body, 1)
+        context, fuel = calls.begin_call(unit, body, self.budget, needs, buffer_bytes)
         fuel, results = self.module.invoke(function, context, fuel, operands)
-        with body.when(fuel < 0, RARELY):
+        left = Variable(fuel)
+        with body.when(fuel > -1, USUALLY):
+            yield context, left, results
+        with body.when(left.get() < 0, RARELY):
             body.call("void", "pinfold.stop", context.address)
-        return context, results
+        calls.close_context(unit, context, needs)
+        with body.when(is_tight, RARELY):
+            _count_holds(unit, body, -1)
 
     def export(self, export: Export, symbol: str) -> None:
         """Write a function for C. An optional is a bool that says it is there, then its value. What cannot be
@@ -96,23 +129,27 @@ class Standalone:
             (~parts[0], *parts[1:]) if isinstance(type, Optional) else parts
             for type, parts in zip(parameters, operands, strict=True)
         ]
-        context, outcome = self._run(body, export.function, operands)
-        given, out = list(outcome[0] if outcome else ()), body.parameters[-1] if indirect else None
-        if isinstance(result, Optional) and out:
-            with body.when(~given[0]):
-                out.store(given[1].cast("zext", "i8") if given[1].type == "i1" else given[1])
-            given = [~given[0]]
-        elif isinstance(result, Slice) and out:
-            size = given[1] * result.layout.size
-            copy = body.external("ptr", "malloc", size + 1)
-            with body.when(copy.ne(0)):
-                body.external("ptr", "memcpy", copy, given[0], size)
-            out.store(given[1])
-            given = [copy]
-        elif isinstance(result, Pointer) and out:
-            body.external("ptr", "memmove", out, given.pop(), result.layout.size)
-        calls.close_context(self.unit, context, self.module.needs)
-        body.ret(*given)
+        returned = [] if kind == "void" else [Variable(body.constant(kind, 0))]
+        with self._call(body, export.function, operands) as (context, fuel, outcome):
+            given, out = outcome[0] if outcome else (), body.parameters[-1] if indirect else None
+            if isinstance(result, Optional) and out:
+                with body.when(~given[0]):
+                    out.store(given[1].cast("zext", "i8") if given[1].type == "i1" else given[1])
+                returned[0].set(~given[0])
+            elif isinstance(result, Slice) and out:
+                size = copies.size_of(result, given)
+
+                def allocate() -> Val:
+                    returned[0].set(body.external("ptr", "malloc", size + 1))
+                    return returned[0].get()
+
+                copies.copy_result(self.unit, context, fuel, given[0], size, allocate)
+                out.store(given[1])
+            elif isinstance(result, Pointer) and out:
+                copies.fill(self.unit, context, fuel, out, given[0], copies.size_of(result, given))
+            elif returned:
+                returned[0].set(given[0])
+        body.ret(*(each.get() for each in returned))
 
     def main(self, export: Export) -> None:
         """Write `main`, which takes numbers and bytes from the command line, and prints the result if there is one."""
@@ -121,10 +158,9 @@ class Standalone:
         count, words = body.parameters
         body.leave_if(count.ne(len(parameters) + 1), "usage")
         texts = [(words + 8 * (index + 1)).load("ptr") for index in range(len(parameters))]
-        context, outcome = self._run(body, export.function, list(map(self._argument, texts, parameters)))
-        if outcome:
-            self._print(body, export.results[0], outcome[0])
-        calls.close_context(unit, context, self.module.needs)
+        with self._call(body, export.function, list(map(self._argument, texts, parameters))) as (_, _, outcome):
+            if outcome:
+                self._print(body, export.results[0], outcome[0])
         body.ret(0)
         body.place("usage")
         self._complain(body, unit.string(body, "usage: %s %s\n"), words.load("ptr"), unit.string(body, export.usage))

@@ -1,4 +1,4 @@
-"""The host's buffers: checking and pinning one on the way in, and copying memory on the way out."""
+"""The host's buffers: checking and pinning one on the way in, and viewing a copy on the way out."""
 
 from __future__ import annotations
 
@@ -13,13 +13,11 @@ _KINDS = {**dict.fromkeys("bhilqn", "i"), **dict.fromkeys("BHILQNc", "u"), **dic
 _OWN_ORDER = "@=" + ("<" if sys.byteorder == "little" else ">!")
 
 
-def copied_out(form: Buffer, data: bytes) -> Any:
-    """A result's bytes as what they stand for: bytes, an array, a number or a record."""
-    if form.dtype is None or form.is_bytes:
-        return data
+def result_of(form: Buffer, data: Any) -> Any:
+    """A writable copy of a result's bytes as what they stand for: an array, a number or a record."""
     with importing():
         import numpy
-    copy = numpy.frombuffer(bytearray(data), form.numpy_dtype)
+    copy = numpy.frombuffer(data, form.numpy_dtype)
     if form.is_slice:
         return copy
     return copy[0].item() if isinstance(form.dtype, str) else copy[0]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pinfold.boundary.buffers import checked_view, copied_out
+from pinfold.boundary.buffers import checked_view
 from pinfold.boundary.forms import Buffer, Form, Scalar
 from pinfold.execution import Execution
 from pinfold.packs.floats import narrow
-from pinfold.packs.memory.regions import Region, contents
+from pinfold.packs.memory.regions import Region
 from pinfold.packs.system import float_text
 from pinfold.packs.values.types import admit, as_scalar
 from pinfold.packs.words import Word
@@ -71,10 +71,8 @@ def to_machine(form: Form, value: Any) -> Any:
     return narrow(value) if value is not None and form.is_single else value
 
 
-def to_python(form: Form, value: Any) -> Any:
-    """What the host gets for a value that the interpreter or bytecode holds. Memory goes out as a copy."""
-    if isinstance(form, Buffer):
-        return copied_out(form, value if isinstance(value, bytes) else contents(value, form.type.layout.size))
+def to_python(form: Scalar, value: Any) -> Any:
+    """What the host gets for a scalar that the interpreter or bytecode holds."""
     return value & form.high if form.unsigned and value is not None else value
 
 

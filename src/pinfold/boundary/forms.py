@@ -97,6 +97,11 @@ class Buffer(NamedTuple):
         return self.is_slice and self.dtype in (None, "u1", "w1")
 
     @property
+    def gives_bytes(self) -> bool:
+        """Whether, as a result, it is a `bytes`."""
+        return self.dtype is None or self.is_bytes
+
+    @property
     def numpy_dtype(self) -> Any:
         return signed(self.dtype)
 

@@ -12,8 +12,11 @@ from typing import Any
 from weakref import WeakSet
 
 from pinfold.boundary.convert import MISFITS, convert, to_machine, to_python
+from pinfold.boundary.copies import copy_result
 from pinfold.boundary.entries import Entry, Pinned
 from pinfold.boundary.exports import Export
+from pinfold.boundary.forms import Buffer
+from pinfold.boundary.huge_pages import hold_small_pages
 from pinfold.embed.tiers import Tiers
 from pinfold.errors import Exit, InputError
 from pinfold.execution import Execution
@@ -102,12 +105,19 @@ class Exported:
                     value.release()
 
     def _managed(self, values: list[Any]) -> Any:
-        results = self.export.results
+        results, budget = self.export.results, self.tiers.budget
+        execution, size = Execution(budget), sum([value.nbytes for value in values if type(value) is memoryview])
+        hold = hold_small_pages(budget.nanoseconds, size)
         try:
-            outcome = self.run(Execution(self.tiers.budget), *map(to_machine, self.forms, values))
+            outcome = self.run(execution, *map(to_machine, self.forms, values))
+            if len(results) != 1:
+                return outcome
+            (form,) = results
+            return copy_result(execution, form, outcome) if isinstance(form, Buffer) else to_python(form, outcome)
         except Exit as exit:
             return exit.status
-        return to_python(results[0], outcome) if len(results) == 1 else outcome
+        finally:
+            del hold  # A traceback would keep it.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.getitem, (self.program, self.export.name)

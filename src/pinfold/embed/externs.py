@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pinfold.boundary.convert import convert, to_machine, to_python
+from pinfold.boundary.copies import copy_argument
 from pinfold.boundary.exports import Export
 from pinfold.boundary.forms import Buffer, Form, Scalar
 from pinfold.diagnostics import Diagnostic, Span, suggestion
@@ -14,7 +16,7 @@ from pinfold.errors import CompileError
 from pinfold.execution import Execution
 from pinfold.options import Options
 from pinfold.packs.host import HostFunction
-from pinfold.semantics import Descriptor, Signature, Trust
+from pinfold.semantics import Descriptor, Managed, Signature, Trust
 
 
 class Binder:
@@ -56,7 +58,7 @@ class Binder:
                 f"{_shown(given, read.result)}"
             )
             raise CompileError.single("host.signature", message)
-        outward = list(map(_outward, forms, as_text))
+        outward = list(map(_outward, forms))
 
         def prepare(values: tuple[Any, ...]) -> list[Any]:
             return [change(value) if change else value for change, value in zip(outward, values, strict=True)]
@@ -65,7 +67,27 @@ class Binder:
         if admitted and any(map(_is_bytes, forms)) and read.claim.pure:
             raise CompileError.single("host.claim", f"`{read.name}` reads the program's memory, so it cannot be pure")
         self.warnings += read.warning(admitted)
-        return read.describe(extern.signature, _inward(result), admitted, prepare if any(outward) else None)
+        descriptor = read.describe(extern.signature, _inward(result), admitted, prepare if any(outward) else None)
+        slices = {index: as_text[index] for index, form in enumerate(forms) if _is_bytes(form)}
+        return _copying(descriptor, slices) if slices else descriptor
+
+
+def _copying(descriptor: Descriptor, slices: dict[int, bool]) -> Descriptor:
+    """The descriptor, with the operands at the positions in `slices` copied, and decoded where that says so."""
+    (target,) = descriptor.targets
+    assert isinstance(target, Managed)
+    function = target.function
+
+    def call(execution: Execution, *operands: Any) -> Any:
+        memory, arguments = execution.memory, list(operands)
+        try:
+            for index, as_text in slices.items():
+                arguments[index] = copy_argument(execution, operands[index], as_text)
+            return function(execution, *arguments)
+        finally:
+            execution.memory = memory
+
+    return replace(descriptor, targets=[Managed(call, descriptor.signature)])
 
 
 def _is_bytes(form: Form) -> bool:
@@ -83,12 +105,9 @@ def _shown(parameters: Sequence[Any], result: Any) -> str:
     return f"({', '.join(names[:-1])}) -> {names[-1]}"
 
 
-def _outward(form: Form, as_text: bool) -> Callable[[Any], Any] | None:
-    """What turns an operand into the host's argument, or None if it is that already."""
-    if isinstance(form, Scalar):
-        return partial(to_python, form) if form.unsigned else None
-    copy = partial(to_python, form._replace(dtype=None))
-    return (lambda value: copy(value).decode(errors="replace")) if as_text else copy
+def _outward(form: Form) -> Callable[[Any], Any] | None:
+    """What turns a scalar operand into the host's argument, or None if it is that already."""
+    return partial(to_python, form) if isinstance(form, Scalar) and form.unsigned else None
 
 
 def _inward(form: Form | None) -> Callable[[Any, Execution], Any]:

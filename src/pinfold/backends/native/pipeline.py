@@ -107,7 +107,9 @@ def _survey(prepared: Prepared) -> None:
 def _meter(prepared: Prepared) -> None:
     prepared.checking -= set(meter.meter(prepared.module, prepared.is_simple, prepared.is_linked))
     charges = any(call.callee is meter.CHARGE or call.callee.providers for call in prepared.calls())
-    prepared.metered = charges or prepared.has_calls
+    callbacks = [call for call in prepared.calls() if prepared.operation(call) is None]
+    copies = any(isinstance(value.type, Slice) for call in callbacks for value in call.arguments)
+    prepared.metered = charges or copies or prepared.has_calls
 
 
 def _verify(prepared: Prepared) -> None:

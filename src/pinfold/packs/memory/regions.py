@@ -9,6 +9,8 @@ from __future__ import annotations
 import ctypes
 import mmap
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -33,6 +35,7 @@ _FORMATS = {type: struct.Struct(f"={code}") for type, code in CODES.items()}
 # What Python spends on a region and on a filled slot, beyond their bytes.
 _REGION_BYTES, _SLOT_BYTES = 256, 128
 _STRIP = 1 << 20
+_STRIP_OUT = 1 << 18
 _BYTES_PER_FUEL = 64
 _MOST_REMEMBERED = 1024
 _array = lru_cache(maxsize=256)(repeated)
@@ -152,9 +155,12 @@ def _zeroed(size: int) -> bytearray | memoryview:
     if size < _STRIP:
         return bytearray(size)
     try:
-        return memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+        pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
     except OSError:
         raise MemoryError from None
+    with suppress(AttributeError, OSError):  # One step of a program must not cost the zeroing of a huge page.
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
+    return memoryview(pages)
 
 
 def reserve(arena: Arena, layout: Target, alignment: int) -> Pointer:
@@ -268,13 +274,31 @@ def subslice(sequence: SliceValue, start: int, end: int, stride: int) -> SliceVa
     return region, at + start * stride, end - start
 
 
-def contents(reference: Pointer | SliceValue, size: int) -> bytes:
-    """A copy of what a pointer to `size` plain bytes, or a slice of such elements, refers to."""
+def plain_bytes(reference: Pointer | SliceValue, size: int) -> SliceValue:
+    """What a pointer to `size` plain bytes, or a slice of such elements, refers to, as a slice of bytes."""
     region, at, *length = reference
     size *= length[0] if length else 1
     if region.check(at, size, False):
         raise Unsound("slots were copied out")
-    return bytes(region.data[at : at + size])
+    return region, at, size
+
+
+def read(sequence: SliceValue, start: int, count: int) -> bytes:
+    """A copy of part of what `plain_bytes` gave."""
+    region, at, _ = sequence
+    return bytes(region.data[at + start : at + start + count])
+
+
+def paid_strips(execution: Execution, sequence: SliceValue, discard: bool = False) -> Iterator[bytes]:
+    """Copies of the successive parts of what `plain_bytes` gave. With `discard`, its pages go once they are read."""
+    region, at, size = sequence
+    for done in range(0, size, _STRIP_OUT):
+        count = min(_STRIP_OUT, size - done)
+        execution.charge(count // _BYTES_PER_FUEL)
+        yield read(sequence, done, count)
+        if discard and count == _STRIP_OUT:
+            with suppress(AttributeError, OSError):  # A small region is not mapped, and not every system can.
+                region.data.obj.madvise(mmap.MADV_DONTNEED, (at + done) & -mmap.PAGESIZE, count)
 
 
 def address(base: Pointer) -> int:

@@ -11,12 +11,13 @@ from pinfold.backends.native.cpython.guards import FAILED, MISFIT, UNHELD, Refer
 from pinfold.backends.native.llvm.builder import RARELY, Body, Val, Variable
 from pinfold.backends.native.lower.module import ModuleWriter
 from pinfold.backends.native.lower.shapes import Parts
-from pinfold.backends.native.runtime import calls
-from pinfold.backends.native.runtime.context import Field, Status
+from pinfold.backends.native.runtime import calls, copies, meters
+from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import Site, Unit
-from pinfold.boundary.buffers import copied_out
+from pinfold.boundary import huge_pages
+from pinfold.boundary.buffers import result_of
 from pinfold.boundary.entries import Entry
-from pinfold.boundary.forms import Buffer, Form
+from pinfold.boundary.forms import Buffer, Scalar
 from pinfold.errors import Exit
 from pinfold.execution import Budget, Execution
 
@@ -25,15 +26,23 @@ def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget)
     unit, signature = writer.unit, writer.prepared.module.functions[entry.function].signature
     assert signature == tuple(tuple(form.type for form in forms) for forms in (entry.parameters, entry.results))
     body = unit.function(symbol, "ptr", builtins.PARAMETERS)
-    slots = len(entry.parameters) + len(entry.without)
+    has_buffers = any(form.is_buffer for form in entry.parameters)
+    slots = len(entry.parameters) + len(entry.without) + has_buffers
     owned, result = References(body.alloca(f"[{slots} x i64]")), Variable(body.constant("ptr", 0))
     body.zero(owned.slots.address, 8 * slots)
     given = _arguments(body, entry, owned) if entry.fields is None else _fields(unit, body, entry, entry.fields, owned)
     operands = [guards.guard(unit, value, form) for value, form in zip(given, entry.parameters, strict=True)]
     buffer_bytes = writer.buffer_bytes(body, entry.function, operands)
-    context, fuel = calls.begin_call(unit, body, budget, writer.needs, buffer_bytes)
+    if has_buffers:
+        _hold_small_pages(unit, budget, buffer_bytes, owned)
+    needs = writer.needs_of(entry.function)
+    context, fuel = calls.begin_call(unit, body, budget, needs, buffer_bytes)
     fuel, outcome = writer.invoke(entry.function, context, fuel, operands)
     context.hold_gil()
+    buffer = next((form for form in entry.results if isinstance(form, Buffer)), None)
+    if buffer:
+        (parts,) = outcome
+        fuel, copy = _copy_result(unit, context, fuel, buffer, parts)
     with body.when(fuel < 0, RARELY):
         failed = unit.object(body, partial(_failed, unit.sites, budget, entry.give_up))
         result.set(failures.report(unit, body, context.address, failed))
@@ -43,9 +52,14 @@ def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget)
                 result.set(_hand_on(body, resume))
                 body.external("void", "Py_DecRef", resume)
     with body.when(fuel > -1):
-        boxed = [_box(unit, body, form, parts) for form, parts in zip(entry.results, outcome, strict=True)]
+        boxed = [
+            marshal.box(unit, body, form.type, parts, form.unsigned)
+            if isinstance(form, Scalar)
+            else _view(unit, form, copy)
+            for form, parts in zip(entry.results, outcome, strict=True)
+        ]
         result.set(marshal.collect(unit, body, boxed, entry.labels))
-    calls.close_context(unit, context, writer.needs)
+    calls.close_context(unit, context, needs)
     body.jump(FAILED)
     for label, function in ((MISFIT, entry.otherwise), (UNHELD, entry.give_up)):
         body.place(label)
@@ -81,11 +95,43 @@ def _fields(unit: Unit, body: Body, entry: Entry, keys: Sequence[str], owned: Re
     return values
 
 
-def _box(unit: Unit, body: Body, form: Form, parts: Parts) -> Val:
-    if not isinstance(form, Buffer):
-        return marshal.box(unit, body, form.type, parts, form.unsigned)
-    convert, data = unit.object(body, partial(copied_out, form)), marshal.box(unit, body, form.type, parts)
-    return body.external("ptr", "PyObject_CallFunction", convert, unit.string(body, "(N)"), data, fixed=2)
+def _hold_small_pages(unit: Unit, budget: Budget, size: Val, owned: References) -> None:
+    """Keep huge pages off until the entry returns, if they could take the call far past its time limit."""
+    body = size.body
+    with body.when(size > huge_pages.FEW_BYTES, RARELY):
+        is_nested = meters.allowance_of(unit, body, budget).deadline.ne(meters.NEVER)
+        with body.when(is_nested | (size > huge_pages.most_bytes(budget.nanoseconds))):
+            hold, format = unit.object(body, huge_pages.hold_small_pages), unit.string(body, "LL")
+            held = body.external("ptr", "PyObject_CallFunction", hold, format, budget.nanoseconds, size, fixed=2)
+            body.leave_if(owned.own(held).eq(0), FAILED)
+
+
+def _copy_result(unit: Unit, context: Context, fuel: Val, form: Buffer, parts: Parts) -> tuple[Val, Val]:
+    """The fuel that is left and, unless that is negative, a new `bytes` or `bytearray` of a result's memory."""
+    body, size = fuel.body, copies.size_of(form.type, parts)
+    kind, null = "PyBytes" if form.gives_bytes else "PyByteArray", body.constant("ptr", 0)
+    left, copy = Variable(fuel), Variable(null)
+
+    def allocate() -> Val:
+        data = Variable(null)
+        copy.set(body.external("ptr", f"{kind}_FromStringAndSize", null, size))
+        with body.when(copy.get().ne(0)):
+            data.set(body.external("ptr", f"{kind}_AsString", copy.get()))
+        return data.get()
+
+    with body.when(fuel > -1):
+        copies.copy_result(unit, context, left, parts[0], size, allocate)
+        context.hold_gil()
+        with body.when(left.get() < 0, RARELY):
+            body.external("void", "Py_DecRef", copy.get())
+    return left.get(), copy.get()
+
+
+def _view(unit: Unit, form: Buffer, copy: Val) -> Val:
+    if form.gives_bytes:
+        return copy
+    body, convert = copy.body, unit.object(copy.body, partial(result_of, form))
+    return body.external("ptr", "PyObject_CallFunction", convert, unit.string(body, "(N)"), copy, fixed=2)
 
 
 def _failed(sites: list[Site], budget: Budget, give_up: Callable[..., Any] | None, *reported: Any) -> Any:

@@ -11,7 +11,7 @@ from pinfold.backends.native.lower.shapes import Parts
 from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.packs.bools import BOOL
 from pinfold.packs.floats import F32, F64
-from pinfold.packs.memory.types import Pointer, Slice
+from pinfold.packs.memory.types import Slice
 from pinfold.packs.numbers.mixed import Mixed
 from pinfold.packs.optionals import NONE, Optional, payload_of
 from pinfold.packs.values.instants import EPOCH
@@ -35,7 +35,7 @@ def can_box(type: Type) -> bool:
 
 
 def box(unit: Unit, body: Body, type: Type, parts: Parts, unsigned: bool = False) -> Val:
-    """A value as a new reference, or null with an exception set. Memory is copied out as bytes."""
+    """A value as a new reference, or null with an exception set."""
     if type is NONE:
         return body.external("ptr", "Py_NewRef", unit.object(body, None))
     if isinstance(type, Optional):
@@ -59,9 +59,6 @@ def box(unit: Unit, body: Body, type: Type, parts: Parts, unsigned: bool = False
         )
         return body.external("ptr", "PyObject_CallFunction", decode, unit.string(body, "(N)"), carried, fixed=2)
     value = parts[0]
-    if isinstance(type, Pointer | Slice):
-        size = parts[1] * type.layout.size if isinstance(type, Slice) else type.layout.size
-        return body.external("ptr", "PyBytes_FromStringAndSize", value, size)
     if type is BOOL:
         return body.external("ptr", "PyBool_FromLong", value.cast("zext", "i64"))
     if type in (F32, F64):

@@ -8,6 +8,7 @@ from pinfold.backends.native.lower.functions import MOST_FRAME_BYTES, Callback, 
 from pinfold.backends.native.lower.prepared import Prepared
 from pinfold.backends.native.lower.shapes import Parts, parts_of, split
 from pinfold.backends.native.passes import meter
+from pinfold.backends.native.runtime import copies
 from pinfold.backends.native.runtime.calls import STACK_MARGIN, Needs
 from pinfold.backends.native.runtime.context import Context
 from pinfold.backends.native.runtime.unit import Unit
@@ -50,14 +51,17 @@ class ModuleWriter(Scope):
         frame_bytes = self.frame_bytes if checks_stack else None
         return Needs(has_meters, frame_bytes, prepared.calls_host, self.data_bytes)
 
+    def needs_of(self, name: str) -> Needs:
+        """What a call of a function needs, with the copying of its results."""
+        results = self.prepared.module.functions[name].signature.results
+        return self.needs._replace(meters=True) if any(map(copies.may_be_paid, results)) else self.needs
+
     def buffer_bytes(self, body: Body, name: str, operands: list[Parts]) -> Val:
         """The size of all the buffers among a function's operands."""
         total = body.word(0)
         for type, parts in zip(self.prepared.module.functions[name].signature.parameters, operands, strict=True):
-            if isinstance(type, Slice):
-                total += parts[1] * type.layout.size
-            elif isinstance(type, Pointer):
-                total += type.layout.size
+            if isinstance(type, Pointer | Slice):
+                total += copies.size_of(type, parts)
         return total
 
     def invoke(self, name: str, context: Context, fuel: Val, operands: list[Parts]) -> tuple[Val, list[Parts]]:

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from pinfold.backends.native.llvm.builder import Body, Val, Variable
 from pinfold.backends.native.lower.functions import FunctionWriter, Row
 from pinfold.backends.native.lower.shapes import Parts
-from pinfold.backends.native.runtime import os
+from pinfold.backends.native.runtime import meters, os
 from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import Unit, routine
+from pinfold.packs.system import WRITE, Output
+from pinfold.packs.words import W64
+from pinfold.semantics import Signature
 
 ROOM = 64
+_STRIP_BYTES = 1 << 16
+_WRITE_AT = replace(WRITE, signature=Signature((W64, W64), ()))
+"""`WRITE` as hosted code calls it, with an address and a size, so that Python copies only a strip at a time."""
 
 
 def format_into(unit: Unit, body: Body, text: Val, format: str, *values: Val) -> Val:
@@ -23,13 +31,21 @@ def to_stdout(body: Body, data: Val, size: Val) -> None:
     body.external("i64", "fwrite", data, 1, size, os.standard_output(body))
 
 
-@routine("i1", "ptr", "ptr", "i64")
-def write(unit: Unit, body: Body, address: Val, data: Val, size: Val) -> None:
-    context = Context(address)
+@routine("i64", "ptr", "i64", "ptr", "i64")
+def write(unit: Unit, body: Body, address: Val, first_fuel: Val, data: Val, size: Val) -> None:
+    """Write bytes in strips that are paid for, and give the fuel left, or -1."""
+    context, fuel = Context(address), Variable(first_fuel)
     context[Field.OUTPUT] = context[Field.OUTPUT] - size
-    context.fail_if(context[Field.OUTPUT] < 0, Status.OUTPUT, 0)
-    to_stdout(body, data, size)
-    body.ret(1)
+    context.fail_if(context[Field.OUTPUT] < 0, Status.OUTPUT)
+    with body.count(0, size, _STRIP_BYTES) as done:
+        count = (size - done).min(_STRIP_BYTES)
+        to_stdout(body, data + done, count)
+        meters.pay(unit, address, fuel, count + 1000)
+    body.ret(fuel.get())
+
+
+def _write_at(output: Output, address: int, size: int) -> None:
+    output.write_from(size, lambda start, count: ctypes.string_at(address + start, count))
 
 
 @routine("i64", "ptr", "double", "i1")
@@ -67,18 +83,14 @@ def _float(writer: FunctionWriter, value: Val) -> Parts:
 
 
 def _writing(encode: Callable[..., Parts], writer: FunctionWriter, value: Val | Parts) -> None:
-    if writer.unit.hosted:
+    if not writer.unit.hosted:
+        writer.spend(write(writer.unit, writer.body, writer.context.address, writer.fuel.get(), *encode(writer, value)))
+    elif isinstance(value, Val):
         assert writer.callee.evaluator
-        if isinstance(value, Val):
-            operand: Parts = (value,)
-        else:  # Python gets a copy, and one byte too many is enough for it to refuse.
-            data, size = value
-            operand = data, (size - 1).min(writer.context[Field.OUTPUT]) + 1
-        writer.scope.callback(writer, writer.callee, writer.callee.evaluator, [operand])
+        writer.scope.callback(writer, writer.callee, writer.callee.evaluator, [(value,)])
     else:
-        data, size = encode(writer, value)
-        writer.unwind_if(~write(writer.unit, writer.body, writer.context.address, data, size))
-        writer.charge(size + 1000)
+        data, size = value
+        writer.scope.callback(writer, _WRITE_AT, _write_at, [(data.cast("ptrtoint", "i64"),), (size,)])
 
 
 ROWS: dict[str, Row] = {

@@ -102,6 +102,22 @@ def _trim(unit: Unit, half: Record) -> None:
         half[_END] = half[_TOP]
 
 
+def trim(unit: Unit, context: Context) -> None:
+    for half in _halves(context):
+        _trim(unit, half)
+
+
+def heap_holds(context: Context, address: Val) -> Val:
+    """Whether an address lies in the heap."""
+    body, number = address.body, address.cast("ptrtoint", "i64")
+    chunk, again = Variable(context[Field.HEAP + _CHUNK]), body.fresh("again")
+    body.place(again)
+    with body.when(chunk.get().ne(0)), body.when((number - chunk.get()).above(_chunk(chunk.get())[_SIZE] - 1)):
+        chunk.set(_chunk(chunk.get())[_PREVIOUS])
+        body.jump(again)
+    return chunk.get().ne(0)
+
+
 def _spare(unit: Unit, body: Body, half: Val | int) -> Val:
     """Where the chunks of a half wait for the next call, because mapping and faulting cost more than a short one."""
     return unit.shared(body, "spare chunks") + (body.word(half) - Field.HEAP) * 8
@@ -124,8 +140,7 @@ def make_room(unit: Unit, body: Body, address: Val, which: Val, size: Val) -> No
         with body.when(following.get().ne(0)):
             body.leave_if(~(needed > _chunk(following.get())[_SIZE]), "enter", "")
         unmap_chunks(unit, body, current.eq(0).select(following.get(), 0))
-        for each in _halves(context):
-            _trim(unit, each)
+        trim(unit, context)
         length = _rounded((current_size.get() * 2).min(context[Field.MEMORY] >> 3).max(_LEAST_CHUNK).max(needed))
         following.set(os.map_pages(length))
         context.fail_if(following.get().eq(0), Status.NO_MEMORY, 0)
@@ -183,6 +198,16 @@ def release_arena(unit: Unit, body: Body, address: Val) -> None:
                 unwanted.set(_spare(unit, body, which).atomic("xchg", half[_CHUNK]))
             unmap_chunks(unit, body, unwanted.get())
     body.ret()
+
+
+def unmap_all(unit: Unit, context: Context) -> None:
+    """Empty the arena, and keep no spare."""
+    body = context.address.body
+    for which, half in zip(HALVES, _halves(context), strict=True):
+        with body.when(half[_CHUNK].ne(0)):
+            leave_chunks(unit, body, context.address, which, 0)
+            unmap_chunks(unit, body, half[_CHUNK])
+    clear(context)
 
 
 def release(unit: Unit, context: Context) -> None:

@@ -56,9 +56,11 @@ class Field(enum.IntEnum):
     """Null, or the address of a word that another thread sets to end this call."""
     LARGE = 17
     """All ones if the call's data and buffers are large, so that it pays surcharges and has short portions. Else 0."""
-    HEAP = 18
+    MARGIN = 18
+    """How far a copy for the host may go past the memory limit."""
+    HEAP = 19
     """The first of three words for each half of the arena, which `arena` describes."""
-    FRAMES = 21
+    FRAMES = 22
 
 
 CONTEXT_WORDS = Field.FRAMES + 3

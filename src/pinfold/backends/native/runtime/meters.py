@@ -56,6 +56,8 @@ def start(unit: Unit, context: Context, budget: Budget, allowance: Allowance, re
     context[Field.NANOSECONDS] = budget.nanoseconds
     context[Field.RESERVE] = allowance.fuel - portion
     context[Field.MEMORY] = allowance.memory
+    is_nested = allowance.memory < budget.memory
+    context[Field.MARGIN] = is_nested.select(allowance.memory.max(0), budget.limits.amount("memory")) >> 1
     context[Field.OUTPUT] = budget.limits.amount("output")
     if unit.hosted:
         context[Field.BUDGET] = unit.object(portion.body, budget)
@@ -107,7 +109,7 @@ def refill(unit: Unit, body: Body, address: Val, overdraft: Val) -> None:
     body.ret(portion)
 
 
-def _pay(unit: Unit, address: Val, fuel: Variable, steps: Val) -> None:
+def pay(unit: Unit, address: Val, fuel: Variable, steps: Val) -> None:
     """Spend fuel inside a routine, which returns -1 if a limit is reached."""
     body = address.body
     fuel.set(fuel.get() - steps)
@@ -127,7 +129,7 @@ def move(unit: Unit, body: Body, address: Val, first_fuel: Val, to: Val, source:
     with body.count(0, size, _STRIP_BYTES) as done:
         count = (size - done).min(_STRIP_BYTES)
         offset = (source.ne(0) & to.above(source)).select(size - done - count, done)
-        _pay(unit, address, fuel, count >> 2)
+        pay(unit, address, fuel, count >> 2)
         with body.when(source.eq(0)):
             body.external("ptr", "memset", to + offset, body.constant("i32", 0), count)
         with body.when(source.ne(0)):
@@ -142,7 +144,7 @@ def compare(unit: Unit, body: Body, address: Val, first_fuel: Val, equal: Val, a
     equal.store(body.constant("i1", False))
     with body.count(0, size, _STRIP_BYTES) as done:
         count = (size - done).min(_STRIP_BYTES)
-        _pay(unit, address, fuel, count >> 2)
+        pay(unit, address, fuel, count >> 2)
         with body.when(body.external("i32", "memcmp", a + done, b + done, count).ne(0)):
             body.ret(fuel.get())
     equal.store(body.constant("i1", True))
@@ -158,7 +160,7 @@ def search(
     found.store(body.constant("i1", True))
     with body.count(0, size, _STRIP_BYTES) as done:
         length = (size - done).min(count + _STRIP_BYTES)
-        _pay(unit, address, fuel, length)
+        pay(unit, address, fuel, length)
         with body.when(os.search(data + done, length, wanted, count)):
             body.ret(fuel.get())
     found.store(body.constant("i1", False))

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cache
 
 from pinfold.backends.native.llvm.builder import Body, Val
+from pinfold.boundary.huge_pages import GET_THP_DISABLE, SET_THP_DISABLE
 from pinfold.errors import CompileError
 
 PAGE_SIZE = mmap.PAGESIZE
@@ -18,7 +19,7 @@ MATH_PREFIX = "pinfold.libm."
 
 _READ, _WRITE, _EXECUTE = 0x1, 0x2, 0x4
 _PRIVATE_ANONYMOUS_UNRESERVED = 0x4022
-_HUGE_PAGES, _NO_HUGE_PAGES = 14, 15
+_DISCARD, _HUGE_PAGES, _NO_HUGE_PAGES = 4, 14, 15
 _CLOCK_MONOTONIC = 1
 
 
@@ -109,6 +110,21 @@ def map_pages(size: Val) -> Val:
     with body.when(address.ne(-1) & (size > 2 << 20)):
         body.external("i32", "madvise", pages, size, _int(body, _HUGE_PAGES))
     return address.eq(-1).select(0, address)
+
+
+def discard_pages(start: Val, size: Val) -> None:
+    """Give back the memory of mapped pages, which then read as zeros."""
+    start.body.external("i32", "madvise", start, size, _int(start.body, _DISCARD))
+
+
+def thp_setting(body: Body) -> Val:
+    """The process's setting that denies it transparent huge pages, or -1 if it has none."""
+    return body.external("i32", "prctl", _int(body, GET_THP_DISABLE), 0, 0, 0, 0, fixed=1).cast("sext", "i64")
+
+
+def set_thp(setting: Val) -> None:
+    body = setting.body
+    body.external("i32", "prctl", _int(body, SET_THP_DISABLE), setting & 1, setting & -2, 0, 0, fixed=1)
 
 
 def unmap_pages(address: Val, size: Val) -> None:
