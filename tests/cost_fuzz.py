@@ -8,9 +8,9 @@ compiles the text and runs it twice. It is a finding if
 - compiling takes over 1.5 times `compile_seconds`;
 - a run takes over 1.5 times `seconds`, for a table in each batch of 1,024 rows;
 - a run adds more to the resident memory than 1.5 times `memory`, plus `stack`, plus for a table the size of its
-  columns and 256 bytes a row for each result, and for a program that of its buffer.
+  columns and 256 bytes a row for each result, and for a program that of a buffer that it may write.
 
-Some programs get a large buffer, whose pages are fresh in each run.
+Some programs get a large buffer, whose pages are fresh in each run: small, huge, or huge and read once.
 
 The first run of a formula may compile, so it gets the time of one compile more, and 64 MiB. The only other slack is
 20 ms and 2 MiB. Time is the wall clock less the time spent waiting for a processor. A case that passes a limit is
@@ -70,7 +70,8 @@ class Case:
     rows: int = BATCH_ROWS
     n: int = 10**9
     length: int = 3
-    has_large_buffer: bool = False
+    pages: str | None = None
+    """The kind of pages in a program's large buffer, if it gets one."""
     limits: pinfold.Limits = dataclasses.field(
         default=pinfold.Limits(seconds=0.2, compile_seconds=0.5, memory=16 * MIB, stack=MIB, output=MIB)
     )
@@ -98,7 +99,7 @@ def case_of(seed):
             options["ssa"] = "off"
         if chance.random() < 0.35:  # Touching every page takes about the usual limit, so that would hide an overrun.
             limits = dataclasses.replace(limits, seconds=0.05)
-            case = dataclasses.replace(case, limits=limits, has_large_buffer=True)
+            case = dataclasses.replace(case, limits=limits, pages=choice(["small", "huge", "read"]))
         return dataclasses.replace(case, options=options)
     for name, value in [("nulls", "propagate"), ("missing", "none"), ("math", "fast")]:
         if chance.random() < 0.2:
@@ -147,10 +148,18 @@ def measured(work):
     return outcome, clock() - began, peak_bytes() - before
 
 
+def take(first: bytes, second: bytes) -> None:
+    pass
+
+
+def take_text(text: str) -> None:
+    pass
+
+
 def compiled(case):
     options = {"backend": case.backend, "limits": case.limits, **case.options}
     if case.is_program:
-        return pinfold.program(case.text, case.language, **options)
+        return pinfold.program(case.text, case.language, functions={"take": take, "take_text": take_text}, **options)
     types = None
     if case.is_typed:
         types = dict.fromkeys(["x", "n", *re.findall(r"\bv\d+", str(case.text))], int) | TYPES
@@ -168,19 +177,22 @@ def column_of(case, value):
     return array if case.door == "arrow" else values, array.nbytes
 
 
-def fresh_words(size):
-    """An array whose pages are not there yet. They are small ones: NumPy would ask for huge pages."""
+def fresh_words(size, kind):
+    """An array whose pages are not there yet."""
     pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
-    pages.madvise(mmap.MADV_NOHUGEPAGE)
-    return np.frombuffer(pages, "i8")
+    pages.madvise(mmap.MADV_NOHUGEPAGE if kind == "small" else mmap.MADV_HUGEPAGE)
+    words = np.frombuffer(pages, "i8")
+    if kind == "read":
+        words[::512].any()
+    return words
 
 
 def door_of(case, subject):
     """A function that runs the case once, and the bytes that its table or buffer adds to the memory allowed."""
-    if case.has_large_buffer:
-        return partial(subject.f, fresh_words(LARGE_BUFFER_BYTES), case.n), LARGE_BUFFER_BYTES
     if case.is_program:
-        return partial(subject.f, np.ones(64, "i8"), case.n), 0
+        words = fresh_words(LARGE_BUFFER_BYTES, case.pages) if case.pages else np.ones(64, "i8")
+        buffer = words.view("u1") if "fn f(a: *[u8]" in case.text else words
+        return partial(subject.f, buffer, case.n), 0 if "fn f(a: *[" in case.text else buffer.nbytes
     known = {"n": case.n, "y": 1.5, "s": "a" * case.length, "d": Decimal("1.1"), "xs": list(range(case.length))}
     if case.is_table:
         columns = {name: column_of(case, known.get(name)) for name in ["x", *subject.inputs]}

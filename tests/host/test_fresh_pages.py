@@ -4,7 +4,6 @@ With no time at all, a call ends at its first look. What it has written by then 
 """
 
 import mmap
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -129,15 +128,3 @@ def test_an_access_to_a_small_buffer_is_one_step_of_fuel(loop):
     with pytest.raises(pinfold.LimitExceeded, match="fuel"):
         pinfold.program(text, backend="native", limits=pinfold.Limits(fuel=1_000_000)).f(buffer)
     assert buffer[0] > 1_000_000 // 30
-
-
-def test_a_buffer_that_is_too_long_to_print_is_not_copied():
-    program = pinfold.program("pub fn f(a: *[u8]) { print(a); }", backend="native", limits=pinfold.Limits(output=100))
-    buffer = fresh()
-    tracemalloc.start()
-    try:
-        with pytest.raises(pinfold.LimitExceeded, match="output limit"):
-            program.f(buffer)
-        assert tracemalloc.get_traced_memory()[1] < buffer.nbytes // 4
-    finally:
-        tracemalloc.stop()

@@ -143,6 +143,24 @@ def test_an_object_file_is_called_from_c(target):
     assert (status, output) == (3, "main\n") and "index 2, length 2" in complaint
 
 
+def test_a_result_for_c_counts_against_the_memory_limit(target):
+    text = """pub fn own(n: i64) -> *[u8] { let p = @alloc(u8, n); p[n - 1] = 7; return p; }
+    pub fn same(a: *[u8]) -> *[u8] { return a; }"""
+    assert target.build(text, "copies.o", "--emit", "obj", "--memory", "8000000") == 0
+    (target.folder / "main.c").write_text("""#include <stdio.h>
+    #include <stdlib.h>
+    #include "copies.h"
+    int main(void) {
+        int64_t count;
+        printf("%d", own(7900000, &count)[7899999]);
+        same(calloc(20000000, 1), 20000000, &count);
+    }""")
+    target.compile("main.c", "copies.o")
+    status, printed, complaint = target.run()
+    assert (status, printed) == (3, "7")
+    assert "memory limit" in complaint
+
+
 def test_the_upper_bits_of_a_narrow_argument_are_ignored(target):
     """On AArch64 a caller may leave anything there. The other two ABIs have the caller clear them."""
     if "aarch64" not in target.name:

@@ -258,7 +258,7 @@ _RAD = _grammar(
     rad="pub fn f(a: *mut [i64], n: i64) -> i64 { let mut x = n; `statement` `statement` return x; }",
     size="`count`\nn",
     operator="+\n-\n*\n/\n%\n^\n&\n|\n<<\n>>",
-    stride="1\n64\n512\n513\n4096\n(n & 0 | 512)",
+    stride="1\n64\n512\n513\n4096\n262144\n(n & 0 | 512)",
     scalar="u8\ni64\nf64\nbool",
     type="""
         `scalar`
@@ -346,10 +346,25 @@ _RAD = _grammar(
         let s¤ = `stride`; for i in 0..a.len / s¤ { a[i * s¤] = x; }
         let s¤ = `stride`; for i in 0..a.len / s¤ { x += a[a.len - 1 - i * s¤]; }
         for i in 0..a.len / 512 / ¶ { «a[(i * ¶ + #) * 512] = x;» }
+        for j in 0..512 { for i in 0..a.len / 262144 { a[i * 262144 + j * 512] = x; } }
+        «a[# * 262144 & (a.len - 1)] = x;»
         for i in 0..a.len / 512 / ¶ { for j in 0..n & 1 | 1 { «a[(i * ¶ + #) * 512 + j] = x;» } }
         for i in 0..`size` { x = x * 6364136223846793005 + 1; a[(x >> 20) & (a.len - 1)] += 1; }
         g¤(a, 0);⟦fn g¤(a: *mut [i64], i: i64) {
             + if (i + ¶) * 512 < a.len { g¤(a, i + ¶); «a[(i + #) * 512] = i;» } }⟧""",
+    bytes="""
+        a
+        &a[0..min(a.len, `size`)]
+        @alloc(u8, `size`)
+        &S¤[0..]⟦static S¤: [u8; `count`] = undefined;⟧
+        g¤(`size`)⟦fn g¤(n: i64) -> *[u8] { let p = @alloc(u8, n); for i in 0..n { p[i] = 240; } return p; }⟧""",
+    copy="""
+        print(`bytes`);
+        take(`bytes`, `bytes`);
+        take_text(`bytes`);
+        g¤(`size`); `copy`⟦fn g¤(n: i64) { let p = @alloc(u8, n); take(&p[0..0], &p[0..0]); }⟧
+        «`copy` »
+        for i in 0..`size` { `copy` }""",
     mistake="""
         «let name_# = 1;»«nmae_#;»
         x = `data`;
@@ -358,6 +373,13 @@ _RAD = _grammar(
         «} fn »""",
 )
 _RAD["rad"] = _RAD["rad"] * 9 + ["pub fn f(a: *mut [i64], n: i64) { let mut x = n; `statement` `mistake` }"]
+_RAD["rad"] += [
+    "pub fn f(a: *[u8], n: i64) -> *[u8] { return `bytes`; }",
+    "pub fn f(a: *[i64], n: i64) -> *[i64] { return a if n > 4000 else @alloc(i64, `count`); }",
+    "extern fn take(a: *[u8], b: *[u8]); extern fn take_text(a: *[u8]); pub fn f(a: *[u8], n: i64) { `copy` }",
+    "extern fn take(a: *[u8], b: *[u8]); extern fn take_text(a: *[u8]);"
+    " pub fn f(a: *[u8], n: i64) -> *[u8] { `copy` return `bytes`; }",
+]
 
 _LAYOUTS = """
     8
@@ -502,7 +524,8 @@ def generate(random, language, room):
     """A text of at most twice `room` characters. For "rules" it is a dict of formulas.
 
     A formula reads `x`, `n` and `v0`, `v1`... (int), `y` (float), `s` (str), `d` (Decimal) and `xs` (a list of int).
-    A program has a function `f` of a writable array of 64 words or a larger power of two, and a word.
+    A program has a function `f` of a writable array of 64 words or a larger power of two, and a word. In
+    `.rad` the array may be read-only, or of bytes, and `take` and `take_text` are the host's.
     """
     while True:
         text = _Writer(random, GRAMMARS[language]).write(language, room).replace(_SUFFIX_END, "u")

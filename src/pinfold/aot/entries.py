@@ -43,6 +43,12 @@ def _count_holds(unit: Unit, body: Body, change: Val) -> None:
     body.ret()
 
 
+@routine("void", "i64", "i64")
+def _split_huge_zeros(unit: Unit, body: Body, address: Val, size: Val) -> None:
+    os.split_huge_zeros(unit.string(body, huge_pages.PAGEMAP), address, size)
+    body.ret()
+
+
 class Standalone:
     """The writer of an object file's C functions, around a module that has been written."""
 
@@ -100,6 +106,8 @@ class Standalone:
         is_tight = buffer_bytes > huge_pages.most_bytes(self.budget.nanoseconds)
         with body.when(is_tight, RARELY):
             _count_holds(unit, body, 1)
+            for address, size in self.module.writable_buffers(function, operands):
+                _split_huge_zeros(unit, body, address, size)
         context, fuel = calls.begin_call(unit, body, self.budget, needs, buffer_bytes)
         fuel, results = self.module.invoke(function, context, fuel, operands)
         left = Variable(fuel)

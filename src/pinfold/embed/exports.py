@@ -16,7 +16,7 @@ from pinfold.boundary.copies import copy_result
 from pinfold.boundary.entries import Entry, Pinned
 from pinfold.boundary.exports import Export
 from pinfold.boundary.forms import Buffer
-from pinfold.boundary.huge_pages import hold_small_pages
+from pinfold.boundary.huge_pages import hold_for_views
 from pinfold.embed.tiers import Tiers
 from pinfold.errors import Exit, InputError
 from pinfold.execution import Execution
@@ -53,6 +53,8 @@ class Exported:
         self.lock = lock
         self.can_cross = export.can_cross
         self.forms = [each.form for each in export.parameters]
+        self.buffers = {index: form.type.writable for index, form in enumerate(self.forms) if isinstance(form, Buffer)}
+        """For the position of each buffer among the parameters, whether the function may write to it."""
         self.names: dict[str, None] = {}
         for index, each in enumerate(export.parameters):
             name = f"{each.name}_" if keyword.iskeyword(each.name) else each.name
@@ -106,8 +108,9 @@ class Exported:
 
     def _managed(self, values: list[Any]) -> Any:
         results, budget = self.export.results, self.tiers.budget
-        execution, size = Execution(budget), sum([value.nbytes for value in values if type(value) is memoryview])
-        hold = hold_small_pages(budget.nanoseconds, size)
+        execution, hold = Execution(budget), None
+        if self.buffers:
+            hold = hold_for_views(budget, [(values[index], is_writable) for index, is_writable in self.buffers.items()])
         try:
             outcome = self.run(execution, *map(to_machine, self.forms, values))
             if len(results) != 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from pinfold.backends.native.cpython import builtins, failures, guards, marshal
@@ -34,7 +35,7 @@ def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget)
     operands = [guards.guard(unit, value, form) for value, form in zip(given, entry.parameters, strict=True)]
     buffer_bytes = writer.buffer_bytes(body, entry.function, operands)
     if has_buffers:
-        _hold_small_pages(unit, budget, buffer_bytes, owned)
+        _hold_small_pages(unit, budget, buffer_bytes, writer.writable_buffers(entry.function, operands), owned)
     needs = writer.needs_of(entry.function)
     context, fuel = calls.begin_call(unit, body, budget, needs, buffer_bytes)
     fuel, outcome = writer.invoke(entry.function, context, fuel, operands)
@@ -95,14 +96,17 @@ def _fields(unit: Unit, body: Body, entry: Entry, keys: Sequence[str], owned: Re
     return values
 
 
-def _hold_small_pages(unit: Unit, budget: Budget, size: Val, owned: References) -> None:
+def _hold_small_pages(
+    unit: Unit, budget: Budget, size: Val, writable: list[tuple[Val, Val]], owned: References
+) -> None:
     """Keep huge pages off until the entry returns, if they could take the call far past its time limit."""
     body = size.body
     with body.when(size > huge_pages.FEW_BYTES, RARELY):
         is_nested = meters.allowance_of(unit, body, budget).deadline.ne(meters.NEVER)
         with body.when(is_nested | (size > huge_pages.most_bytes(budget.nanoseconds))):
-            hold, format = unit.object(body, huge_pages.hold_small_pages), unit.string(body, "LL")
-            held = body.external("ptr", "PyObject_CallFunction", hold, format, budget.nanoseconds, size, fixed=2)
+            hold = unit.object(body, partial(huge_pages.hold_small_pages, budget))
+            format, words = unit.string(body, f"L({'(LL)' * len(writable)})"), chain(*writable)
+            held = body.external("ptr", "PyObject_CallFunction", hold, format, size, *words, fixed=2)
             body.leave_if(owned.own(held).eq(0), FAILED)
 
 

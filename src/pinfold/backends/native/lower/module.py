@@ -64,6 +64,14 @@ class ModuleWriter(Scope):
                 total += copies.size_of(type, parts)
         return total
 
+    def writable_buffers(self, name: str, operands: list[Parts]) -> list[tuple[Val, Val]]:
+        """The address, as a word, and the size of each buffer that a function may write."""
+        return [
+            (parts[0].cast("ptrtoint", "i64"), copies.size_of(type, parts))
+            for type, parts in zip(self.prepared.module.functions[name].signature.parameters, operands, strict=True)
+            if isinstance(type, Pointer | Slice) and type.writable
+        ]
+
     def invoke(self, name: str, context: Context, fuel: Val, operands: list[Parts]) -> tuple[Val, list[Parts]]:
         """Call a function from outside the module, unless `fuel` is already negative."""
         body, signature = fuel.body, self.prepared.module.functions[name].signature

@@ -9,8 +9,8 @@ import sys
 from contextlib import suppress
 from functools import cache
 
-from pinfold.backends.native.llvm.builder import Body, Val
-from pinfold.boundary.huge_pages import GET_THP_DISABLE, SET_THP_DISABLE
+from pinfold.backends.native.llvm.builder import Body, Record, Val, Variable
+from pinfold.boundary.huge_pages import GET_THP_DISABLE, HUGE_ZEROS, PAGEMAP_SCAN, SET_THP_DISABLE, Scan
 from pinfold.errors import CompileError
 
 PAGE_SIZE = mmap.PAGESIZE
@@ -20,6 +20,8 @@ MATH_PREFIX = "pinfold.libm."
 _READ, _WRITE, _EXECUTE = 0x1, 0x2, 0x4
 _PRIVATE_ANONYMOUS_UNRESERVED = 0x4022
 _DISCARD, _HUGE_PAGES, _NO_HUGE_PAGES = 4, 14, 15
+_NORMAL, _RANDOM = 0, 1
+_READ_ONLY_UNINHERITED = 0x80000
 _CLOCK_MONOTONIC = 1
 
 
@@ -125,6 +127,32 @@ def thp_setting(body: Body) -> Val:
 def set_thp(setting: Val) -> None:
     body = setting.body
     body.external("i32", "prctl", _int(body, SET_THP_DISABLE), setting & 1, setting & -2, 0, 0, fixed=1)
+
+
+def split_huge_zeros(pagemap_path: Val, address: Val, size: Val) -> None:
+    """Map as small pages each huge page in a range that is the shared page of zeros, as `boundary.huge_pages` does."""
+    body = address.body
+    page = body.external("i32", "getpagesize").cast("sext", "i64")
+    huge, request = (page * page) >> 3, body.alloca(f"[{ctypes.sizeof(Scan)} x i8]", 8)
+    start, end = Variable((address + huge - 1) & ~(huge - 1)), (address + size) & ~(huge - 1)
+    pagemap = body.external("i32", "open", pagemap_path, _int(body, _READ_ONLY_UNINHERITED), fixed=2)
+    found, again = Record(body.alloca("[3 x i64]")), body.fresh("again")
+    body.place(again)
+    with body.when((pagemap > -1) & end.above(start.get())):
+        body.zero(request, ctypes.sizeof(Scan))
+        fields: dict[str, Val | int] = {"size": ctypes.sizeof(Scan), "start": start.get(), "end": end}
+        fields.update(vec=found.address, vec_len=1, mask=HUGE_ZEROS)
+        for name, value in fields.items():
+            Record(request)[getattr(Scan, name).offset // 8] = value
+        with body.when(body.external("i32", "ioctl", pagemap, PAGEMAP_SCAN, request, fixed=2) > 0):
+            with body.count(0, (found[1] - found[0]).binary("udiv", huge)) as index:
+                for advice in (_RANDOM, _NORMAL):
+                    first = (found[0] + index * huge).cast("inttoptr", "ptr")
+                    body.external("i32", "madvise", first, page, _int(body, advice))
+            start.set(found[1])
+            body.jump(again)
+    with body.when(pagemap > -1):
+        body.external("i32", "close", pagemap)
 
 
 def unmap_pages(address: Val, size: Val) -> None:
