@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from pinfold.backends.native.llvm.builder import USUALLY, Val, Variable
+from pinfold.backends.native.llvm.builder import USUALLY, Body, Val, Variable
 from pinfold.backends.native.lower import memory, output, scalars, text
 from pinfold.backends.native.lower.functions import MOST_FRAME_BYTES, Callback, FunctionWriter, Scope, invoke
 from pinfold.backends.native.lower.prepared import Prepared
 from pinfold.backends.native.lower.shapes import Parts, parts_of, split
 from pinfold.backends.native.passes import meter
+from pinfold.backends.native.runtime import copies
 from pinfold.backends.native.runtime.calls import STACK_MARGIN, Needs
 from pinfold.backends.native.runtime.context import Context
-from pinfold.backends.native.runtime.meters import portion_for
 from pinfold.backends.native.runtime.unit import Unit
+from pinfold.packs.memory.types import Pointer, Slice
 
 TABLE = scalars.ROWS | memory.ROWS | output.ROWS | text.ROWS
 _SPILL_BYTES = 16
@@ -39,6 +40,8 @@ class ModuleWriter(Scope):
             + min(8 * reserved, 3 * MOST_FRAME_BYTES)
             + sum(other.frame_bytes for other in linked.values())
         )
+        own_bytes = sum(data.size for data in prepared.module.data.values())
+        self.data_bytes: int = own_bytes + sum(other.data_bytes for other in linked.values())
 
     @property
     def needs(self) -> Needs:
@@ -46,7 +49,28 @@ class ModuleWriter(Scope):
         checks_stack = prepared.has_calls or self.frame_bytes > STACK_MARGIN // 2
         has_meters = prepared.metered or prepared.text_scans > 0
         frame_bytes = self.frame_bytes if checks_stack else None
-        return Needs(has_meters, frame_bytes, prepared.calls_host, portion_for(prepared.module))
+        return Needs(has_meters, frame_bytes, prepared.calls_host, self.data_bytes)
+
+    def needs_of(self, name: str) -> Needs:
+        """What a call of a function needs, with the copying of its results."""
+        results = self.prepared.module.functions[name].signature.results
+        return self.needs._replace(meters=True) if any(map(copies.may_be_paid, results)) else self.needs
+
+    def buffer_bytes(self, body: Body, name: str, operands: list[Parts]) -> Val:
+        """The size of all the buffers among a function's operands."""
+        total = body.word(0)
+        for type, parts in zip(self.prepared.module.functions[name].signature.parameters, operands, strict=True):
+            if isinstance(type, Pointer | Slice):
+                total += copies.size_of(type, parts)
+        return total
+
+    def writable_buffers(self, name: str, operands: list[Parts]) -> list[tuple[Val, Val]]:
+        """The address, as a word, and the size of each buffer that a function may write."""
+        return [
+            (parts[0].cast("ptrtoint", "i64"), copies.size_of(type, parts))
+            for type, parts in zip(self.prepared.module.functions[name].signature.parameters, operands, strict=True)
+            if isinstance(type, Pointer | Slice) and type.writable
+        ]
 
     def invoke(self, name: str, context: Context, fuel: Val, operands: list[Parts]) -> tuple[Val, list[Parts]]:
         """Call a function from outside the module, unless `fuel` is already negative."""

@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pinfold.backends.native.llvm.builder import RARELY, Body, Val, Variable
 from pinfold.backends.native.runtime import os
 from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.execution import ALLOWANCE, Budget
-from pinfold.semantics import Module
 
 PORTION = 1 << 17
 """Steps between two looks at the clock: some tens of microseconds."""
-_PORTION_WITH_FRESH_PAGES, _MANY_PAGES_BYTES = 1 << 12, 4 << 20
+FRESH_BYTES = 4 << 20
+"""Fresh pages that may be touched between two looks at the clock: some milliseconds."""
+SHORT_PORTION = 1 << 15
+"""The portion of a call whose data and buffers are larger than that. It pays for touching that much and no more."""
 
 NEVER = 2**63 - 1
 OWN_MEMORY = "memory(argmem: readwrite, inaccessiblemem: readwrite)"
 SIGNAL_NANOSECONDS = 50_000_000
 _NANOSECONDS_WITH_GIL = 20_000
 _STRIP_BYTES = 128 << 10
-
-
-def portion_for(module: Module[Any]) -> int:
-    """Large data has pages that are not there until they are touched, and then one step takes microseconds."""
-    is_large = sum(data.size for data in module.data.values()) > _MANY_PAGES_BYTES
-    return _PORTION_WITH_FRESH_PAGES if is_large else PORTION
 
 
 class Allowance(NamedTuple):
@@ -51,19 +47,27 @@ def allowance_of(unit: Unit, body: Body, budget: Budget) -> Allowance:
     return Allowance(*(cell.get() for cell in cells))
 
 
-def start(unit: Unit, context: Context, budget: Budget, allowance: Allowance, most: int) -> Val:
-    """Set the meters, and give the first portion of fuel."""
-    portion = allowance.fuel.min(most).max(0)
-    context[Field.PORTION] = most
+def start(unit: Unit, context: Context, budget: Budget, allowance: Allowance, reach: Val) -> Val:
+    """Set the meters, and give the first portion of fuel. `reach` is the size of the call's data and buffers."""
+    is_large = reach.above(FRESH_BYTES)
+    context[Field.LARGE] = is_large.cast("sext", "i64")
+    portion = _portion(context, allowance.fuel).max(0)
     context[Field.DEADLINE] = allowance.deadline
     context[Field.NANOSECONDS] = budget.nanoseconds
     context[Field.RESERVE] = allowance.fuel - portion
     context[Field.MEMORY] = allowance.memory
+    is_nested = allowance.memory < budget.memory
+    context[Field.MARGIN] = is_nested.select(allowance.memory.max(0), budget.limits.amount("memory")) >> 1
+    context[Field.OUTPUT] = budget.limits.amount("output")
     if unit.hosted:
         context[Field.BUDGET] = unit.object(portion.body, budget)
-    else:
-        context[Field.OUTPUT] = budget.limits.amount("output")
+    with reach.body.when(is_large, RARELY):  # Even the first portion may take milliseconds.
+        read_clock(context)
     return portion
+
+
+def _portion(context: Context, fuel: Val) -> Val:
+    return fuel.min(context[Field.LARGE].ne(0).select(SHORT_PORTION, PORTION))
 
 
 def read_clock(context: Context) -> Val:
@@ -100,12 +104,12 @@ def refill(unit: Unit, body: Body, address: Val, overdraft: Val) -> None:
             context.fail_if(was_interrupted(context), Status.SIGNAL)
         with body.when(elapsed > _NANOSECONDS_WITH_GIL):
             context.release_gil()
-    portion = fuel.min(context[Field.PORTION])
+    portion = _portion(context, fuel)
     context[Field.RESERVE] = fuel - portion
     body.ret(portion)
 
 
-def _pay(unit: Unit, address: Val, fuel: Variable, steps: Val) -> None:
+def pay(unit: Unit, address: Val, fuel: Variable, steps: Val) -> None:
     """Spend fuel inside a routine, which returns -1 if a limit is reached."""
     body = address.body
     fuel.set(fuel.get() - steps)
@@ -125,7 +129,7 @@ def move(unit: Unit, body: Body, address: Val, first_fuel: Val, to: Val, source:
     with body.count(0, size, _STRIP_BYTES) as done:
         count = (size - done).min(_STRIP_BYTES)
         offset = (source.ne(0) & to.above(source)).select(size - done - count, done)
-        _pay(unit, address, fuel, count >> 2)
+        pay(unit, address, fuel, count >> 2)
         with body.when(source.eq(0)):
             body.external("ptr", "memset", to + offset, body.constant("i32", 0), count)
         with body.when(source.ne(0)):
@@ -140,7 +144,7 @@ def compare(unit: Unit, body: Body, address: Val, first_fuel: Val, equal: Val, a
     equal.store(body.constant("i1", False))
     with body.count(0, size, _STRIP_BYTES) as done:
         count = (size - done).min(_STRIP_BYTES)
-        _pay(unit, address, fuel, count >> 2)
+        pay(unit, address, fuel, count >> 2)
         with body.when(body.external("i32", "memcmp", a + done, b + done, count).ne(0)):
             body.ret(fuel.get())
     equal.store(body.constant("i1", True))
@@ -156,7 +160,7 @@ def search(
     found.store(body.constant("i1", True))
     with body.count(0, size, _STRIP_BYTES) as done:
         length = (size - done).min(count + _STRIP_BYTES)
-        _pay(unit, address, fuel, length)
+        pay(unit, address, fuel, length)
         with body.when(os.search(data + done, length, wanted, count)):
             body.ret(fuel.get())
     found.store(body.constant("i1", False))
