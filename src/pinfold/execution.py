@@ -52,13 +52,15 @@ class Census(Protocol):
 
 
 class Budget:
-    """Limits in the form that a call starts from."""
+    """Limits in the form that a call starts from, and what the calls of one formula or function share."""
 
-    __slots__ = ("declared", "fuel", "limits", "memory", "nanoseconds")
+    __slots__ = ("declared", "fuel", "limits", "memory", "nanoseconds", "patterns")
 
     def __init__(self, limits: Limits, static_bytes: int = 0, declared: Mapping[type, Any] | None = None) -> None:
         self.declared = declared
         """For each class that the host has declared, how its instances are read."""
+        self.patterns: dict[Any, Any] = {}
+        """The cache of compiled regular expressions."""
         self.limits = limits
         self.nanoseconds = limits.amount("seconds")
         self.fuel = limits.amount("fuel")
@@ -69,8 +71,8 @@ class Execution:
     """One host call's meters. A call inside another's host function gets no more than is left to that one."""
 
     __slots__ = (
-        "census", "copies", "deadline", "declared", "is_plain", "limits", "memory", "nesting", "portion", "provided",
-        "reserve", "room", "setters",
+        "census", "copies", "deadline", "declared", "is_plain", "limits", "memory", "nesting", "patterns", "portion",
+        "provided", "reserve", "room", "setters",
     )  # fmt: skip
 
     setters: dict[str, Limits]
@@ -84,6 +86,7 @@ class Execution:
             deadline, fuel, memory = min(deadline, outer[0]), min(fuel, outer[1]), min(memory, outer[2])
         self.limits = budget.limits
         self.declared = budget.declared
+        self.patterns = budget.patterns
         self.deadline = deadline
         self.memory = self.room = memory
         self.portion = portion = PORTION if fuel > PORTION else fuel

@@ -101,6 +101,7 @@ class ScriptFunction(Linkable):
         function = specializer.specialization(specializer.key_of(values)).tiers.row_function(FUNCTION)
         outer.resume(paused)
         inner = outer.lend(Execution, Budget(specializer.options.limits, declared=outer.declared))
+        inner.patterns = specializer.budget.patterns
         inner.provided = {OUTPUT: outer.provide(OUTPUT)}
         fuel, memory = inner.portion + inner.reserve, inner.memory
         try:

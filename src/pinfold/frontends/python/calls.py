@@ -204,6 +204,8 @@ def _general(call: _Call, named: dict[str, Fragment]) -> Fragment:
     walker, row, span = call.walker, call.row, call.span
     operations, count = walker.operations, len(call.operands)
     walker.makes_internals = True
+    if row.stand_ins is not None and not named and (problem := _bad_literal(operations, row, call.operands, True)):
+        return operations.refuse("literal", problem, span)
 
     def emit(values: list[Fragment]) -> Fragment:
         if not named:
@@ -260,16 +262,21 @@ def _for_host(walker: Walker, spelling: str, at: int, operand: Fragment, type: P
     return declared.without_snapshots(operand, type, span)
 
 
-def _bad_literal(operations: Operations, row: Builtin, operands: list[Fragment]) -> str | None:
-    """Why a call on literals, as of a date or with a pattern, can never succeed."""
+def _bad_literal(
+    operations: Operations, row: Builtin, operands: list[Fragment], may_refuse: bool = False
+) -> str | None:
+    """Why a call on literals, as of a date or with a pattern, can never succeed.
+
+    With `may_refuse` it is tried even where errors can be caught, since a refusal cannot be.
+    """
     values = [(row.stand_ins or {}).get(at, each.literal) for at, each in enumerate(operands)]
-    if not operations.checks_literals or any(each is NOT_LITERAL for each in values):
+    if not (operations.checks_literals or may_refuse) or any(each is NOT_LITERAL for each in values):
         return None
     seconds = max(min(seconds_left(), 60), 0)
     try:
         operations.vocabulary.dispatcher(row.spelling).run(Execution(Budget(Limits(seconds=seconds))), *values)
     except (ValueError, OverflowError) as error:
-        return f"{error!s:.500}"
+        return f"{error!s:.500}" if operations.checks_literals or getattr(error, "is_refusal", False) else None
     except (TypeError, LimitExceeded):  # The call itself reports these.
         pass
     return None

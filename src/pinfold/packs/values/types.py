@@ -17,7 +17,7 @@ from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.copies import COPIED, copied, to_list
 from pinfold.packs.values.durations import Duration, duration
 from pinfold.packs.values.instants import EPOCH, Instant, from_timestamp, plain
-from pinfold.packs.values.internals import TABLES, VIEWS, Failure, Function, Lazy, Listed
+from pinfold.packs.values.internals import TABLES, VIEWS, Failure, Function, Internal, Lazy, Listed
 from pinfold.packs.words import OVERFLOW, SMALL, W64
 from pinfold.semantics import Descriptor, Effect, Inline, Pack, Refusal, Site, Type, TypeTrait
 
@@ -90,7 +90,7 @@ def admit(value: Any, execution: Execution | None = None) -> Any:
         return value
     if execution and execution.declared and (declared := execution.declared[cls]):
         return declared.admit(value, execution)
-    if cls is not int:
+    if cls is not int and not issubclass(cls, Internal):
         value = copied(value, execution or Execution(_NO_LIMITS)) if needs_copy(value) else as_scalar(value)
     if type(value) is int and not W64.low <= value <= W64.high:
         raise uncatchable(OverflowError(OVERFLOW.message))
