@@ -92,7 +92,7 @@ def test_a_pattern_that_would_backtrack_for_ever_is_answered():
 @pytest.mark.parametrize(
     "text",
     [
-        r"len(re.findall(r'\b\w+\b', s))", r"len(re.sub(r'\w+ ', 'x', s))", r"len(re.split(r'\s*? ', s)) - 1",
+        r"len(re.findall(r'\b\S+\b', s))", r"len(re.sub(r'\w+ ', 'x', s))", r"len(re.split(r'\s*? ', s)) - 1",
         "p = re.compile(r'\\w+ ')\nat = n = 0\nwhile m := p.match(s, at):\n    at, n = m.end(), n + 1\nn",
     ],
 )  # fmt: skip

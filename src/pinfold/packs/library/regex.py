@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NoReturn
@@ -48,8 +48,10 @@ _of_match = partial(general, feature="strings", on=[Match])
 
 # Flags and classes
 
+_flags = cache(Flags)
+"""Each of the few combinations exists once, as `is` expects."""
 for _name in ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "UNICODE", "VERBOSE", "NOFLAG", *"AIMSUX"):
-    constant(f"re.{_name}", Flags(int(getattr(re, _name))), "strings")
+    constant(f"re.{_name}", _flags(int(getattr(re, _name))), "strings")
 
 
 def _bits(flags: Any) -> int:
@@ -60,7 +62,7 @@ def _combine(operation: Callable[[int, int], int], execution: Execution, first: 
     """Flags and a number give a number, since the front end may already have typed the result as one."""
     execution.afford(300, 64)
     bits = operation(_bits(first), _bits(second))
-    return Flags(bits) if type(first) is type(second) else bits
+    return _flags(bits) if type(first) is type(second) else bits
 
 
 for _spelling, _operation in {"|": operator.or_, "&": operator.and_, "^": operator.xor}.items():
