@@ -133,6 +133,8 @@ class Builtin(NamedTuple):
     """The function whose ban covers this operator."""
     needs: tuple[str, str] | None = None
     """A module that it imports, and the extra of pinfold that installs it."""
+    refusal: str | None = None
+    """Why no code may use it, with what to write instead."""
 
     yields: Yields = Yields.NOTHING
     stand_ins: Mapping[int, Any] | None = None
@@ -193,7 +195,8 @@ _ROWS = [
     *_each("floor ceil trunc fabs copysign fmod remainder modf frexp ldexp nextafter ulp", "math", traits=_MATH),
     *_each("sqrt cbrt exp exp2 expm1 log log2 log10 log1p hypot dist", "math", traits=_MATH),
     *_each("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh degrees radians", "math", traits=_MATH),
-    *_each("erf erfc gamma lgamma isqrt factorial comb perm isnan isinf isfinite", "math", traits=_MATH),
+    *_each("erf erfc gamma lgamma isqrt factorial comb isnan isinf isfinite", "math", traits=_MATH),
+    Builtin("perm", "math", Form.ROUNDING, traits=_MATH),
     Builtin("gcd", "math", Form.FOLD, detail=0),
     Builtin("lcm", "math", Form.FOLD, detail=1),
     Builtin(

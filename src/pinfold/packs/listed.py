@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from datetime import timezone
 from functools import partial
 from typing import Any, NoReturn
 
@@ -13,6 +14,7 @@ from pinfold.packs.builtins import BUILTINS, Builtin, Form, Trait
 from pinfold.packs.generals import library
 from pinfold.packs.values.functions import spread
 from pinfold.packs.values.host_values import exported
+from pinfold.packs.values.instants import NAMED_ZONE, is_zone
 from pinfold.packs.values.internals import DefaultDict, Failure, Function, Internal, Listed, name_of_class
 from pinfold.packs.values.ownership import own
 from pinfold.packs.values.types import ATOMS, OBJECT, READY, admit
@@ -85,6 +87,8 @@ def python_class(value: Any) -> type:
         return cls.python_class or cls
     if cls in ATOMS and cls in STANDARD.classes:
         return STANDARD.class_of(STANDARD.classes[cls])  # type: ignore[no-any-return]
+    if cls is not timezone and is_zone(value):
+        return NAMED_ZONE
     return defaultdict if cls is DefaultDict else cls
 
 

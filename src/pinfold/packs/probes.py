@@ -10,7 +10,7 @@ import builtins
 import math
 from collections import deque
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -30,6 +30,7 @@ def _samples() -> dict[type, Any]:
     values = [
         None, True, 1, 1.0, "1", Decimal(1), date.min, datetime.min, timedelta(1), [1, 1], (1, 1), {1}, frozenset({1}),
         range(2), deque([1, 1]), table.keys(), table.values(), table.items(), *(cls(table) for cls in TABLES),
+        time.min, UTC,
     ]  # fmt: skip
     stand_ins = {Instant: datetime.min, Function: _samples, Listed: len, Lazy: iter([1]), Failure: Exception()}
     return {type(value): value for value in values} | stand_ins

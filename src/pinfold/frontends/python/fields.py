@@ -19,6 +19,7 @@ from pinfold.packs.listed import bound, python_class
 from pinfold.packs.values import containers
 from pinfold.packs.values.containers import FIELD
 from pinfold.packs.values.exceptions import caught_as
+from pinfold.packs.values.instants import is_zone
 from pinfold.packs.values.internals import Function, Internal, kind_of
 from pinfold.packs.values.objects import record_of
 from pinfold.packs.values.ownership import own
@@ -50,7 +51,7 @@ class _Reader:
         if is_mapping(value) and not record and self.reads_keys:
             return (containers.get if self.absent_is_none else containers.lookup)(execution, value, key)
         error, cls = AttributeError if self.is_attribute else TypeError, python_class(value)
-        is_listed = type(value) in READY or issubclass(type(value), Internal)
+        is_listed = type(value) in READY or issubclass(type(value), Internal) or is_zone(value)
         if not (record or is_listed or is_mapping(value)) and self.vocabulary.type_of(type(value)) is OBJECT:
             raise uncatchable(error(opaque(value)))
         if self.is_attribute and not record:

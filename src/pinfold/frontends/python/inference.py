@@ -238,7 +238,8 @@ class Inference:
         for key in list(row.parameters)[len(operands) :]:
             if named:
                 placed.append(named.pop(key, None))
-        if named or not (placed or row.feature == "host"):
+        is_beyond = row.form is Form.OVERLOADED and 0 < len(row.parameters) < len(placed)  # As a zone by position is.
+        if named or (is_beyond and row.feature != "host") or not (placed or row.feature == "host"):
             return UNKNOWN
         return _FORMS.get(row.form, Inference._overloaded)(self, node, row, placed)
 

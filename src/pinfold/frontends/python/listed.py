@@ -21,6 +21,8 @@ def require(walker: Walker, row: Builtin, span: Span) -> None:
     """Record a problem if the code may not use a row."""
     operations = walker.operations
     operations.require(row.feature, span, row.name)
+    if row.refusal:
+        operations.refuse("function", f"there is no `{row.spelling}`: {row.refusal}", span)
     if row.needs and not importlib.util.find_spec(row.needs[0]):
         operations.refuse("function", f"{row.name}() needs the extra pinfold[{row.needs[1]}]", span)
     if Trait.PROGRAMS_ONLY in row.traits and not walker.parsed.is_program:
@@ -35,7 +37,9 @@ def value_of(walker: Walker, spelling: str, node: ast.AST) -> Fragment:
         return unknown(walker, spelling, span)
     require(walker, row, span)
     if row.form is Form.CONSTANT:
-        return walker.literal(row.detail) if OBJECT.holds(row.detail) else call(GIVEN, [], span, {"value": row.detail})
+        held = STANDARD.type_of(type(row.detail))
+        is_literal = OBJECT.holds(row.detail) and held is not OBJECT and held.holds(row.detail)
+        return walker.literal(row.detail) if is_literal else call(GIVEN, [], span, {"value": row.detail})
     if row.form in FORMS_ONLY:
         return walker.operations.refuse("function", f"`{spelling}` can only be called", span)
     if Trait.CHANGES in row.traits:

@@ -2,11 +2,16 @@
 
 from pinfold.packs.library import (  # noqa: F401
     classes,
+    dates,
+    decimals,
     functional,
     iteration,
     mappings,
     numbers,
     sequences,
     sets,
+    statistics,
     strings,
+    strptime,
+    zones,
 )

@@ -19,6 +19,7 @@ from pinfold.packs.declare import TRAPS
 from pinfold.packs.floats import F64
 from pinfold.packs.values import decimals, text, times  # noqa: F401  (Their overloads must be tried first.)
 from pinfold.packs.values.exceptions import caught_as
+from pinfold.packs.values.instants import is_zone
 from pinfold.packs.values.internals import TABLES, DefaultDict, Failure, Internal, kind_of
 from pinfold.packs.values.iterators import ITEM_BYTES, chunks, metered
 from pinfold.packs.values.objects import record_of, shown
@@ -84,7 +85,7 @@ def truth(execution: Execution, value: Any) -> bool:
         return bool(value)
     if issubclass(type(value), Internal):
         return value.truth()  # type: ignore[no-any-return]
-    return len(value) > 0 if is_mapping(value) else bool(record_of(execution, value) or refuse(value))
+    return len(value) > 0 if is_mapping(value) else bool(record_of(execution, value) or is_zone(value) or refuse(value))
 
 
 _TRUTH = Inline("b is True or (bool(b) if type(b) in listed else truth(a, b))", listed=READY | {int}, truth=truth)

@@ -148,8 +148,10 @@ def _parse(text: str) -> Decimal:
         raise LimitExceeded(f"a Decimal may not pass the limit of {MOST_DIGITS:,} digits")
     try:
         return Decimal(text, CONTEXT)
-    except decimal.InvalidOperation:
-        raise decimal.InvalidOperation(f"{text[:50]!r} is not a decimal number") from None
+    except decimal.InvalidOperation as python:
+        error = decimal.InvalidOperation(f"{text[:50]!r} is not a decimal number")
+        vars(error)["python"] = python.with_traceback(None)  # What `except` sees: see `exceptions.py`.
+        raise error from None
 
 
 def _round(value: Decimal, places: int) -> Decimal:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import decimal
 import re
 from collections.abc import Callable, Iterator
+from datetime import time
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.decimals import CONTEXT
-from pinfold.packs.values.internals import TABLES
+from pinfold.packs.values.internals import TABLES, Internal
 from pinfold.packs.values.objects import Snapshot, fields_in
 from pinfold.packs.values.shortcuts import pay_when_repeated
 from pinfold.packs.values.text import width
@@ -87,7 +88,7 @@ def formatted(execution: Execution, value: Any, specification: str) -> str:
     if not specification:
         return as_text(str, execution, value)
     value, size = (value, len(value) * width(value)) if type(value) is str else cleaned(execution, value)
-    if type(value) in DATES:
+    if type(value) in DATES or type(value) is time:
         size += len(specification) * 1024  # CPython gives `strftime` up to 256 characters for each.
     else:
         size += _widths(execution, specification) * 2 * width(specification) + _FLOAT_DIGITS
@@ -114,6 +115,8 @@ def is_modest(specification: object) -> bool:
 
 def _interpolate(execution: Execution, template: str, operands: Any) -> Any:
     """The operator `%` on a string."""
+    if issubclass(type(operands), Internal) and issubclass(operands.python_class or object, tuple):
+        operands = tuple(operands.items(execution))
     operands, size = cleaned(execution, operands)
     each: Any = operands if type(operands) is tuple else [operands]
     if type(operands) is dict:

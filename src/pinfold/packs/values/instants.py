@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -13,6 +14,17 @@ from pinfold.support.locks import importing
 
 EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
+
+
+NAMED_ZONE = type("ZoneInfo", (tzinfo,), {"__module__": "zoneinfo"})
+"""What stands for the class `ZoneInfo`, whose module is slow to import."""
+
+
+def is_zone(value: Any) -> bool:
+    """Whether it is a `timezone` or a `ZoneInfo` with a key, whose methods are quick and none of the host's."""
+    if type(value) is timezone:
+        return True
+    return type(value) is getattr(sys.modules.get("zoneinfo"), "ZoneInfo", None) and type(value.key) is str
 
 
 def elapsed(time: datetime) -> timedelta:
@@ -77,6 +89,14 @@ def instant(universal: datetime, zone: tzinfo | None, nanosecond: int = 0) -> da
     made = Instant(*day, *clock, zone, fold=local.fold)
     if nanosecond:
         made.nanosecond = nanosecond
+    return made
+
+
+def replaced(moment: Any, **parts: Any) -> Any:
+    """The method `replace`. An instant keeps its nanoseconds, as in pandas."""
+    made = moment.replace(**parts)
+    if type(moment) is Instant and moment.nanosecond:
+        made.nanosecond = moment.nanosecond
     return made
 
 

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from pinfold.errors import GIVE_UP
+from pinfold.errors import GIVE_UP, LimitExceeded
 from pinfold.packs.bools import BOOL, OR
 from pinfold.packs.builtins import TIME_PARTS, UNCHANGED
 from pinfold.packs.control import UNWRAP, WRAP, guard
@@ -15,12 +15,14 @@ from pinfold.packs.floats import F64
 from pinfold.packs.numbers.common import choose
 from pinfold.packs.numbers.comparisons import ON_WORDS
 from pinfold.packs.numbers.integers import DIVIDE, FLOOR_DIVIDE, MODULO
+from pinfold.packs.values.instants import replaced
 from pinfold.packs.values.types import DATE, DATETIME, OBJECT, STR, TIME_RANGES, TIMEDELTA, value_callable
 from pinfold.packs.words import W64, W, checked
-from pinfold.semantics import Descriptor, Inline, Operand, Term, Type
+from pinfold.semantics import Descriptor, Operand, Term, Type
 
 _DAY = 86_400_000_000
 _SPAN = TIMEDELTA
+_MOST_ISO_TEXT = 100
 
 
 def _outside(value: Any, low: int, high: int) -> Term:
@@ -153,16 +155,28 @@ for _name, _size in {
 }.items():
     _timed(f"@{_name}", [DATETIME], W64, f"a.{_name}", partial(_clock, *_size))
 _timed(".date", [DATETIME], DATE, "a.date()", _days)
+_timed("@tzinfo", [DATETIME], OBJECT, "a.tzinfo")
+_timed("@fold", [DATETIME], W64, "a.fold")
+
+
+def from_iso(parse: Callable[[str], Any], text: str) -> Any:
+    """The method `fromisoformat`. Only the digits of a fraction can make a valid text long."""
+    parsed = parse(text[:_MOST_ISO_TEXT])
+    if len(text) > _MOST_ISO_TEXT:
+        raise LimitExceeded(f"a time may not pass the limit of {_MOST_ISO_TEXT} characters")
+    return parsed
+
 
 _timed("date", [W64] * 3, DATE, date)
 for _count in range(3, 8):
     _timed("datetime", [W64] * _count, DATETIME, datetime)
 for _cls, _type in ((date, DATE), (datetime, DATETIME)):
-    _timed(f"{_cls.__name__}.fromisoformat", [STR], _type, Inline("parse(a[:100])", parse=_cls.fromisoformat))
+    _timed(f"{_cls.__name__}.fromisoformat", [STR], _type, partial(from_iso, _cls.fromisoformat))
 
 
 def _replace(moment: Any, *parts: int) -> Any:
-    return moment.replace(**{name: part for name, part in zip(TIME_PARTS, parts, strict=False) if part != UNCHANGED})
+    pairs = zip(TIME_PARTS, parts, strict=False)
+    return replaced(moment, **{name: part for name, part in pairs if part != UNCHANGED})
 
 
 for _type, _most in ((DATE, 3), (DATETIME, 7)):

@@ -6,7 +6,7 @@ import numbers
 import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -51,7 +51,7 @@ LIST, DICT = Type("list", _MUTABLE), Type("dict", _MUTABLE)
 TUPLE, SET = Type("tuple", _MUTABLE, _exactly(tuple)), Type("set", _MUTABLE, _exactly(frozenset))
 
 DATES = frozenset({date, datetime, Instant})
-ATOMS = frozenset({type(None), bool, int, float, str, Decimal, timedelta, Duration, *DATES})
+ATOMS = frozenset({type(None), bool, int, float, str, Decimal, time, timedelta, Duration, *DATES})
 OBJECT = Type("object", _MUTABLE | TypeTrait.NULLABLE, lambda value: type(value) in ATOMS)
 """Any of the others, or a number, or None: which, only the value says."""
 

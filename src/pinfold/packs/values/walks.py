@@ -21,6 +21,7 @@ from typing import Any, NamedTuple, NoReturn
 from pinfold.errors import LimitExceeded, uncatchable
 from pinfold.execution import Execution, Provider
 from pinfold.packs.values.decimals import SMALL_BYTES, money
+from pinfold.packs.values.instants import is_zone
 from pinfold.packs.values.internals import SET_VIEWS, TABLES, VIEWS, DefaultDict, Internal, Lazy, kind_of
 from pinfold.packs.values.iterators import CHUNK, ITEM_BYTES, chunks, iterate
 from pinfold.packs.values.objects import Declared, Snapshot, record_of
@@ -146,6 +147,9 @@ def cleaned(execution: Execution, value: Any, depth: int = 0) -> tuple[Any, int]
     if issubclass(cls, Internal):
         return value, value.prepare(partial(cleaned, execution, depth=deeper(depth)))
     if cls not in CONTAINERS:
+        if is_zone(value):
+            execution.afford(_STEP)
+            return value, _ATOM_WEIGHT
         record = record_of(execution, value) or refuse(value)
         fields, weight = cleaned(execution, record.read(value), deeper(depth))
         return Snapshot(value, record, fields), weight + len(record.name) * 4
@@ -338,7 +342,7 @@ def equal(execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
         return _equal_tables(execution, left, right, deeper(depth))
     if cls is not other:
         return False
-    if cls is range or cls in VIEWS:
+    if cls is range or cls in VIEWS or (cls not in _SEQUENCES and is_zone(left)):
         return left == right  # type: ignore[no-any-return]
     if cls not in (list, tuple, deque):
         refuse(left)
