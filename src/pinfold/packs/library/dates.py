@@ -157,10 +157,11 @@ def _replace_in_time(
     return _with_parts(execution, clock, parts | {"tzinfo": tzinfo, "fold": fold})
 
 
-def _zoned(moment: Any, method: str) -> Any:
+def _zoned(moment: datetime, method: str) -> datetime:
     if moment.tzinfo is None:
         _refuse_local(f"{method}() of a time with no zone", ".replace(tzinfo=timezone.utc), or another zone, before it")
-    return with_listed_zone(moment)
+    with_listed_zone(moment)
+    return moment
 
 
 @general(".astimezone", "dates", DATETIME, on=DATETIMES)

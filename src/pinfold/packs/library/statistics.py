@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import decimal
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from functools import cache, partial
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pinfold.execution import Execution
 from pinfold.packs.builtins import Trait
@@ -26,6 +26,8 @@ from pinfold.packs.values.types import LIST, OBJECT, admit
 from pinfold.packs.values.walks import are_atoms, classes_in, key_chunks, refuse
 from pinfold.semantics import Type
 from pinfold.support.locks import importing
+
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 _NUMBERS = frozenset({bool, int, float, Decimal})
 _SHORT_BYTES, _SHORT_DIGITS = Decimal(0).__sizeof__(), 76
@@ -61,7 +63,7 @@ def _run(name: str, *operands: Any, **named: Any) -> Any:
         raise StatisticsError(*error.args) from None
 
 
-def _declared(name: str, gives: Type = OBJECT, traits: Trait = Trait.DRAINS) -> Any:
+def _declared(name: str, gives: Type = OBJECT, traits: Trait = Trait.DRAINS) -> Callable[[_F], _F]:
     return general(f"statistics.{name}", gives=gives, traits=traits)
 
 
@@ -176,9 +178,12 @@ def _in_floats(name: str, nanoseconds: int, execution: Execution, *iterables: An
 
 @_declared("fmean", F64)
 def _float_mean(execution: Execution, data: Any, weights: Any = None) -> Any:
-    if weights is None:
-        return _in_floats("fmean", 150, execution, data)
-    return _in_floats("fmean", 300, execution, data, weights)
+    if weights is not None:
+        return _in_floats("fmean", 300, execution, data, weights)
+    items = as_iterable(execution, data)
+    execution.afford(2000 + len(items) * 150)
+    is_quick = classes_in(items) <= {int, float}  # CPython's sum takes less time than a look at each item would.
+    return _run("fmean", items) if is_quick else _in_floats("fmean", 150, execution, items)
 
 
 _declared("geometric_mean", F64)(lambda execution, data: _in_floats("geometric_mean", 400, execution, data))
