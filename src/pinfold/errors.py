@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from pinfold.diagnostics import Diagnostic, Span, located
@@ -98,7 +98,10 @@ class Trap(Error):
     def __str__(self) -> str:
         kind = f"{self.python_class.__name__}: " if self.python_class else ""
         where = "" if self.row is None else f" (row {self.row})"
-        callers = "".join(f"\n  called from {span}: {span.text.partition(chr(10))[0]:.80}" for span in self.calls)
+        callers = "".join(
+            f"\n  called from {span}: {span.text.partition(chr(10))[0]:.80}" + ", repeatedly" * (len(list(run)) > 1)
+            for span, run in groupby(self.calls)
+        )
         return located(f"{kind}{self.message}{where}", self.span) + callers
 
 

@@ -16,8 +16,8 @@ _T = TypeVar("_T")
 PORTION = 10_000
 """Steps between two looks at the clock, where Python runs the code."""
 
-BYTES_PER_STEP = 8
-"""What a step may allocate without asking, in code whose memory is counted by what is live."""
+_STRAY_BYTES = 10_000
+"""What a portion of steps is taken to allocate without asking, in code whose memory is counted by what is live."""
 
 _MOST_NESTING, _MOST_NESTING_ON_MAIN = 450, 2400
 """Units of up to 300 bytes of the C stack, which a built-in takes while it runs code that it was given.
@@ -134,7 +134,7 @@ class Execution:
         self.reserve = fuel - self.portion
         self.look_at_clock()
         if self.census:
-            self.memory -= PORTION * BYTES_PER_STEP
+            self.memory -= _STRAY_BYTES
             if self.memory < 0:
                 self._make_room(0)
 

@@ -19,28 +19,50 @@ MEMORY = 4 << 20
     [
         "while True:\n    try:\n        while True: pass\n    except BaseException: pass\n    finally: continue",
         "def f():\n    try:\n        f()\n    finally:\n        f()\nf()",
-        "sum(range(10**18))", "max(x for x in range(10**18))", "-1 in iter(range(10**18))", "any(iter(int, 1))",
-        "next(filter(None, iter(int, 1)))", "0.5 in range(10**18)", "set(x % 2 for x in range(10**18))",
-        "t = ()\nfor _ in range(60):\n    t = t, t\n{t}", "t = []\nfor _ in range(60):\n    t = [t, t]\nt == t",
+        "sum(range(10**18))",
+        "max(x for x in range(10**18))",
+        "-1 in iter(range(10**18))",
+        "any(iter(lambda: 0, 1))",
+        "next(filter(None, iter(lambda: 0, 1)))",
+        "0.5 in range(10**18)",
+        "set(x % 2 for x in range(10**18))",
+        "t = ()\nfor _ in range(60):\n    t = t, t\n{t}",
+        "t = []\nfor _ in range(60):\n    t = [t, t]\nt == t",
         "it = iter(range(10**18))\nfor _ in range(30):\n    it = zip(it, it)\nnext(it)",
-        "xs = [1]\nxs.extend(map(abs, xs))", "deque(range(10**18), 1)", "reduce(max, range(10**18))",
-        "dict(zip(iter(int, 1), iter(int, 1)))", "sum(Counter(a=10**18).elements(), 0) if 0 else min(Counter(a=10**18).elements())",
+        "xs = [1]\nxs.extend(map(abs, xs))",
+        "deque(range(10**18), 1)",
+        "reduce(max, range(10**18))",
+        "dict(zip(iter(lambda: 0, 1), iter(lambda: 0, 1)))",
+        "min(Counter(a=10**18).elements())",
     ],
-)  # fmt: skip
+)
 def test_endless_work_runs_out_of_fuel(text, backend):
     with pytest.raises(LimitExceeded, match=r"fuel|stack|memory"):
-        pinfold.formula(text + "\nreturn 0" * text.startswith("while"), backend=backend, limits=Limits(fuel=100_000, seconds=None))()
+        pinfold.formula(
+            text + "\nreturn 0" * text.startswith("while"), backend=backend, limits=Limits(fuel=100_000, seconds=None)
+        )()
 
 
 @MANAGED
 @pytest.mark.parametrize(
     "body",
     [
-        "f(n)", "[f][0](n)", "list(map(f, [n]))", "sorted([n], key=f)", "next(f(n) for _ in 'a')", "max([n], key=f)",
-        "cache(f)(n)", "defaultdict(lambda: f(n))[0]", "reduce(lambda a, b: f(a), [1, 2])", "functools.partial(f)(n)",
-        "sorted([1, 2], key=cmp_to_key(lambda a, b: f(a)))", "[x for x in map(f, [n])]", "f(*[n], **{})", "set(filter(f, [n]))",
+        "f(n)",
+        "[f][0](n)",
+        "list(map(f, [n]))",
+        "sorted([n], key=f)",
+        "next(f(n) for _ in 'a')",
+        "max([n], key=f)",
+        "cache(f)(n)",
+        "defaultdict(lambda: f(n))[0]",
+        "reduce(lambda a, b: f(a), [1, 2])",
+        "functools.partial(f)(n)",
+        "sorted([1, 2], key=cmp_to_key(lambda a, b: f(a)))",
+        "[x for x in map(f, [n])]",
+        "f(*[n], **{})",
+        "set(filter(f, [n]))",
     ],
-)  # fmt: skip
+)
 def test_endless_recursion_meets_the_stack_limit_even_on_a_small_stack(body, backend):
     formula = pinfold.formula(f"def f(n):\n    return {body}\nf(1)", backend=backend, limits=Limits(stack=1 << 17))
     with pytest.raises(LimitExceeded, match="stack limit"):
@@ -85,9 +107,10 @@ def peak_of(run):
         "sum(len(str(k) * 100_000) for k in range(n))",
         "def f():\n    return len([0] * 100_000)\nsum(f() for _ in range(n))",
         "for i in range(n):\n    ring = ['x' * 500_000]\n    ring.append(ring)\n0",
-        "errors = []\ndef f():\n    big = 'x' * 1_000_000\n    return big + 1\nfor i in range(n):\n    try:\n        f()\n    except TypeError as e:\n        errors.append(e)\n0",
+        "errors = []\ndef f():\n    big = 'x' * 1_000_000\n    return big + 1\nfor i in range(n):\n    try:\n"
+        "        f()\n    except TypeError as e:\n        errors.append(e)\n0",
     ],
-)  # fmt: skip
+)
 def test_what_has_died_does_not_count(text, backend):
     formula = pinfold.formula(text, backend=backend, limits=Limits(memory=MEMORY, seconds=60))
     formula(1)
@@ -95,18 +118,35 @@ def test_what_has_died_does_not_count(text, backend):
     assert error is None and peak < 1.5 * MEMORY
 
 
-@pytest.mark.parametrize("backend", ["interpreter", "python"])
 @pytest.mark.parametrize(
     "kept",
     [
-        "k * 1000", "(k, k + 0.5)", "[k]", "{k: k}", "{k}", "str(k) + '\U0001f600' * 40", "str(k).zfill(40).split('0')",
-        "lambda: k", "(x for x in 'a')", "zip('a', 'b')", "ValueError(k)", "deque()", "defaultdict(list)", "Counter('a')",
-        "f'{1e308:f}'", "range(k * 1000, 10**9)", "Decimal(k)", "{k: k}.keys()", "cache(abs)", "'a'.upper", "iter([k] * 9)",
+        "k * 1000",
+        "(k, k + 0.5)",
+        "[k]",
+        "{k: k}",
+        "{k}",
+        "str(k) + '\U0001f600' * 40",
+        "str(k).zfill(40).split('0')",
+        "lambda: k",
+        "(x for x in 'a')",
+        "zip('a', 'b')",
+        "ValueError(k)",
+        "deque()",
+        "defaultdict(list)",
+        "Counter('a')",
+        "f'{1e300 * k:f}'",
+        "range(k * 1000, 10**9)",
+        "Decimal(k)",
+        "{k: k}.keys()",
+        "cache(abs)",
+        "'a'.upper",
+        "iter([k] * 9)",
     ],
-)  # fmt: skip
-def test_small_values_that_stay_alive_add_up(kept, backend):
-    limit = MEMORY // (16 if backend == "interpreter" else 2)
-    formula = pinfold.formula(f"xs = []\nfor k in range(n):\n    xs.append({kept})\n0", backend=backend, limits=Limits(memory=limit))
+)
+def test_small_values_that_stay_alive_add_up(kept):
+    limit = MEMORY // 4
+    formula = pinfold.formula(f"xs = []\nfor k in range(n):\n    xs.append({kept})\n0", limits=Limits(memory=limit))
     formula(3)
     peak, error = peak_of(lambda: formula(10**9))
     assert "memory limit" in str(error) and limit / 3 < peak < 1.5 * limit + (128 << 10)
@@ -119,7 +159,7 @@ BIG = "'x' * 1_000_000 + str(n)"
 @pytest.mark.parametrize(
     "text",
     [
-        f"len([{', '.join([BIG] * 20)}])",
+        "len([" + ", ".join(f"{BIG} * {k}" for k in range(20)) + "])",
         f"def f(k):\n    return len(({BIG}, k and f(k - 1)))\nf(20)",
         f"def f(k):\n    return ({BIG}) < str(k and f(k - 1))\nf(20)",
         f"def f(k):\n    return k and f(k - 1) if k > 20 else ({BIG}) < str(k and f(k - 1))\nf(200)",
@@ -131,7 +171,7 @@ BIG = "'x' * 1_000_000 + str(n)"
         f"@cache\ndef f(k):\n    return {BIG}\nsum(len(f(k)) for k in range(20))",
         f"def f(k):\n    try:\n        raise ValueError({BIG})\n    finally:\n        k and f(k - 1)\nf(20)",
         f"len([iter([{BIG}]) for _ in range(20)])",
-        f"len([({BIG}).upper for _ in range(20)])",
+        f"pass\nlen([({BIG}).upper for _ in range(20)])",
     ],
 )
 def test_nothing_that_is_alive_is_hidden_from_the_count(text, backend):

@@ -49,7 +49,11 @@ def helpers(request):
 def test_defaults_and_keywords(helpers):
     assert (helpers.pct(50), helpers["pct"](5, 50, up=True), helpers.pct(percent=1, amount=200.0)) == (5.0, 3, 2.0)
     assert str(inspect.signature(helpers.pct)) == "(amount, percent=10, *, up=False)"
-    assert (helpers.pct.__doc__, list(helpers)[:2], helpers["explain"]()) == ("A share of an amount.", ["pct", "count"], "mine")
+    assert (helpers.pct.__doc__, list(helpers)[:2], helpers["explain"]()) == (
+        "A share of an amount.",
+        ["pct", "count"],
+        "mine",
+    )
     with pytest.raises(pinfold.InputError, match="missing a required argument: 'amount'"):
         helpers.pct()
     with pytest.raises(pinfold.InputError, match="64 bits"):
@@ -71,18 +75,23 @@ def test_a_trap_lists_the_calls_that_led_to_it(helpers):
 
 def test_a_function_serves_in_a_formula(helpers):
     functions = {"pct": helpers.pct, "outer": helpers.outer}
-    assert pinfold.formula("pct(price, 10) + pct(amount=1, up=True) + sum(map(pct, [10]))", functions=functions)(50) == 7.0
+    assert (
+        pinfold.formula("pct(price, 10) + pct(amount=1, up=True) + sum(map(pct, [10]))", functions=functions)(50) == 7.0
+    )
     with pytest.raises(ZeroDivisionError) as caught:
         pinfold.formula("1 + outer([n])", functions=functions)(0)
     assert [str(each) for each in caught.value.calls] == ["helpers.py:18:13", "<formula>:1:5"]
-    assert pinfold.formula("try:\n    outer([0])\nexcept ZeroDivisionError:\n    return 'caught'", functions=functions)() == "caught"
+    assert (
+        pinfold.formula("try:\n    outer([0])\nexcept ZeroDivisionError:\n    return 'caught'", functions=functions)()
+        == "caught"
+    )
 
 
 def test_a_function_runs_under_its_callers_limits(helpers):
     def spinning(text, **limits):
         return pinfold.formula(text, functions={"spin": helpers.spin}, limits=pinfold.Limits(**limits))
 
-    with pytest.raises(pinfold.LimitExceeded, match="time limit of 0.05"):
+    with pytest.raises(pinfold.LimitExceeded, match=r"time limit of 0\.05"):
         spinning("spin(10**12)", seconds=0.05)()
     assert spinning("spin(100)", fuel=20_000)() is None
     with pytest.raises(pinfold.LimitExceeded, match="fuel limit of 20,000"):
@@ -140,7 +149,7 @@ def test_stop_iteration_does_not_end_the_hosts_own_loop():
         ("def f(x): return x.encode()", "x.encode", "method `encode`"),
         ("def f(count): return cuont", "cuont", "did you mean `count`"),
         ("def f(x): x.y = 1", "x.y", "cannot be assigned"),
-        ("def f(x): return len(x, 1)", "len(x, 1)", "takes 1 argument"),
+        ("def f(x): return abs(x, 1)", "abs(x, 1)", "takes 1 argument"),
         ("def f(x): return zip(x, strct=1)", "zip(x, strct=1)", "strct"),
         ("break", "break", "outside a loop"),
         ("return 1", "return 1", "outside a function"),
@@ -157,9 +166,23 @@ def test_what_is_unlisted_is_refused_by_name_before_anything_runs(text, marked, 
 
 @pytest.mark.parametrize(
     "expression",
-    ["2 ** 64", "[2 ** 62][0] * 4", "(-8) ** 0.5", "'{0.real}'.format(1)", "repr(lambda: 0)", "[1.5][0].hex", "sum([2 ** 62] * 4)",
-     "'ab' is 'a' + str('b')", "opaque + 1", "opaque()", "list(opaque)", "str(opaque)", "opaque == 1 or opaque < 1", "big[0]"],
-)  # fmt: skip
+    [
+        "2 ** 64",
+        "[2 ** 62][0] * 4",
+        "(-8) ** 0.5",
+        "'{0.real}'.format(1)",
+        "repr(lambda: 0)",
+        "[1.5][0].hex",
+        "sum([2 ** 62] * 4)",
+        "'ab' is 'a' + str('b')",
+        "opaque + 1",
+        "[opaque][0]()",
+        "list(opaque)",
+        "str(opaque)",
+        "opaque == 1 or opaque < 1",
+        "big[0]",
+    ],
+)
 def test_except_does_not_catch_a_refusal(expression):
     text = f"try:\n    return {expression}\nexcept BaseException:\n    return 'caught'\nfinally:\n    return 'finally'"
     with pytest.raises(pinfold.Trap):
@@ -187,7 +210,9 @@ def test_a_dialect_bans_a_built_in_however_it_is_named(dialect, text):
     assert {each.code.partition(".")[0] for each in problems} == {"dialect"}
 
 
-@pytest.mark.parametrize(("dialect", "text"), [("forbid float", "type(0.5)('1')"), ("forbid upper", "f = 'a'.upper\nf()")])
+@pytest.mark.parametrize(
+    ("dialect", "text"), [("forbid float", "type(0.5)('1')"), ("forbid upper", "f = 'a'.upper\nf()")]
+)
 def test_a_dialect_bans_one_that_only_running_reaches(dialect, text):
     with pytest.raises(pinfold.Trap, match="forbidden"):
         pinfold.formula(text, dialect=pinfold.Dialect.parse(dialect))()

@@ -62,9 +62,14 @@ def test_wrong_fields_and_results_are_refused_through_variables():
 
 
 def test_literals_are_money_through_variables_and_functions():
-    text = "def fee(n):\n    return 4.9 if n < 3 else 0\nshipping = fee(len(order.lines))\nif order.lines[0].price:\n    pass\nshipping"
+    text = (
+        "def fee(n):\n    return 4.9 if n < 3 else 0\nshipping = fee(len(order.lines))\n"
+        "if order.lines[0].price:\n    pass\nshipping"
+    )
     assert repr(pinfold.formula(text, {"order": Order})(ORDER)) == "Decimal('4.9')"
-    assert repr(pinfold.formula("x = price\nfor _ in range(9):\n    x *= 1.1\nx")(Decimal(1))) == "Decimal('2.357947691')"
+    assert (
+        repr(pinfold.formula("x = price\nfor _ in range(9):\n    x *= 1.1\nx")(Decimal(1))) == "Decimal('2.357947691')"
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,7 +126,10 @@ def test_a_long_text_is_parsed_in_pieces():
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_numbers_and_loops_run_on_every_back_end(backend):
-    text = "def step(k):\n    return k // 2 if k % 2 == 0 else 3 * k + 1\ncount = 0\nwhile n != 1:\n    n = step(n)\n    count += 1\ncount"
+    text = (
+        "def step(k):\n    return k // 2 if k % 2 == 0 else 3 * k + 1\ncount = 0\nwhile n != 1:\n"
+        "    n = step(n)\n    count += 1\ncount"
+    )
     formula = pinfold.formula(text, backend=backend)
     assert formula(27) == 111
     assert formula.columns({"n": np.array([1, 6, 27])}).tolist() == [0, 8, 111]
@@ -131,8 +139,10 @@ def test_columns_rules_and_pickles():
     text = "words = s.split()\nif not words:\n    return None\nwords.sort()\nwords[0]"
     formula = pickle.loads(pickle.dumps(pinfold.formula(text)))
     result = formula.columns(pa.table({"s": ["b a", ""]}))
-    assert (result.to_pylist(), result.type) == (["a", None], pa.string())
-    rules = pinfold.rules({"twice": "def f(x):\n    return 2 * x\nf(first)", "first": text, "bad": "raise ValueError(s)\n1"})
+    assert (result.to_pylist(), result.type) == (["a", None], pa.large_string())
+    rules = pinfold.rules(
+        {"twice": "def f(x):\n    return 2 * x\nf(first)", "first": text, "bad": "raise ValueError(s)\n1"}
+    )
     assert rules.row({"s": "y x"}, on_error="null") == {"twice": "xx", "first": "x", "bad": None}
 
 
@@ -148,12 +158,24 @@ def test_the_hosts_containers_never_change_and_their_aliases_are_kept(backend):
 @pytest.mark.parametrize(
     "text",
     [
-        "xs.pop()", "ys = xs\nys += [2]\n0", "def f(a):\n    a[0] = 9\nf(xs)", "del xs[0]\n0", "[xs][0].clear()",
-        "add = xs.append\nadd(1)", "list(map(list.clear, [xs]))", "box = [xs]\nbox[0] *= 2\n0", "for each in [xs]:\n    each.reverse()\n0",
-        "ys = []\nif xs:\n    ys = xs\nys.sort()", "(xs or []).sort()", "ys = {'k': xs}.copy()\nys['k'].sort()", "given().sort()",
-        "ys = []\ndef f():\n    global ys\n    ys = xs\nf()\nys.sort()", "(lambda f: f().sort())(given)", "(ys := xs).sort()",
+        "xs.pop()",
+        "ys = xs\nys += [2]\n0",
+        "def f(a):\n    a[0] = 9\nf(xs)",
+        "del xs[0]\n0",
+        "[xs][0].clear()",
+        "add = xs.append\nadd(1)",
+        "list(map(list.clear, [xs]))",
+        "box = [xs]\nbox[0] *= 2\n0",
+        "for each in [xs]:\n    each.reverse()\n0",
+        "ys = []\nif xs:\n    ys = xs\nys.sort()",
+        "(xs or []).sort()",
+        "ys = {'k': xs}.copy()\nys['k'].sort()",
+        "given().sort()",
+        "ys = []\ndef f():\n    global ys\n    ys = xs\nf()\nys.sort()",
+        "list(map(lambda f: f().sort(), [lambda: given()]))",
+        "(ys := xs).sort()",
     ],
-)  # fmt: skip
+)
 def test_no_way_of_mutating_reaches_the_host(text):
     xs = [2, 1]
     pinfold.formula(text, functions={"given": lambda: xs}).row({"xs": xs})
@@ -203,5 +225,8 @@ def test_nulls_propagate_through_statements_and_the_library():
 
 @pytest.mark.parametrize("ssa", ["off", "require"])
 def test_the_passes_do_not_merge_reads_across_a_change(ssa):
-    text = "ys = xs + [1]\nzs = xs + [1]\nbefore = len(ys), ys[0]\nfor k in range(3):\n    ys.insert(0, len(ys))\n(before, len(ys), ys[0], zs)"
+    text = (
+        "ys = xs + [1]\nzs = xs + [1]\nbefore = len(ys), ys[0]\nfor k in range(3):\n    ys.insert(0, len(ys))\n"
+        "(before, len(ys), ys[0], zs)"
+    )
     assert pinfold.formula(text, {"xs": list}, backend="python", ssa=ssa)([7]) == ((2, 7), 5, 4, [7, 1])

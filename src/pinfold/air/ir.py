@@ -57,9 +57,9 @@ class Call:
     span: Span | None = None
 
     @property
-    def extra_steps(self) -> int:
-        """The fuel that it takes beyond one step, for a callable that allows the attribute `steps`."""
-        return self.attributes.get("steps", 0) if "steps" in self.callee.allowed else 0
+    def allocates(self) -> int:
+        """The bytes that a back end takes from the memory limit for it, if its callable allows that attribute."""
+        return self.attributes.get("allocates", 0) if "allocates" in self.callee.allowed else 0
 
 
 @dataclass(slots=True, eq=False)

@@ -13,7 +13,7 @@ from pinfold.support.pacing import paced
 
 
 def deaths(blocks: Sequence[Block]) -> dict[Instruction, list[Local]]:
-    """For some steps that leave the stack empty, the managed locals that nothing reads after them.
+    """For the steps that leave the stack empty, the managed locals that nothing reads after them.
 
     Only steps outside loops count. There a local is dead once it has no use further on in the order of the blocks.
     """
@@ -44,6 +44,6 @@ def deaths(blocks: Sequence[Block]) -> dict[Instruction, list[Local]]:
                 height += bool(step.result) - step.count
             else:
                 height += 1 if isinstance(step, Load | Push) else -1
-            if waiting and not height and not depth and counts[step] == 1:  # One instruction may stand in two places.
+            if not height and not depth and counts[step] == 1:  # One instruction may stand in two places.
                 found[step], waiting = waiting, []
     return found

@@ -193,7 +193,7 @@ class Interpreter:
         stack = frames[-1].stack
         operands = [stack.pop() for _ in range(call.count)][::-1]
         target = self.planner.plan(call.callee)
-        execution.charge(call.extra_steps)
+        execution.memory -= call.allocates
         if isinstance(target, Primitive | Managed):
             provided = [execution.provide(provider) for provider in call.callee.providers]
             result = target[0](*provided, *operands, **call.attributes)
@@ -217,7 +217,7 @@ def _unwind(frames: list[_Frame], error: Exception, execution: Execution) -> boo
     catcher = -1
     if is_catchable(error):
         catcher = next((index for index in reversed(range(len(frames) - 1)) if frames[index].is_catching), -1)
-    innermost: Span | None = frames[-1].instruction.span or frames[-1].routine.function.span
+    innermost: Span | None = frames[-1].instruction.span
     callers = (frames[index].instruction.span for index in reversed(range(catcher + 1, len(frames) - 1)))
     note_places(error, chain([innermost], callers))
     if catcher < 0:

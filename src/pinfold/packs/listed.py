@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from datetime import timezone
 from functools import partial
 from typing import Any, NoReturn
 
@@ -14,6 +15,7 @@ from pinfold.packs.generals import library
 from pinfold.packs.usual import unary_function
 from pinfold.packs.values.functions import spread
 from pinfold.packs.values.host_values import exported
+from pinfold.packs.values.instants import NAMED_ZONE, is_zone
 from pinfold.packs.values.internals import DefaultDict, Failure, Function, Internal, Listed, name_of_class
 from pinfold.packs.values.ownership import own
 from pinfold.packs.values.types import ATOMS, OBJECT, READY, admit
@@ -79,9 +81,9 @@ class Builtins(dict[str, Listed]):
 
 
 _CLASSES = {cls: cls for cls in READY - {Failure, Listed}} | {
-    cls: STANDARD.class_of(STANDARD.classes[cls]) for cls in ATOMS
+    cls: STANDARD.class_of(STANDARD.classes[cls]) for cls in ATOMS & STANDARD.classes.keys()
 }
-_CLASSES[DefaultDict] = defaultdict
+_CLASSES |= {DefaultDict: defaultdict, int: int}
 
 
 def python_class(value: Any) -> type:
@@ -93,7 +95,9 @@ def python_class(value: Any) -> type:
         return value.cls  # type: ignore[no-any-return]
     if cls is Listed and value.cls:
         return type
-    return cls.python_class or cls if issubclass(cls, Internal) else cls
+    if issubclass(cls, Internal):
+        return cls.python_class or cls
+    return NAMED_ZONE if cls is not timezone and is_zone(value) else cls
 
 
 def _row_of(cls: type) -> Builtin | None:

@@ -1,7 +1,7 @@
 """The usual cases of each operation, which bytecode tests for inline where the operation may run many times.
 
 A case is CPython's own operation, on operands for which that is little work. Any others go to the overloads, which
-define what it means. What a case allocates is paid for in `steps` of fuel.
+define what it means. What a case allocates is paid for by its call's attribute `allocates`.
 """
 
 from __future__ import annotations
@@ -18,18 +18,20 @@ from pinfold.packs.floats import F64
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.internals import TABLES
 from pinfold.packs.values.iterators import SIZED
-from pinfold.packs.values.types import ADMITTING, DICT, LIST, OBJECT, SET, STR, TUPLE, is_ready
+from pinfold.packs.values.types import ADMITTING, DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE, is_ready
 from pinfold.packs.values.walks import LONG_KEY, is_flat
 from pinfold.packs.words import W64, checked_text, overflow
 from pinfold.semantics import Inline, Type
 from pinfold.semantics.inline import OPERANDS
 
-_BRIEF = 48
+_BRIEF, _LINE = 48, 200
+APPENDED_BYTES = 16
 
 
 def _paid(execution: Execution, value: Any, size: int) -> Any:
     """A value of a few kilobytes at most, which is paid for once it is made."""
-    execution.memory -= size
+    execution.portion -= size >> 4
+    execution.memory -= size + 56
     if execution.memory < 0:
         execution.allocate(0)
     return value
@@ -57,6 +59,8 @@ def _either(*kinds: Kind) -> Kind:
 ANY: Kind = defaultdict(str)
 INT, FLOAT, TEXT, ITEMS = _exactly(W64, "int"), _exactly(F64, "float"), _exactly(STR, "str"), _exactly(LIST, "list")
 BRIEF = _exactly(STR, "str", f"len({{0}}) < {_BRIEF}")
+WORD = _exactly(STR, "str", "len({0}) < 16")
+LINE = _exactly(STR, "str", f"len({{0}}) < {_LINE}")
 SHORT = _exactly(STR, "str", f"len({{0}}) < {LONG_KEY}")
 NUMBER: Kind = {W64: "", F64: "", BOOL: "", OBJECT: "type({0}) in numbers"}
 KEY = _either(SHORT, INT, _exactly(TUPLE, "tuple", "is_flat({0})"))
@@ -72,90 +76,107 @@ class Case(NamedTuple):
 
     kinds: tuple[Kind, ...]
     expression: str
-    steps: int = 0
+    allocates: int = 0
     condition: str = ""
     gives_item: bool = False
+    keeps: bool = False
+    """Whether it puts its last operand in a container."""
     may_miss: bool = False
     """It takes a key that is not found by its hash to be absent, which is not so of an enum's members."""
 
 
+def _method(name: str, *kinds: Kind, size: str = "", **fields: Any) -> None:
+    """Add a case of a method. `size` is an expression for the bytes of its result `u`, if that is to be paid for."""
+    expression = f"{{0}}.{name}({', '.join(f'{{{index}}}' for index in range(1, len(kinds)))})"
+    _CASES[f".{name}"].append(Case(kinds, _paying(expression, size) if size else expression, **fields))
+
+
+def _paying(expression: str, size: str = "len(u) * 8") -> str:
+    return f"paid(a, u := {expression}, {size})"
+
+
 _CASES = defaultdict[str, list[Case]](list)
+
+# Numbers
 for _operator in "+-*":
     _both = f"{{0}} {_operator} {{1}}"
     _CASES[_operator] += [
         Case((INT, INT), checked_text(_both)), Case((FLOAT, NUMBER), _both), Case((INT, FLOAT), _both)
     ]  # fmt: skip
-_CASES["+"].append(Case((TEXT, TEXT), "{0} + {1}", 20, f"len({{0}}) + len({{1}}) < {_BRIEF}"))
 _CASES["/"].append(Case((NUMBER, NUMBER), "{0} / {1}"))
 _CASES["//"].append(Case((INT, INT), checked_text("{0} // {1}")))
 for _operator in ("%", "&", "|", "^", ">>"):
     _CASES[_operator].append(Case((INT, INT), f"{{0}} {_operator} {{1}}"))
 for _operator in ("==", "!=", "<", "<=", ">", ">="):
-    _CASES[_operator] += [
-        Case(kinds, f"{{0}} {_operator} {{1}}") for kinds in ((INT, INT), (SHORT, TEXT), (NUMBER, NUMBER))
-    ]
+    for _kinds in ((INT, INT), (SHORT, TEXT), (NUMBER, NUMBER)):
+        _CASES[_operator].append(Case(_kinds, f"{{0}} {_operator} {{1}}"))
 for _spelling, _expression in {"-x": "-{0}", "abs": "abs({0})"}.items():
     _CASES[_spelling] += [Case((INT,), checked_text(_expression)), Case((FLOAT,), _expression)]
+_CASES["int"] += [Case((_either(BRIEF, FLOAT),), checked_text("int({0})")), Case((INT,), "{0}")]
+_CASES["float"].append(Case((_either(BRIEF, INT, FLOAT),), "float({0})"))
+
+# Text
+_CASES["+"].append(Case((TEXT, TEXT), "{0} + {1}", 96, f"len({{0}}) + len({{1}}) < {_BRIEF // 2}"))
+_CASES["+"].append(Case((SHORT, SHORT), _paying("{0} + {1}", "len(u) * 4")))
+_CASES["str"] += [Case((_either(INT, FLOAT),), "str({0})"), Case((TEXT,), "{0}")]
+_CASES["ord"].append(Case((TEXT,), "ord({0})"))
+_CASES["chr"].append(Case((INT,), "chr({0})"))
+_CASES["in"].append(Case((TEXT, LINE), "{0} in {1}"))
+for _name in ("lower", "upper", "strip", "lstrip", "rstrip", "title", "capitalize"):
+    _method(_name, WORD, allocates=64)
+    _method(_name, SHORT, size="len(u) * 4")
+for _name in ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix"):
+    _method(_name, WORD, BRIEF, allocates=64)
+    _method(_name, LINE, BRIEF, size="len(u) * 4")
+for _name in ("isalnum", "isalpha", "isdigit", "islower", "isspace", "isupper"):
+    _method(_name, LINE)
+for _name in ("startswith", "endswith"):
+    _method(_name, TEXT, SHORT)
+for _name in ("find", "index", "count"):
+    _method(_name, LINE, BRIEF)
+_method("replace", LINE, BRIEF, BRIEF, size="len(u) * 4")
+_method("split", SHORT, size="len(u) * 80 + len(b) * 4")
+_method("split", SHORT, BRIEF, size="len(u) * 80 + len(b) * 4")
+
+# Containers
 _CONTAINER: Kind = {LIST: "", TUPLE: "", SET: "", DICT: "type({0}) in sized", OBJECT: "type({0}) in sized"}
 _CASES["len"].append(Case((_CONTAINER,), "len({0})"))
 _CASES["!bool"].append(Case((_CONTAINER | {OBJECT: "(type({0}) in ready or type({0}) is int)"},), "not not {0}"))
-_CASES["str"] += [Case((_either(INT, FLOAT),), "str({0})", 8), Case((TEXT,), "{0}")]
 _CASES["bool"] = _CASES["!bool"]
-_CASES["ord"].append(Case((TEXT,), "ord({0})"))
-_CASES["chr"].append(Case((INT,), "chr({0})", 8))
-_CASES["in"] += [
-    Case((KEY, dict.fromkeys([DICT, SET, OBJECT], "type({0}) in hashed")), "{0} in {1}", may_miss=True),
-    Case((TEXT, BRIEF), "{0} in {1}"),
-    Case((_either(INT, BRIEF), ITEMS), "{0} in {1}", 20, f"len({{1}}) < {_BRIEF} and a.is_plain"),
-]
+_CASES["+"].append(Case((ITEMS, ITEMS), _paying("{0} + {1}"), 0, f"len({{0}}) + len({{1}}) < {LONG_KEY}"))
+_CASES["in"][:0] = [Case((KEY, dict.fromkeys([DICT, SET, OBJECT], "type({0}) in hashed")), "{0} in {1}", may_miss=True)]
+_CASES["in"].append(Case((_either(INT, BRIEF), ITEMS), "{0} in {1}", 0, f"len({{1}}) < {_LINE} and a.is_plain"))
 _CASES["[]"] += [
     Case((SEQUENCE, INT), "{0}[{1}]", gives_item=True),
     Case((TABLE, KEY), "u", 0, "(u := {0}.get({1}, absent)) is not absent", gives_item=True),
 ]
-_CASES["[:]"].append(Case((SEQUENCE, BOUND, BOUND, BOUND), "{0}[{1}:{2}:{3}]", 40, f"len({{0}}) < {_BRIEF}"))
+_CASES["[:]"] += [
+    Case((SEQUENCE, BOUND, BOUND, BOUND), "{0}[{1}:{2}:{3}]", 96, "len({0}) < 16"),
+    Case((SEQUENCE, BOUND, BOUND, BOUND), _paying("{0}[{1}:{2}:{3}]"), 0, f"len({{0}}) < {LONG_KEY}"),
+]
 _CASES["[]="] += [
-    Case((ITEMS, INT, ANY), "setitem({0}, {1}, {2})", 2),
-    Case((TABLE, KEY, ANY), "setitem({0}, {1}, {2})", 12),
+    Case((ITEMS, INT, ANY), "setitem({0}, {1}, {2})", keeps=True),
+    Case((TABLE, KEY, ANY), "setitem({0}, {1}, {2})", 96, keeps=True),
 ]
-_CASES[".get"] += [
-    Case((TABLE, KEY), "{0}.get({1})", gives_item=True, may_miss=True),
-    Case((TABLE, KEY, ANY), "{0}.get({1}, {2})", gives_item=True, may_miss=True),
-]
-_CASES[".append"].append(Case((_either(ITEMS, QUEUE), ANY), "{0}.append({1})", 6))
-_CASES[".pop"].append(Case((ITEMS,), "{0}.pop()", gives_item=True))
-_CASES[".popleft"].append(Case((QUEUE,), "{0}.popleft()", gives_item=True))
-_CASES[".add"].append(Case((dict.fromkeys([SET, OBJECT], "type({0}) is set"), KEY), "{0}.add({1})", 14))
-for _name in ("lower", "upper", "strip"):
-    _CASES[f".{_name}"].append(Case((BRIEF,), f"{{0}}.{_name}()", 24))
-for _name in ("isalnum", "isalpha", "isdigit", "islower", "isspace", "isupper"):
-    _CASES[f".{_name}"].append(Case((BRIEF,), f"{{0}}.{_name}()"))
-for _name in ("startswith", "endswith"):
-    _CASES[f".{_name}"].append(Case((TEXT, SHORT), f"{{0}}.{_name}({{1}})"))
-_FEW = f"len({{0}}) < {LONG_KEY}"
-_TEXT, _PIECES, _SLOTS = (
-    f"paid(a, u := {{}}, {size})" for size in ("len(u) * 4", "len(u) * 80 + len(b) * 4", "len(u) * 8")
-)
-for _name in ("lower", "upper", "strip", "lstrip", "rstrip", "title", "capitalize"):
-    _CASES[f".{_name}"].append(Case((SHORT,), _TEXT.format(f"{{0}}.{_name}()"), 30))
-for _name in ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix"):
-    _CASES[f".{_name}"].append(Case((SHORT, BRIEF), _TEXT.format(f"{{0}}.{_name}({{1}})"), 30))
-for _name in ("find", "index", "count"):
-    _CASES[f".{_name}"].append(Case((SHORT, BRIEF), f"{{0}}.{_name}({{1}})", 20))
-_CASES[".replace"].append(Case((SHORT, BRIEF, BRIEF), _TEXT.format("{0}.replace({1}, {2})"), 30))
-_CASES[".split"] += [
-    Case((SHORT,), _PIECES.format("{0}.split()"), 30), Case((SHORT, BRIEF), _PIECES.format("{0}.split({1})"), 30)
-]  # fmt: skip
-_CASES["[:]"].append(Case((SEQUENCE, BOUND, BOUND, BOUND), _SLOTS.format("{0}[{1}:{2}:{3}]"), 20, _FEW))
-_CASES["+"].append(Case((ITEMS, ITEMS), _SLOTS.format("{0} + {1}"), 20, f"len({{0}}) + len({{1}}) < {LONG_KEY}"))
-_CASES["in"].append(Case((BRIEF, SHORT), "{0} in {1}", 20))
-_CASES["int"] += [Case((_either(BRIEF, FLOAT),), checked_text("int({0})"), 4), Case((INT,), "{0}")]
-_CASES["float"].append(Case((_either(BRIEF, INT, FLOAT),), "float({0})", 4))
-_CASES["range"] += [
-    Case((_SMALL,) * _count, f"range({', '.join(f'{{{index}}}' for index in range(_count))})", 12)
-    for _count in (1, 2, 3)
-]
+_method("get", TABLE, KEY, gives_item=True, may_miss=True)
+_method("get", TABLE, KEY, ANY, gives_item=True, may_miss=True)
+_method("append", _either(ITEMS, QUEUE), ANY, allocates=APPENDED_BYTES, keeps=True)
+_method("pop", ITEMS, gives_item=True)
+_method("popleft", QUEUE, gives_item=True)
+_method("add", dict.fromkeys([SET, OBJECT], "type({0}) is set"), KEY, allocates=96, keeps=True)
+for _count in (1, 2, 3):
+    _bounds = ", ".join(f"{{{index}}}" for index in range(_count))
+    _CASES["range"].append(Case((_SMALL,) * _count, f"range({_bounds})", 128))
 for _spelling, _operator in IN_PLACE.items():
     _CASES[_spelling] = [each for each in _CASES[_operator] if ITEMS not in each.kinds]
+
+
+def bytes_to_keep(type: Type) -> int:
+    """What a container pays for a value that it takes, since nothing is paid for making one so small."""
+    return _KEPT_BYTES.get(type, 56)
+
+
+_KEPT_BYTES = {NONE: 0, BOOL: 0, LIST: 0, DICT: 0, SET: 0, W64: 32, F64: 24, DECIMAL: 104}
 
 
 class Situation(NamedTuple):
@@ -182,6 +203,11 @@ def cases_for(situation: Situation) -> list[Case]:
         and all(kind is ANY or type in kind for kind, type in zip(case.kinds, types, strict=True))
         and not (case.may_miss and situation.holds_declared)
     ]
+
+
+def allocated_by(situation: Situation, last: Type) -> int:
+    """The most bytes that a call's cases take without asking. `last` is the type of its last operand."""
+    return max([each.allocates + each.keeps * bytes_to_keep(last) for each in cases_for(situation)], default=0)
 
 
 @lru_cache(maxsize=1024)

@@ -379,7 +379,7 @@ def _dynamic(id: str, evaluator: Any, effects: Effect, **more: Any) -> Descripto
 
 _EFFECTS = {TRAPS: "quiet", STATEFUL: "stateful", Effect.UNKNOWN | Effect.MUTATES: "effectful"}
 DYNAMIC = {
-    effects: _dynamic("dynamic", Tailored(_dispatch, _tailor), effects, allowed={"known": Situation, "steps": int})
+    effects: _dynamic("dynamic", Tailored(_dispatch, _tailor), effects, allowed={"known": Situation, "allocates": int})
     for effects in _EFFECTS
 }
 """A call whose overload is chosen while running. With `known`, bytecode tests for its usual cases inline."""

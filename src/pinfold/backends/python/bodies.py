@@ -66,6 +66,8 @@ class Body(ABC):
         self.span = function.span
         self.blocks = blocks
         self.is_deep = is_deep
+        self.holding: set[str] = set()
+        """The temporaries that have been given an object since they were last released."""
         self.deaths = deaths(blocks) if owner.counts_live_memory else {}
         self.names = {local: f"v{index}" for index, local in enumerate(function.parameters)}
         self.pending_bytes = 0
@@ -77,7 +79,7 @@ class Body(ABC):
         self.slots: list[Item] = []
         self.unclocked: dict[air.Block, int] = defaultdict(int)
         self.position = {block: index for index, block in enumerate(self.blocks)}
-        self.steps_before = [0, *accumulate(map(steps_of, self.blocks))]
+        self.steps_before = [0, *accumulate(len(block.steps) + 1 for block in self.blocks)]
 
     @abstractmethod
     def statements(self) -> list[ast.stmt]:
@@ -96,14 +98,16 @@ class Body(ABC):
         stores: list[air.Local] = []
         unclocked = self.unclocked[block] + 1
         self.owner.weight += len(block.steps) + len(block.successors) + 1
+        if self.owner.counts_live_memory and (
+            size := sum(each.allocates for each in block.steps if type(each) is air.Call)
+        ):
+            self.uses_execution = True
+            memory = ast.Attribute(self.execution, "memory", ast.Store(), **NOWHERE)
+            code.append(ast.AugAssign(memory, ast.Sub(), nodes.constant(size), **NOWHERE))
         for step in paced(block.steps):
             unclocked += 1
-            if (
-                type(step) is air.Store
-                and step.local not in stores
-                and len(stores) < _MOST_STORES
-                and step not in self.deaths
-            ):
+            releases = step in self.deaths and bool(self.deaths[step] or self.holding)
+            if type(step) is air.Store and step.local not in stores and len(stores) < _MOST_STORES and not releases:
                 stores.append(step.local)
                 continue
             if stores:
@@ -122,7 +126,7 @@ class Body(ABC):
                 stores.append(step.local)
             else:
                 self.perform(stack.pop(), stack, code)
-            if step in self.deaths:
+            if step in self.deaths and (releases or self.holding):
                 if stores:
                     self.store(stores, stack, code)
                     stores = []
@@ -135,7 +139,8 @@ class Body(ABC):
 
     def release(self, locals: list[air.Local], code: list[ast.stmt]) -> None:
         """Let go of dead locals, and of what the temporaries last held."""
-        names = [*map(self.name_of, locals), *(f"t{height}" for height in list(self.temporaries)[:_MOST_STORES])]
+        names = [*map(self.name_of, locals), *sorted(self.holding)]
+        self.holding.clear()
         self.owner.weight += len(names)
         code.append(
             ast.Assign([ast.Name(each, ast.Store(), **NOWHERE) for each in names], nodes.constant(None), **NOWHERE)
@@ -157,11 +162,12 @@ class Body(ABC):
         """
         start = next((index + 1 for index in reversed(range(len(stack))) if stack[index].settled), 0)
         settling = len(stack) - start > _MOST_NESTING
-        for index, (node, depth, _, size, _) in enumerate(paced(stack[start:]), start):
+        for index, (node, depth, _, size, is_object) in enumerate(paced(stack[start:]), start):
             if depth or (isinstance(node, ast.Name) and (settling or (overwritten and node.id in overwritten))):
                 self.temporaries[index] = max(self.temporaries[index], size, SLOT_BYTES)
                 self.owner.weight += 2
                 code.append(nodes.assign([f"t{index}"], node))
+                self.holding.update([f"t{index}"] if is_object and self.deaths else ())
                 stack[index] = Item(nodes.name(f"t{index}"))
         if settling:
             stack[start:] = [Item(item.node, settled=True) for item in stack[start:]]
@@ -309,10 +315,6 @@ class Body(ABC):
         return self.owner.charge(
             self.steps_before[self.position[source] + 1] - self.steps_before[self.position[header]], span
         )
-
-
-def steps_of(block: air.Block) -> int:
-    return 1 + len(block.steps) + sum(step.extra_steps for step in block.steps if type(step) is air.Call)
 
 
 def _as_statement(node: ast.expr) -> ast.stmt:

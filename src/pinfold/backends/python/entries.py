@@ -44,7 +44,7 @@ def _compile_entry(
         return [ast.Return(nodes.pack(results) if labels is None else ast.Dict(keys, results, **NOWHERE), **NOWHERE)]
 
     variables = [f"v{index}" for index in range(len(entry.parameters))]
-    if len(module.module.functions) == 1:
+    if len(module.module.functions) == 1 and not (module.counts_live_memory and module.callers):
         body, statements = build_body(module, module.module.functions[entry.function], finish, _ON_DEMAND)
         loops, uses_execution = body.loops, body.uses_execution
     else:

@@ -60,7 +60,7 @@ class PythonModule(Namespace):
 
         # Loads and stores are no part of a function's size, but a text may hold nothing else.
         steps = max(function.size(), len(function.code) // _MOVES_PER_STEP)
-        statements = self.charge(steps + sum(call.extra_steps for call in function.calls()), function.span)
+        statements = self.charge(steps, function.span)
         if frees or any(call.callee is RESERVE for call in function.calls()):
             statements += nodes.snippet(f"arena = x.provide({self.named(ARENA)}); mark = arena.mark()")
             leave = nodes.snippet(f"arena.release(mark, {frees})")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pinfold import air
 from pinfold.backends.python import nodes
-from pinfold.backends.python.bodies import Body, Item, steps_of
+from pinfold.backends.python.bodies import Body, Item
 from pinfold.backends.python.nodes import NOWHERE
 from pinfold.diagnostics import Span
 from pinfold.packs.values.iterators import IS_ITEM, NEXT
@@ -61,7 +61,7 @@ class Structured(Body):
     def charge(self, header: air.Block, source: air.Block, span: Span | None) -> list[ast.stmt]:
         """Short turns add up in `spent`, while that is one of the integers that CPython need not allocate."""
         last = self.position[source]
-        steps = sum(steps_of(each) for each in self.members[header] if self.position[each] <= last)
+        steps = sum(len(each.steps) + 1 for each in self.members[header] if self.position[each] <= last)
         if steps > _MOST_SPENT // 3:
             return self.owner.charge(steps, span)
         self.owner.weight += 8

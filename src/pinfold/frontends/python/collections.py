@@ -23,23 +23,25 @@ from pinfold.frontends.python.fragments import (
 )
 from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.scopes import Comprehension
+from pinfold.frontends.python.spellings import NOT_LITERAL
 from pinfold.frontends.python.walker import Effects, Steps, Walker
 from pinfold.packs.bools import BOOL
 from pinfold.packs.optionals import optional
+from pinfold.packs.usual import APPENDED_BYTES, bytes_to_keep
 from pinfold.packs.values.displays import ADD_ENTRIES, APPEND, CLOSE, FOLD, MOST_INLINE, NEW_LIST, NEW_TUPLE
 from pinfold.packs.values.iterators import EXTEND
 from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, TUPLE
 from pinfold.semantics import Type
 
 _BUILT: dict[type, Type] = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE}
-_STEPS_TO_APPEND = 6
 
 
 def build(operations: Operations, type: Type, items: Sequence[Fragment], span: Span) -> Fragment:
     """A container of the items. For a dict, keys and values alternate."""
     if type is TUPLE and all(OBJECT.holds(item.literal) for item in items):
         return constant(TUPLE, tuple(item.literal for item in items))
-    attributes = {"steps": 8 + 4 * len(items)} if operations.always_pays and len(items) <= MOST_INLINE else {}
+    size = 56 + sum(8 + bytes_to_keep(each.type) * (each.literal is NOT_LITERAL) for each in items[:MOST_INLINE])
+    attributes = {"allocates": size} if operations.always_pays and len(items) <= MOST_INLINE else {}
     made = call(NEW_TUPLE if type is TUPLE else NEW_LIST, boxed(items), span, attributes)
     return made if type in (TUPLE, LIST) else call(CLOSE[type], [made], span)
 
@@ -138,7 +140,8 @@ def comprehension(walker: Walker, node: Comprehension, fold: Any = None) -> Step
     def body() -> Effects:
         for element in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
             elements.append((yield element))
-            effect(code, APPEND, [items, converted(elements[-1], OBJECT)], span, {"steps": _STEPS_TO_APPEND})
+            size = APPENDED_BYTES + bytes_to_keep(elements[-1].type)
+            effect(code, APPEND, [items, converted(elements[-1], OBJECT)], span, {"allocates": size})
         if fold:
             effect(code, FOLD, [items], span, {"fold": fold})
 

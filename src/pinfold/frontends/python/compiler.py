@@ -288,7 +288,7 @@ def _handle_body(walker: Walker, function: ast.FunctionDef, node: ast.AST) -> An
 def _may_allocate(call: air.Call) -> bool:
     """Whether a call needs bytecode's memory. One that machine code can make only reads its operands."""
     is_native = any(isinstance(each, Expansion) for each in call.callee.targets)
-    return bool(call.callee.providers or call.extra_steps) and not is_native and call.callee.feature != "host"
+    return bool(call.callee.providers or call.allocates) and not is_native and call.callee.feature != "host"
 
 
 def _place_of(problem: Diagnostic) -> tuple[str, int]:

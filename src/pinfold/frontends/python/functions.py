@@ -53,7 +53,7 @@ from pinfold.semantics import Descriptor, Type
 
 _MOST_NESTED = 16
 """A function is emitted at its first call, which then knows its result, unless this many are already under way."""
-_STEPS_TO_CLOSE = 30
+_CLOSURE_BYTES = 160
 _STEP = Parameters("<genexpr>", (), 0, 0, 0, False, False)
 
 
@@ -172,7 +172,7 @@ def _place(walker: Walker, node: ast.Call) -> Span | None:
 
 def _closure(name: str, environment: Fragment, defaults: Sequence[Fragment], parameters: Parameters) -> Fragment:
     operands = [transfer(CODE_OF, name, [], OBJECT, None), environment, *defaults]
-    return call(CLOSURE, operands, None, {"parameters": parameters, "steps": _STEPS_TO_CLOSE})
+    return call(CLOSURE, operands, None, {"parameters": parameters, "allocates": _CLOSURE_BYTES})
 
 
 def as_value(walker: Walker, node: Function) -> Steps:

@@ -159,7 +159,8 @@ class Inference:
         """The type of a call on operands that have been visited. None stands for the constant."""
         types = [self.types[each] if each else of(NONE) for each in operands]
         result = results.overloaded(self.vocabulary, row.spelling, types)
-        if result is None and self.names.is_script and self.vocabulary.generals(row.spelling):
+        is_open = self.names.is_script or row.spelling[0] == "." or row.cls
+        if result is None and is_open and self.vocabulary.generals(row.spelling):
             return UNKNOWN
         if result is None:
             names = [describe(each.without_none() if each.present else each, self.vocabulary) for each in types]
@@ -238,7 +239,8 @@ class Inference:
         for key in list(row.parameters)[len(operands) :]:
             if named:
                 placed.append(named.pop(key, None))
-        if named or not (placed or row.feature == "host"):
+        is_beyond = row.form is Form.OVERLOADED and 0 < len(row.parameters) < len(placed)  # As a zone by position is.
+        if named or (is_beyond and row.feature != "host") or not (placed or row.feature == "host"):
             return UNKNOWN
         return _FORMS.get(row.form, Inference._overloaded)(self, node, row, placed)
 

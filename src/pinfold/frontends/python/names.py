@@ -171,7 +171,7 @@ class Names:
     def _member(self, holder: str, name: str, is_certain: bool, may_be_method: bool) -> str | None:
         if f"{holder}.{name}" in self.vocabulary.rows:
             return f"{holder}.{name}"
-        row = self.vocabulary.rows.get(holder)
+        row = self.row(holder) if hasattr(builtins, holder) else self.vocabulary.rows.get(holder)
         if not (is_certain or holder in PREFIXES or "." in holder or (row and row.cls)):
             return None
         holder = holder if holder in MODULES else self._canonical(holder)

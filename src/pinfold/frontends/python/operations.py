@@ -37,7 +37,7 @@ from pinfold.packs.floats import F64, FROM_SIGNED
 from pinfold.packs.numbers.integers import POWER, power_for
 from pinfold.packs.numbers.mixed import AS, IS, NUMBERS, USUALLY_INT, Mixed, members_of
 from pinfold.packs.optionals import NONE, PAYLOAD, Optional, payload_of
-from pinfold.packs.usual import Situation, cases_for
+from pinfold.packs.usual import Situation, allocated_by, cases_for
 from pinfold.packs.values.containers import AS_OPERAND, AS_SET, EQUALS_TEXT, VALUES_AS_OPERAND
 from pinfold.packs.values.decimals import BESIDE, MEETS_FLOAT
 from pinfold.packs.values.displays import WITHIN_DEPTH
@@ -302,7 +302,7 @@ class Operations:
         if self.always_pays and len(types) < len(OPERANDS) and spelling not in vocabulary.host_methods:
             situation = self._situation(spelling if self._has_usual_cases(spelling, types) else "", types)
             situation = situation._replace(is_settled=attributes["table"].only is not None)
-            attributes |= {"known": situation, "steps": max([each.steps for each in cases_for(situation)], default=0)}
+            attributes |= {"known": situation, "allocates": allocated_by(situation, types[-1] if types else NONE)}
         return call(DYNAMIC[effects], boxed(operands), span, attributes)
 
     def _described(

@@ -111,7 +111,7 @@ def _grow(walker: Walker, operation: ast.BinOp) -> Effects:
     walker.operations.require("strings", span)
     guesses.pin(web)
     piece, scope = converted((yield operation.right), OBJECT), web.variable.scope
-    attributes = {"index": guesses.slot(scope, web), "table": walker.operations.vocabulary.dispatcher("+"), "steps": 20}
+    attributes = {"index": guesses.slot(scope, web), "table": walker.operations.vocabulary.dispatcher("+")}
     effect(walker.frame.code, GROW, [variables.environment_of(walker, scope), piece], span, attributes)
 
 

@@ -93,7 +93,7 @@ def open_environment(walker: Walker, scope: Scope, code: air.Builder) -> air.Loc
     """Append the making of a scope's environment, if it has one."""
     if scope not in walker.guesses.holders:
         return None
-    attributes: dict[str, Any] = {"slots": (), "steps": 0}
+    attributes: dict[str, Any] = {"slots": (), "allocates": 0}
     walker.unsized.append((scope, attributes))
     made = call(NEW_ENVIRONMENT, [outer_environment(walker, scope)], None, attributes)
     walker.frame.environments[scope] = local = run(code, made).store(air.Local(ENVIRONMENT))
@@ -103,7 +103,7 @@ def open_environment(walker: Walker, scope: Scope, code: air.Builder) -> air.Loc
 def size_environments(walker: Walker) -> None:
     for scope, attributes in walker.unsized:
         count = len(walker.guesses.slots[scope])
-        attributes.update(slots=(UNBOUND,) * count, steps=8 + count)
+        attributes.update(slots=(UNBOUND,) * count, allocates=64 + 48 * count)
 
 
 def environment_of(walker: Walker, scope: Scope) -> Fragment:

@@ -2,6 +2,8 @@
 
 from pinfold.packs.library import (  # noqa: F401
     classes,
+    dates,
+    decimals,
     functional,
     iteration,
     json_text,
@@ -10,5 +12,8 @@ from pinfold.packs.library import (  # noqa: F401
     regex,
     sequences,
     sets,
+    statistics,
     strings,
+    strptime,
+    zones,
 )

@@ -16,7 +16,7 @@ from pinfold.packs.values.containers import among, occurrences, position, slice_
 from pinfold.packs.values.internals import SET_VIEWS, VIEWS, kind_of
 from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, checked_range, chunks, extend, index_of
 from pinfold.packs.values.reductions import in_order
-from pinfold.packs.values.types import LIST, TUPLE, admit
+from pinfold.packs.values.types import LIST, TUPLE, admit, wrong_type
 from pinfold.packs.values.walks import ORDERINGS, ordered
 from pinfold.packs.words import W64
 
@@ -32,7 +32,7 @@ def _moving(execution: Execution, items: Any, size: int = 0) -> None:
 
 def _index(items: Any, index: Any) -> int:
     if type(index) not in (int, bool):
-        raise TypeError(f"{kind_of(items)} indices must be integers or slices, not {kind_of(index)}")
+        raise wrong_type(index, f"{kind_of(items)} indices must be integers or slices, not {kind_of(index)}")
     return index  # type: ignore[no-any-return]
 
 

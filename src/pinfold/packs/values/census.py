@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections import deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain, compress, islice, repeat
 from operator import is_, sub, truediv
 from time import monotonic_ns
@@ -20,13 +20,17 @@ from typing import Any
 from pinfold.execution import RESULTS, Execution, Traced
 from pinfold.packs.values.internals import TABLES, VIEWS, DefaultDict
 from pinfold.packs.values.types import ATOMS, PAYING, objects_to, plumbing
+from pinfold.packs.values.walks import classes_in
 from pinfold.semantics import Effect
 
-_CHUNK = 4096
+_CHUNK, _STRIDE = 512, 16
+_NUMBERS = frozenset({bool, int, float, type(None)})
 _SMALL_BYTES = 1024
 _COLLECTIONS = frozenset({list, tuple, set, frozenset, deque})
 _WRAPPERS = frozenset({*VIEWS, partial, CellType, MethodType, GeneratorType})
 _HEADER_BYTES = 16
+_UNTOLD_BYTES: dict[type, int] = {range: 112, Counter: 320, OrderedDict: 48}
+"""What an instance takes beyond its `__sizeof__`, where that is more than the collector's header."""
 _NANOSECONDS_PER_BLOCK = 60
 """What a full collection of cycles takes, for each object of the process."""
 _OUR_MODULES = ("pinfold.packs.", "pinfold.backends.")
@@ -35,11 +39,13 @@ _OUR_MODULES = ("pinfold.packs.", "pinfold.backends.")
 class Heap:
     """The `Census` of one call. `copies` are its own copies of the host's containers, by the `id` of each original."""
 
-    __slots__ = ("copies", "free", "inputs")
+    __slots__ = ("copies", "free", "inputs", "survivors")
 
     def __init__(self, inputs: Sequence[Any], free: int) -> None:
         self.inputs = inputs
         self.free = free
+        self.survivors = 0
+        """The bytes that were live at each count since the last full collection of cycles."""
         self.copies: dict[int, tuple[Any, Any]] = {}
 
     def reclaim(self, execution: Execution, size: int) -> None:
@@ -53,7 +59,7 @@ class Heap:
             seen: set[int] = set()
             _measure(execution, hosts, seen, remembers_all=True)
             live = _measure(execution, roots, seen)
-        _collect_cycles(execution)
+        self.survivors = _collect_cycles(execution, self.survivors) + live
         self.free = free = execution.room - live
         # Near the limit, a little is lent, so that the next count does not follow at once.
         execution.memory = max(free, size + execution.room // 8) if free >= size else free
@@ -86,8 +92,28 @@ def _own_references() -> int:
     return _references(list(holder))[0] - 1
 
 
+def _holders(chunk: list[Any]) -> list[int]:
+    return list(map(sub, _references(chunk), repeat(_own_references())))
+
+
 def _sizes(cls: Any, values: list[Any]) -> list[int]:
     return list(map(cls.__sizeof__, values))
+
+
+def _shares(sizes: Iterable[int], references: Iterable[int]) -> int:
+    """The bytes of some small values, each divided among all that hold it."""
+    return int(sum(map(truediv, sizes, map(max, references, repeat(1)))))
+
+
+def _unseen(values: list[Any], references: Iterable[int], seen: set[int]) -> list[Any]:
+    """The values that are met for the first time. One that has a single holder cannot be met again."""
+    found = []
+    for value, count in zip(values, references, strict=False):
+        if id(value) not in seen:
+            found.append(value)
+            if count > 1:
+                seen.add(id(value))
+    return found
 
 
 def _measure(execution: Execution, roots: list[Any], seen: set[int], remembers_all: bool = False) -> int:
@@ -98,32 +124,34 @@ def _measure(execution: Execution, roots: list[Any], seen: set[int], remembers_a
         if len(chunk) < _CHUNK:
             pending.pop()
         execution.look_at_clock()
-        holders = list(map(sub, _references(chunk), repeat(_own_references())))
-        classes = list(map(type, chunk))
-        for cls in set(classes):
-            if cls not in ATOMS and not _is_followed(cls):
-                continue
-            chosen = list(map(is_, classes, repeat(cls)))
-            values, counts = list(compress(chunk, chosen)), list(compress(holders, chosen))
+        found = classes_in(chunk)
+        if len(chunk) == _CHUNK and found <= _NUMBERS:  # They are all of about one size, so a sample tells enough.
+            chunk = chunk[monotonic_ns() % _STRIDE :: _STRIDE]
+            total += _shares(repeat(32), _holders(chunk)) * _CHUNK // len(chunk)
+            continue
+        holders = _holders(chunk)
+        for cls in filter(_is_counted, found):
+            values, counts = chunk, holders
+            if len(found) > 1:
+                chosen = list(map(is_, map(type, chunk), repeat(cls)))
+                values, counts = list(compress(chunk, chosen)), list(compress(holders, chosen))
             if cls in ATOMS and max(sizes := _sizes(cls, values)) < _SMALL_BYTES:
-                total += int(sum(map(truediv, sizes, map(max, counts, repeat(1))))) + len(values)
+                total += _shares(sizes, counts) + 4 * len(values)
                 continue
             if remembers_all or max(counts) > 1 or not seen.isdisjoint(map(id, values)):
-                values = [each for key, each in {id(each): each for each in values}.items() if key not in seen]
-                seen.update(map(id, values))
-            total += sum(_sizes(cls, values)) + _HEADER_BYTES * len(values)
-            if cls not in ATOMS:
+                values = _unseen(values, repeat(2) if remembers_all else counts, seen)
+            total += sum(_sizes(cls, values)) + _UNTOLD_BYTES.get(cls, _HEADER_BYTES) * len(values)
+            if cls not in ATOMS and cls is not range:
                 pending.append(iter(_held_by(cls, values)))
-            del values
     return total
 
 
-@cache
-def _is_followed(cls: type) -> bool:
-    is_iterator = cls.__module__ in ("builtins", "itertools", "collections", "_collections") and hasattr(
-        cls, "__next__"
-    )
-    return is_iterator or cls in {*_COLLECTIONS, *TABLES, *_WRAPPERS, FunctionType} or issubclass(cls, Traced)
+@lru_cache(maxsize=256)
+def _is_counted(cls: type) -> bool:
+    if cls in {*ATOMS, *_COLLECTIONS, *TABLES, *_WRAPPERS, FunctionType, range}:
+        return True
+    is_standard = cls.__module__ in ("builtins", "itertools", "collections", "_collections")
+    return (is_standard and hasattr(cls, "__next__")) or issubclass(cls, Traced | Exception)
 
 
 def _held_by(cls: type, values: list[Any]) -> Iterable[Any]:
@@ -136,7 +164,7 @@ def _held_by(cls: type, values: list[Any]) -> Iterable[Any]:
         )
     if cls is FunctionType:
         return [(each.__closure__, each.__defaults__, each.__kwdefaults__) for each in values]
-    return gc.get_referents(*values)
+    return chain.from_iterable(map(gc.get_referents, values))
 
 
 _last_collection = [0, 0]
@@ -151,27 +179,31 @@ def _peak_kilobytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (10 if sys.platform == "darwin" else 0)
 
 
-def _collect_cycles(execution: Execution) -> None:
-    """Free the dead values that hold one another, which the count has just given back.
+def _collect_cycles(execution: Execution, survivors: int) -> int:
+    """Free the dead values that hold one another, which the count has just given back. Gives the new `survivors`.
 
-    A full collection takes as long as the host's heap is large. So it runs only if the process has grown, or if it
-    would take a small share of the time.
+    Those that were once live need a full collection, which takes as long as the host's heap is large. So that runs only
+    if there may be many, if the process has grown, or if it would take a small share of the time.
     """
     gc.collect(1)
     ended, peak = _last_collection
     needed, now = sys.getallocatedblocks() * _NANOSECONDS_PER_BLOCK, monotonic_ns()
-    has_grown = peak and (_peak_kilobytes() - peak) << 10 > execution.room // 2
-    if has_grown or (now - ended > 10 * needed and now + 4 * needed < execution.deadline):
-        if now + needed < execution.deadline:
-            gc.collect()
-        _last_collection[:] = monotonic_ns(), _peak_kilobytes()
-    elif not peak:
-        _last_collection[1] = _peak_kilobytes()
+    grown = (_peak_kilobytes() - peak) << 10 if peak else 0
+    is_due = max(survivors, grown) > execution.room // 4 or now - ended > 20 * needed
+    if not (is_due and now + 2 * needed < execution.deadline):
+        _last_collection[1] = peak or _peak_kilobytes()
+        return survivors
+    gc.collect()
+    _last_collection[:] = monotonic_ns(), _peak_kilobytes()
+    return 0
 
 
 def _begin(execution: Execution, *inputs: Any, is_plain: bool) -> None:
-    previous = execution.census
-    execution.census = Heap(inputs, previous.free if previous else execution.room)
+    heap = execution.census
+    if isinstance(heap, Heap):  # The next row of a batch.
+        heap.inputs, heap.copies = inputs, {}
+    else:
+        execution.census = Heap(inputs, execution.room)
     execution.is_plain = is_plain
 
 

@@ -14,6 +14,7 @@ from pinfold.packs.values.internals import kind_of
 from pinfold.packs.values.iterators import CHUNK, ITEM_BYTES
 from pinfold.packs.values.shortcuts import ALWAYS_PAYING
 from pinfold.packs.values.types import (
+    ALLOCATING,
     DICT,
     LIST,
     OBJECT,
@@ -31,11 +32,10 @@ from pinfold.semantics.inline import OPERANDS, Tailored
 
 MOST_INLINE = len(OPERANDS) - 1
 _WRITES = Effect.WRITES_STATE | TRAPS
-_STEPS: dict[str, Any] = {"allowed": {"steps": int}}
 
 
-def _build(cls: type, execution: Execution, *items: Any, steps: int = 0) -> Any:
-    execution.afford(len(items) * 20, 64 + len(items) * ITEM_BYTES)
+def _build(cls: type, execution: Execution, *items: Any, allocates: int = 0) -> Any:
+    execution.afford(len(items) * 20, 0 if allocates else 64 + len(items) * ITEM_BYTES)
     return cls(items)
 
 
@@ -45,18 +45,18 @@ def _spelled_out(brackets: str, count: int) -> Inline:
 
 
 def _display(type: Type, cls: Any, brackets: str, effects: Effect) -> Descriptor:
-    """A call that pays in `steps` is a display of CPython's own."""
+    """A call that says what it `allocates` is a display of CPython's own."""
 
     def tailor(count: int, attributes: Mapping[str, Any]) -> Inline | None:
-        return _spelled_out(brackets, count) if attributes.get("steps") and count <= MOST_INLINE else None
+        return _spelled_out(brackets, count) if attributes.get("allocates") and count <= MOST_INLINE else None
 
     evaluator = Tailored(partial(_build, cls), tailor)
-    return plumbing(cls.__name__, None, None, evaluator, effects, hook=objects_to(type), **PAYING, **_STEPS)
+    return plumbing(cls.__name__, None, None, evaluator, effects, hook=objects_to(type), **PAYING, **ALLOCATING)
 
 
 NEW_LIST = _display(LIST, list, "[]", Effect.ALLOCATES | TRAPS)
 NEW_TUPLE = _display(TUPLE, tuple, "()", TRAPS)
-APPEND = plumbing("append", [LIST, OBJECT], None, "a.append(b)", _WRITES, **_STEPS)
+APPEND = plumbing("append", [LIST, OBJECT], None, "a.append(b)", _WRITES, **ALLOCATING)
 
 
 def _fold(execution: Execution, items: list[Any], fold: Any) -> None:

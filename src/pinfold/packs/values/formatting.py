@@ -5,14 +5,16 @@ from __future__ import annotations
 import decimal
 import re
 from collections.abc import Callable, Iterator
+from datetime import time
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from pinfold.errors import uncatchable
 from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.declare import TRAPS, builtin
 from pinfold.packs.values.decimals import CONTEXT
-from pinfold.packs.values.internals import TABLES
+from pinfold.packs.values.internals import TABLES, Internal
 from pinfold.packs.values.objects import Snapshot, fields_in
 from pinfold.packs.values.shortcuts import pay_when_repeated
 from pinfold.packs.values.text import width
@@ -35,6 +37,7 @@ from pinfold.semantics import Inline
 _NUMBER = re.compile(r"\d+")
 _LARGE = re.compile(r"\d{3}")
 _CHARACTER = re.compile(r"[%)\d.*#+ hlL-]c")
+_SECONDS = re.compile(r"%[-_0^#]?\d{0,9}[EO]?s")
 _FLOAT_DIGITS = 450
 """In the longest float, with separators."""
 
@@ -87,7 +90,9 @@ def formatted(execution: Execution, value: Any, specification: str) -> str:
     if not specification:
         return as_text(str, execution, value)
     value, size = (value, len(value) * width(value)) if type(value) is str else cleaned(execution, value)
-    if type(value) in DATES:
+    if type(value) in DATES or type(value) is time:
+        if "s" in specification and _SECONDS.search(specification.replace("%%", "")):
+            raise uncatchable(ValueError("the format %s depends on the machine's time zone; write timestamp()"))
         size += len(specification) * 1024  # CPython gives `strftime` up to 256 characters for each.
     else:
         size += _widths(execution, specification) * 2 * width(specification) + _FLOAT_DIGITS
@@ -114,6 +119,8 @@ def is_modest(specification: object) -> bool:
 
 def _interpolate(execution: Execution, template: str, operands: Any) -> Any:
     """The operator `%` on a string."""
+    if issubclass(type(operands), Internal) and issubclass(operands.python_class or object, tuple):
+        operands = tuple(operands.items(execution))
     operands, size = cleaned(execution, operands)
     each: Any = operands if type(operands) is tuple else [operands]
     if type(operands) is dict:

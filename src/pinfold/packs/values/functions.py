@@ -17,7 +17,7 @@ from pinfold.execution import EXECUTION, Execution
 from pinfold.packs.control import check_call, signature_of, transfer
 from pinfold.packs.declare import TRAPS, fail
 from pinfold.packs.values.internals import Arguments, Function, kind_of
-from pinfold.packs.values.types import OBJECT, PACK, STATEFUL, TUPLE, gives, plumbing
+from pinfold.packs.values.types import ALLOCATING, OBJECT, PACK, STATEFUL, TUPLE, gives, plumbing
 from pinfold.semantics import Effect, Inline, Refusal, Signature, Site, Type, TypeTrait
 
 ENVIRONMENT = Type("environment", TypeTrait.MANAGED | TypeTrait.MUTABLE)
@@ -86,7 +86,7 @@ def _bind(execution: Execution, function: Function, arguments: Any) -> Any:
 
 
 def _closure(
-    code: Any, environment: Any, defaults: Any, keyword_defaults: Any, parameters: Parameters, steps: int
+    code: Any, environment: Any, defaults: Any, keyword_defaults: Any, parameters: Parameters, allocates: int
 ) -> Any:
     return Function(parameters.function, code, environment, (parameters, defaults, keyword_defaults))
 
@@ -118,7 +118,6 @@ APPLY = transfer(PACK, "py.apply", is_native=False, signature=AS_VALUE)
 CALL_CATCHING = transfer(PACK, "py.call_catching", hook=_check_catching, **_NAMED)
 """A call that gives the function's result, or else the exception that ended it, if that is one that code may catch."""
 
-_STEPS: dict[str, Any] = {"allowed": {"steps": int}}
 CLOSURE = plumbing(
     "closure",
     [OBJECT, OBJECT, TUPLE, OBJECT],
@@ -126,7 +125,7 @@ CLOSURE = plumbing(
     _closure,
     STATEFUL,
     required={"parameters": Parameters},
-    **_STEPS,
+    **ALLOCATING,
 )
 AS_FUNCTION = plumbing(
     "as_function", [OBJECT], OBJECT, Inline("a if type(a) is own else check(a)", own=Function, check=as_function), TRAPS
@@ -139,7 +138,7 @@ BIND = plumbing(
 """The value of each parameter. `count` arguments need no binding; it is negative if all do."""
 ENVIRONMENT_OF = plumbing("environment_of", [OBJECT], ENVIRONMENT, "a.environment", Effect.READS_STATE)
 NEW_ENVIRONMENT = plumbing(
-    "environment", [OBJECT], ENVIRONMENT, "[a, *slots]", STATEFUL, required={"slots": tuple}, **_STEPS
+    "environment", [OBJECT], ENVIRONMENT, "[a, *slots]", STATEFUL, required={"slots": tuple}, **ALLOCATING
 )
 
 _SLOT: dict[str, Any] = {"index": int}
@@ -157,7 +156,7 @@ UNBIND = plumbing(
 )
 
 
-def _grow(execution: Execution, environment: list[Any], piece: Any, index: int, table: Any, steps: int = 0) -> None:
+def _grow(execution: Execution, environment: list[Any], piece: Any, index: int, table: Any) -> None:
     """Add to a string in a slot. If nothing else holds it, CPython resizes it in place, so only the piece counts."""
     text = environment[index]
     is_in_place = type(piece) is str and (piece.isascii() or not text.isascii()) and sys.getrefcount(text) <= 3
@@ -174,10 +173,10 @@ def _grow(execution: Execution, environment: list[Any], piece: Any, index: int, 
 
 
 _LONG_TEXT = 50_000
-_IS_BRIEF = "type(c) is str and len(c) + len(b[index]) < 48"
+_IS_BRIEF = "type(c) is str and len(c) + len(b[index]) < 24"
 _GROW = f"setitem(b, index, b[index] + c) if {_IS_BRIEF} else grow(a, b, c, index, table)"
 GROW = plumbing(
     "grow", [ENVIRONMENT, OBJECT], None, Inline(_GROW, grow=_grow), STATEFUL, required={"table": object, **_SLOT},
-    providers=(EXECUTION,), **_STEPS,
+    providers=(EXECUTION,),
 )  # fmt: skip
 """The statement `s += piece` in a loop, which would otherwise take quadratic time. `table` is that of `+`."""

@@ -129,7 +129,8 @@ def _restored(execution: Execution, done: dict[int, Any], copies: bool, value: A
         raise too_deep(MOST_BUILT_DEPTH)
     done[id(value)] = value, value
     if cls not in CONTAINERS and cls is not Lazy:
-        return value.exported(execution)
+        done[id(value)] = value, value.exported(execution)
+        return done[id(value)][1]
     parts = extend(execution, extend(execution, [], value), value.values() if cls in TABLES else ())
     execution.afford(800 + len(parts) * 50, 256)
     is_changed = copies or cls is DefaultDict or cls is Lazy or cls in VIEWS

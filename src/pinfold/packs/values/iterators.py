@@ -31,6 +31,7 @@ from pinfold.packs.values.types import (
     Done,
     as_table,
     plumbing,
+    wrong_type,
 )
 from pinfold.packs.words import W64, W, overflow
 from pinfold.semantics import Effect, Inline
@@ -44,7 +45,7 @@ ITEM_BYTES = 128
 """An item's place in a container, and a small value of its own."""
 STEPS_TO_CALL = 4
 _MOST_DEPTH = 64
-_MOST_STEPS = 16
+_MOST_STEPS = 6
 """An iterator whose step is more work pays for itself."""
 
 
@@ -55,7 +56,7 @@ def _container(execution: Execution, value: Any) -> Any:
         return value
     if record_of(execution, value) and isinstance(value, tuple):
         return tuple(tuple.__iter__(value))
-    raise TypeError(f"'{kind_of(value)}' object is not iterable")
+    raise wrong_type(value, f"'{kind_of(value)}' object is not iterable")
 
 
 def as_lazy(execution: Execution, value: Any) -> Lazy:
@@ -66,12 +67,12 @@ def as_lazy(execution: Execution, value: Any) -> Lazy:
     return Lazy(value.items(execution) if issubclass(type(value), Internal) else iter(value))
 
 
-def metered(execution: Execution, items: Iterable[Any], steps: int = 2) -> Iterator[Any]:
-    """The items, each of which costs that many steps. No Python frame runs but for a batch of them."""
+def metered(execution: Execution, items: Iterable[Any], steps: int = 2, size: int = 0) -> Iterator[Any]:
+    """The items, each of which costs that many steps and bytes. No Python frame runs but for a batch of them."""
     batch = max(_SMALL_CHUNK // steps, 1)
 
     def ticks() -> Iterator[bool]:
-        execution.charge(batch * steps)
+        execution.afford(batch * steps << 5, batch * size)
         return repeat(True, batch)
 
     return compress(items, chain.from_iterable(iter(ticks, None)))
@@ -89,7 +90,7 @@ def stage(
         steps += each.steps
         calls_back |= each.calls_back
     if steps > _MOST_STEPS:
-        inner, steps = metered(execution, inner, steps), 1
+        inner, steps = metered(execution, inner, steps, 32 * steps), 1
     return Lazy(inner, depth, steps, calls_back)
 
 
@@ -208,7 +209,7 @@ def _unpack(execution: Execution, value: Any, count: int) -> tuple[Any, ...]:
         try:
             source = as_lazy(execution, value)
         except TypeError:
-            raise TypeError(f"cannot unpack non-iterable {kind_of(value)} object") from None
+            raise wrong_type(value, f"cannot unpack non-iterable {kind_of(value)} object") from None
         value = []
         stepping(execution, source, value.extend, islice(source.inner, count + 1))
     if len(value) < count:
@@ -243,7 +244,7 @@ def _generator(execution: Execution, step: Function) -> Lazy:
 def index_of(value: Any) -> int:
     """An operand that must be an integer. CPython would ask any other object for its `__index__`."""
     if type(value) not in (int, bool):
-        raise TypeError(f"'{kind_of(value)}' object cannot be interpreted as an integer")
+        raise wrong_type(value, f"'{kind_of(value)}' object cannot be interpreted as an integer")
     return int(value)
 
 

@@ -6,7 +6,7 @@ import numbers
 import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -51,7 +51,7 @@ LIST, DICT = Type("list", _MUTABLE), Type("dict", _MUTABLE)
 TUPLE, SET = Type("tuple", _MUTABLE, _exactly(tuple)), Type("set", _MUTABLE, _exactly(frozenset))
 
 DATES = frozenset({date, datetime, Instant})
-ATOMS = frozenset({type(None), bool, int, float, str, Decimal, timedelta, Duration, *DATES})
+ATOMS = frozenset({type(None), bool, int, float, str, Decimal, time, timedelta, Duration, *DATES})
 OBJECT = Type("object", _MUTABLE | TypeTrait.NULLABLE, lambda value: type(value) in ATOMS)
 """Any of the others, or a number, or None: which, only the value says."""
 
@@ -95,6 +95,11 @@ def admit(value: Any, execution: Execution | None = None) -> Any:
     if type(value) is int and not W64.low <= value <= W64.high:
         raise uncatchable(OverflowError(OVERFLOW.message))
     return value
+
+
+def wrong_type(value: Any, message: str) -> TypeError:
+    """The error for an operand of the wrong class. CPython might take an object of the host's, so that is a refusal."""
+    return TypeError(message) if type(value) in READY or type(value) is int else uncatchable(TypeError(message))
 
 
 def is_mapping(value: Any) -> bool:
@@ -166,6 +171,7 @@ def value_callable(
 
 
 STATEFUL = Effect.WRITES_STATE | Effect.MUTATES | TRAPS
+ALLOCATING: dict[str, Any] = {"allowed": {"allocates": int}}
 PAYING: dict[str, Any] = {"providers": (EXECUTION,)}
 
 
