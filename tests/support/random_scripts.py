@@ -38,7 +38,8 @@ EXPRESSIONS = {
     "S": """(S + S)[:9]; S.upper(); S[I:]; S[::-1]; str(N); f"{a}{b:>3}"; S * (I % 3); S.replace("a", "b")
         (S or S); "-".join(str(x) for x in L)[:9]; repr(A)[:9]; (S if B else S); S.strip("a"); S[I]; "%s" % N
         type(A).__name__""",
-    "L": """[N, N]; []; (L + L)[:6]; L[I:]; L[::-1]; sorted(L); [x + N for x in L if B]; list(range(I)); [N] * I
+    "L": """sorted(D.values(), reverse=True); [min(iter(L), default=N)]; [sum(reversed(L), start=N)]
+        [N, N]; []; (L + L)[:6]; L[I:]; L[::-1]; sorted(L); [x + N for x in L if B]; list(range(I)); [N] * I
         [*L, N][:6]; list(map(lambda x: x * N, L)); list(filter(None, L)); [p * q for p, q in zip(L, L)]
         list(D.values()); (L if B else L); (L or L); [i + x for i, x in enumerate(L)]
         sorted(L, key=abs, reverse=B); L.copy(); list(x + y for x in L[:2] for y in L[:2] if x != y)

@@ -223,6 +223,8 @@ class Body(ABC):
                     ]
                 node = template.build(dict(zip(OPERANDS, operands, strict=False)) | attributes, line)
                 owner.weight += template.size
+                if self.deaths and call.result and TypeTrait.MUTABLE in call.result.traits:
+                    self.holding |= template.names & {"t"}
                 # A template may be just one operand. A later one may be a temporary, which is soon reused.
                 if isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and call.count == 1):
                     depth = 0

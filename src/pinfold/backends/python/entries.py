@@ -46,7 +46,7 @@ def _compile_entry(
     variables = [f"v{index}" for index in range(len(entry.parameters))]
     if len(module.module.functions) == 1 and not (module.counts_live_memory and module.callers):
         body, statements = build_body(module, module.module.functions[entry.function], finish, _ON_DEMAND)
-        loops, uses_execution = body.loops, body.uses_execution
+        loops, uses_execution = body.loops or module.counts_live_memory, body.uses_execution
     else:
         results = [f"r{index}" for index in range(len(entry.results))]
         called = f"{named(module.function(entry.function))}({', '.join(['x', *variables])})"

@@ -29,7 +29,7 @@ def build_body(
     blocks = air.blocks_of(function.code)
     position = {block: index for index, block in enumerate(blocks)}
     loops = any(position[target] <= position[block] for block in blocks for target in block.successors)
-    execution = nodes.name("x") if loops else execution
+    execution = nodes.name("x") if loops or owner.counts_live_memory else execution
     if (loops or len(owner.module.functions) > 1) and len(blocks) <= _MOST_STRUCTURED:
         with suppress(Unstructured):
             body: Body = Structured(owner, function, finish, execution, is_deep, blocks)

@@ -144,7 +144,8 @@ def _extreme(
 
 
 @general("sorted", gives=LIST)
-def _sorted(execution: Execution, iterable: Any, /, *, key: Any = None, reverse: Any = False) -> list[Any]:
+def _sorted(execution: Execution, iterable: Any, /, reverse: Any = False, *, key: Any = None) -> list[Any]:
+    """A call that has only `reverse=` may have it placed second, for the typed overloads."""
     return reductions.in_order(execution, iterable, reverse, key)
 
 

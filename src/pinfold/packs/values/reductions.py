@@ -254,3 +254,6 @@ for _type in _ITERABLE:
 for _type in (LIST, TUPLE):
     for _other in (LIST, TUPLE):
         _charged("dist", [_type, _other], F64, partial(on_numbers, math.dist))
+# On any other iterable, a second operand is still the default. To the general overloads it would be one more item.
+_charged("min", [OBJECT, OBJECT], OBJECT, partial(extreme, min))
+_charged("max", [OBJECT, OBJECT], OBJECT, partial(extreme, max))
