@@ -17,6 +17,7 @@ from typing import Any
 from pinfold.errors import InputError
 from pinfold.packs.floats import F64
 from pinfold.packs.values import pytypes
+from pinfold.packs.values.arrays import is_array_class
 from pinfold.packs.values.objects import Declared, DeclaredRecord, Encoding, member_of
 from pinfold.packs.values.pytypes import INSTANCE, UNKNOWN, PyType, Record
 from pinfold.packs.values.types import ATOMS, DICT, LIST, OBJECT, SET, STR, TUPLE
@@ -143,7 +144,7 @@ class Annotations:
                 return None
             return self._record(annotation, "dict", None, annotation, what)
         cls = NoneType if annotation is None else origin or annotation
-        if cls is object or cls is Any:
+        if cls is object or cls is Any or (isinstance(cls, type) and is_array_class(cls)):
             return UNKNOWN
         return self._class(cls, arguments) if isinstance(cls, type) else None
 

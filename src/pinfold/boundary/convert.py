@@ -11,7 +11,8 @@ from pinfold.execution import Execution
 from pinfold.packs.floats import narrow
 from pinfold.packs.memory.regions import Region, contents
 from pinfold.packs.system import float_text
-from pinfold.packs.values.types import admit, as_scalar
+from pinfold.packs.values.arrays import Array, count_result
+from pinfold.packs.values.types import admit, admit_as_list, as_scalar
 from pinfold.packs.words import Word
 
 MISFITS = (TypeError, ValueError, OverflowError)
@@ -28,7 +29,10 @@ def convert(form: Form, value: Any, execution: Execution | None = None) -> Any:
     if _fits(form, value):
         fitting = value
     elif form.takes_anything:
-        return admit(value, execution)
+        admitted = admit(value, execution)
+        if type(admitted) is Array and execution:
+            count_result(execution, admitted)
+        return admitted
     else:
         fitting = _as_class(form, value, execution)
     if type(fitting) is int:
@@ -49,7 +53,7 @@ def _as_class(form: Scalar, value: Any, execution: Execution | None) -> Any:
     wanted = form.classes[0] if form.classes else None
     is_number = form.classes in ((bool,), (int,), (float,))
     is_declared = execution and execution.declared and execution.declared[type(value)]
-    given = as_scalar(value) if is_number and not is_declared else admit(value, execution)
+    given = as_scalar(value) if is_number and not is_declared else admit_as_list(value, execution)
     if _fits(form, given) or (given is None and form.optional):
         return given
     if wanted is float and form.widens and type(given) in (bool, int):

@@ -27,6 +27,7 @@ from pinfold.frontends.python.parse import EntryCall
 from pinfold.frontends.python.spellings import NOT_LITERAL, literal_of
 from pinfold.options import Options
 from pinfold.packs.system import OUTPUT
+from pinfold.packs.values.arrays import ARRAYS, Array, arrays_of
 from pinfold.support.caches import remember
 from pinfold.support.deadline import compiling
 from pinfold.support.pacing import paced
@@ -79,25 +80,27 @@ class ScriptFunction(Linkable):
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         key = (len(arguments), *named) if named else len(arguments)
-        shape = self._shapes.get(key) or self._new_shape(key, len(arguments), tuple(named), False)
+        shape = self._shapes.get(key) or self._new_shape(key, len(arguments), tuple(named))
         if named:
             arguments += tuple(named.values())
         return shape.call(*arguments)
 
-    def _new_shape(self, key: Any, count: int, keywords: tuple[str, ...], holds_declared: bool) -> _Shape:
+    def _new_shape(self, key: Any, count: int, keywords: tuple[str, ...], outer: Execution | None = None) -> _Shape:
         try:
             _ = self._is_decorated or self.__signature__.bind(*range(count), **dict.fromkeys(keywords))
         except TypeError as error:
             raise InputError.of(TypeError, f"{self.__name__}{self.__signature__}: {error}") from None
-        specializer = self._script.specializer(EntryCall(self.__name__, count, keywords), holds_declared)
+        entry = EntryCall(self.__name__, count, keywords, is_direct=outer is None)
+        specializer = self._script.specializer(entry, bool(outer and outer.declared))
         return remember(self._shapes, key, _Shape(specializer), _MOST_SHAPES)
 
     def call_within(self, outer: Execution, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
         key = ("within", len(arguments), bool(outer.declared), *named)
         paused = outer.pause()
-        shape = self._shapes.get(key) or self._new_shape(key, len(arguments), tuple(named), bool(outer.declared))
+        shape = self._shapes.get(key) or self._new_shape(key, len(arguments), tuple(named), outer)
         specializer = shape.caller.specializer
-        values = dict(zip(specializer.names, (*arguments, *named.values()), strict=True))
+        given = (each.exported(outer) if type(each) is Array else each for each in (*arguments, *named.values()))
+        values = dict(zip(specializer.names, given, strict=True))
         function = specializer.specialization(specializer.key_of(values)).tiers.row_function(FUNCTION)
         outer.resume(paused)
         inner = outer.lend(Execution, Budget(specializer.options.limits, declared=outer.declared))
@@ -106,6 +109,8 @@ class ScriptFunction(Linkable):
         try:
             return function(inner, *values.values())
         finally:
+            if arrays := arrays_of(inner):
+                outer.provide(ARRAYS).counted.update(arrays.counted)
             outer.memory -= memory - inner.memory
             outer.portion -= fuel - inner.portion - inner.reserve + _STEPS_TO_ENTER
 

@@ -23,6 +23,7 @@ from pinfold.frontends.python.names import first_reads
 from pinfold.lowering.routes import Route
 from pinfold.options import Options
 from pinfold.packs.generals import library
+from pinfold.packs.values.arrays import is_array
 from pinfold.packs.values.pytypes import UNKNOWN, PyType, of
 from pinfold.packs.values.types import READY
 from pinfold.semantics import Type
@@ -140,8 +141,11 @@ class Specializer:
         """An input's value as the formula takes it. Raises `InputError` if it does not fit the declared type."""
         if (value is None and self.options.nulls == "propagate") or (self.declared is None and type(value) in READY):
             return value
+        form = self.form_of(self.declared[name] if self.declared else UNKNOWN)
+        if form.takes_anything and is_array(value):
+            return value  # The code wraps it, under the execution that runs it.
         try:
-            return convert(self.form_of(self.declared[name] if self.declared else UNKNOWN), value, execution)
+            return convert(form, value, execution)
         except MISFITS as error:
             raise InputError.of(type(error), f"`{name}`: {error}") from None
 

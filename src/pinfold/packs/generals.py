@@ -24,7 +24,7 @@ MODULES = frozenset({
     "bisect", "collections", "copy", "datetime", "decimal", "functools", "heapq", "itertools", "json", "math", "numpy",
     "operator", "re", "statistics", "string", "sys", "typing", "zoneinfo",
 })  # fmt: skip
-PREFIXES = MODULES | {"timezone"}
+PREFIXES = MODULES | {"np", "timezone"}
 """The names that a formula may follow with a member that is a constant."""
 
 

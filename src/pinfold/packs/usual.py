@@ -14,6 +14,7 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import IN_PLACE
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import NONE
+from pinfold.packs.values.arrays import Array
 from pinfold.packs.values.internals import TABLES
 from pinfold.packs.values.iterators import SIZED
 from pinfold.packs.values.types import ADMITTING, DICT, LIST, OBJECT, SET, STR, TUPLE, is_ready
@@ -25,7 +26,7 @@ from pinfold.semantics.inline import OPERANDS
 _BRIEF = 48
 _NAMES = {
     "tables": TABLES, "sized": SIZED, "numbers": frozenset({bool, int, float}), "deque": deque, "absent": object(),
-    "hashed": TABLES | {set, frozenset}, "overflow": overflow, "is_flat": is_flat, **ADMITTING,
+    "hashed": TABLES | {set, frozenset}, "overflow": overflow, "is_flat": is_flat, "ndarray": Array, **ADMITTING,
 }  # fmt: skip
 
 Kind = dict[Type, str]
@@ -50,6 +51,8 @@ KEY = _either(SHORT, INT, _exactly(TUPLE, "tuple", "is_flat({0})"))
 BOUND = INT | {NONE: ""}
 TABLE: Kind = dict.fromkeys([DICT, OBJECT], "type({0}) in tables")
 QUEUE: Kind = {OBJECT: "type({0}) is deque"}
+ARRAY: Kind = {OBJECT: "type({0}) is ndarray"}
+PAIR = _exactly(TUPLE, "tuple", "len({0}) == 2")
 SEQUENCE = _either(ITEMS, TEXT, _exactly(TUPLE, "tuple"))
 
 
@@ -102,6 +105,13 @@ _CASES["[]="] += [
     Case((ITEMS, INT, ANY), "setitem({0}, {1}, {2})", 2),
     Case((TABLE, KEY, ANY), "setitem({0}, {1}, {2})", 12),
 ]
+_IN_MATRIX = "type(t := {1}[0]) is type(u := {1}[1]) is int and 0 <= t < {0}.rows and 0 <= u < {0}.columns"
+_IS_STORABLE = "(type({2}) in {0}.takes or type({2}) is int and {2} in {0}.span)"
+for _index, _is_inside in ((INT, "0 <= {1} < {0}.length"), (PAIR, _IN_MATRIX)):
+    _CASES["[]"].append(Case((ARRAY, _index), "{0}.cells[{1}]", 0, _is_inside))
+    _CASES["[]="].append(
+        Case((ARRAY, _index, ANY), "setitem({0}.cells, {1}, {2})", 0, f"{_is_inside} and {_IS_STORABLE}")
+    )
 _CASES[".get"] += [
     Case((TABLE, KEY), "{0}.get({1})", gives_item=True, may_miss=True),
     Case((TABLE, KEY, ANY), "{0}.get({1}, {2})", gives_item=True, may_miss=True),

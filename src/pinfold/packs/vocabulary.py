@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 from pinfold.errors import uncatchable
@@ -20,12 +20,26 @@ from pinfold.packs.numbers.mixed import MIX, Mixed, members_of
 from pinfold.packs.optionals import NONE, Optional, payload_of
 from pinfold.packs.probes import failure_in_cpython
 from pinfold.packs.usual import Situation, expression_for
+from pinfold.packs.values.arrays import WHOLE_ARRAYS, Array, is_array_class
 from pinfold.packs.values.containers import BOX
 from pinfold.packs.values.decimals import TO_FLOAT
 from pinfold.packs.values.exceptions import caught_as
 from pinfold.packs.values.internals import name_of_class
 from pinfold.packs.values.shortcuts import ALWAYS_PAYING, ATTEMPTS, TOO_LARGE
-from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, OBJECT, STATEFUL, STR, TIMEDELTA, admit, gives
+from pinfold.packs.values.types import (
+    DATE,
+    DATETIME,
+    DECIMAL,
+    DICT,
+    LIST,
+    OBJECT,
+    STATEFUL,
+    STR,
+    TIMEDELTA,
+    admit,
+    admit_as_list,
+    gives,
+)
 from pinfold.packs.words import W64, ZERO_EXTEND
 from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Trust, Type
 from pinfold.semantics.inline import OPERANDS, Tailored
@@ -212,6 +226,8 @@ def describe_mismatch(spelling: str, names: Sequence[str]) -> str:
         return f"a value of type {names[0]} has no attribute `{spelling[1:]}`"
     if spelling[0] in ".!":
         return f"a value of type {names[0]} has no method `{spelling[1:]}({', '.join(names[1:])})`"
+    if Array.kind in names and spelling not in _SYNTAX and (spelling == "abs" or not spelling[0].isalpha()):
+        return WHOLE_ARRAYS
     shown = _SYNTAX.get(spelling, f"`{spelling if spelling[0].isalpha() else spelling.rstrip('x')}`")
     count = 1 if "[:]" in spelling else 2 if "[]" in spelling else len(names)
     return f"{shown} cannot be used on {' and '.join(names[:count]) or 'nothing'}"
@@ -245,6 +261,8 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
     def __missing__(self, classes: tuple[type, ...]) -> Runner:
         vocabulary, spelling = self.vocabulary, self.spelling
         given = tuple(map(vocabulary.type_of, classes))
+        if places := self._arrays_for_host(classes):
+            return None, partial(self._run_host, places)
         choice = vocabulary.choose(spelling, given)
         general = self._general(classes) if choice is None or spelling in IN_PLACE else None
         if general:
@@ -257,6 +275,22 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
         if len(classes) <= len(OPERANDS):
             self[classes] = runner
         return runner
+
+    def _arrays_for_host(self, classes: tuple[type, ...]) -> dict[int, bool]:
+        """The places of the arrays that a host function cannot take as they are, and whether each must be a list."""
+        places = {}
+        for each in self.vocabulary.overloads(self.spelling, len(classes)):
+            for at, cls in enumerate(classes if each.feature == "host" else ()):
+                wants_list = each.signature is not None and payload_of(each.signature.parameters[at]) is LIST
+                if cls is Array or (wants_list and is_array_class(cls)):
+                    places[at] = wants_list
+        return places
+
+    def _run_host(self, places: dict[int, bool], execution: Execution, *operands: Any) -> Any:
+        given = list(operands)
+        for at, wants_list in places.items():
+            given[at] = admit_as_list(given[at], execution) if wants_list else given[at].exported(execution)
+        return self.run(execution, *given)
 
     def _general(self, classes: tuple[type, ...]) -> General | None:
         spellings = dict.fromkeys([self.spelling, IN_PLACE.get(self.spelling, self.spelling)])

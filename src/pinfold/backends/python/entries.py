@@ -15,6 +15,7 @@ from pinfold.backends.python.nodes import NOWHERE
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.forms import Form, Scalar
 from pinfold.boundary.storage import ABSENT
+from pinfold.packs.values.arrays import is_array
 from pinfold.packs.values.types import READY, as_scalar, needs_copy
 from pinfold.packs.words import SMALL, W64
 from pinfold.support.locks import parse_python
@@ -102,7 +103,7 @@ def _misfit(module: PythonModule, variable: str, form: Form) -> str:
 def _needs_converting(value: Any) -> bool:
     if type(value) is int:
         return not W64.low <= value <= W64.high
-    return value is ABSENT or needs_copy(value) or as_scalar(value) is not value
+    return value is ABSENT or (needs_copy(value) and not is_array(value)) or as_scalar(value) is not value
 
 
 def _present(arguments: Sequence[Any]) -> list[Any]:

@@ -19,7 +19,7 @@ from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.values import pytypes
 from pinfold.packs.values.instants import name_of_zone
 from pinfold.packs.values.pytypes import NAIVE, PyType
-from pinfold.packs.values.types import DATETIME, OBJECT, READY, STR, TIME_RANGES, TIMEDELTA, admit, as_scalar
+from pinfold.packs.values.types import DATETIME, OBJECT, READY, STR, TIME_RANGES, TIMEDELTA, admit_as_list, as_scalar
 from pinfold.packs.words import W64, WORDS
 from pinfold.semantics import Type
 
@@ -123,7 +123,7 @@ class ListColumn(Column):
             return SharedValue(None, NONE, len(items))
         found = present.pop() if len(present) == 1 else OBJECT
         return ListColumn(
-            items, optional(found) if NONE in types else found, None if samples.keys() <= READY else admit
+            items, optional(found) if NONE in types else found, None if samples.keys() <= READY else admit_as_list
         )
 
     def values(self, start: int, stop: int, execution: Execution) -> list[Any]:

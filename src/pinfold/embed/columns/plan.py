@@ -32,7 +32,7 @@ from pinfold.packs.numbers.mixed import USUALLY_INT
 from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.values.pytypes import PyType, of
 from pinfold.packs.values.times import COMPARISONS
-from pinfold.packs.values.types import DATETIME, DICT, LIST, OBJECT, TIMEDELTA, admit, as_scalar
+from pinfold.packs.values.types import DATETIME, DICT, LIST, OBJECT, TIMEDELTA, admit_as_list, as_scalar
 from pinfold.packs.vocabulary import promotion
 from pinfold.semantics import Type
 from pinfold.support.caches import remember
@@ -223,7 +223,7 @@ class Planner:
                 raise specializer.no_such("the table has no column", name, [*table.names(), *params])
         declared, column = specializer.declared[name] if specializer.declared else None, None
         if name not in params and given is not ABSENT:
-            column = table.column(name, given, lambda value: specializer.type_of(admit(value, execution)))
+            column = table.column(name, given, lambda value: specializer.type_of(admit_as_list(value, execution)))
         if column is None:
             value = None if given is ABSENT else specializer.convert(name, given, execution)
             column = SharedValue(value, declared.type if declared else specializer.type_of(value))

@@ -25,6 +25,7 @@ from pinfold.frontends.python.fragments import (
     Fragment,
     after,
     boxed,
+    call,
     constant,
     effect,
     either,
@@ -49,6 +50,7 @@ from pinfold.packs.optionals import NONE
 from pinfold.packs.values.census import BEGIN
 from pinfold.packs.values.ownership import FORGET_COPIES
 from pinfold.packs.values.pytypes import UNKNOWN, PyType, of
+from pinfold.packs.values.types import ADMIT, OBJECT
 from pinfold.packs.vocabulary import STANDARD, Vocabulary
 from pinfold.semantics import Expansion, Module, Type, TypeTrait
 from pinfold.support.deadline import check_deadline
@@ -137,6 +139,7 @@ class _Compiler:
         self.code = air.Builder()
         self.values: dict[str, Fragment] = {}
         self.inputs: dict[str, air.Local] = {}
+        self.admitted: dict[str, Fragment] = {}
         self.first_read: dict[str, tuple[int, int]] = {}
         self.shadowable: dict[str, bool] = {}
         self.foreign: dict[str, str] = {}
@@ -149,7 +152,7 @@ class _Compiler:
         operations, types, options = self.operations, self.types, self.rule_set.options
         if name in self.values:
             operations.nesting = max(operations.nesting, self.nesting[name])
-            return self.values[name]
+            return self._admitted(name, self.values[name], span)
         is_constant = name in CONSTANTS and not quoted
         if types is not None and name not in types:
             if is_optional:
@@ -173,6 +176,7 @@ class _Compiler:
         if name.lower() in _FOREIGN and not quoted:
             self.foreign[name] = _FOREIGN[name.lower()]
         value = Fragment(local.type, loaded(local).code, name=name)
+        value = value if type.record or types is None else self._admitted(name, value, span)
         if type.is_declared and type.choices is not None:
             choices = [constant(STANDARD.classes[each.__class__], each) for each in {None, *type.choices}]
             fault = Fault(ValueError, f"`{name}` is not among the values that it may have")
@@ -180,6 +184,14 @@ class _Compiler:
         if type.has_gaps and options.nulls == "propagate":
             value = either(operations.is_absent(value, type, span), NOTHING, value)
         return Fragment(value.type, value.code, name=name)
+
+    def _admitted(self, name: str, value: Fragment, span: Span) -> Fragment:
+        """An input or a rule as a variable may hold it. An array comes as the host has it, and is wrapped once."""
+        if value.type is not OBJECT:
+            return value
+        if name not in self.admitted:
+            self.admitted[name] = kept(call(ADMIT, [value], span), self.code)
+        return Fragment(OBJECT, self.admitted[name].code, name=name)
 
     def _round(
         self, names: Names, typed: money.Typed | None, guesses: Guesses, checks_all: bool = False
@@ -241,7 +253,8 @@ class _Compiler:
         if self.counts_live_memory and any(type(each) is air.Call and _may_allocate(each) for each in every):
             is_plain = len(self.values) == 1 and not self.operations.holds_raw
             inputs = [loaded(each) for each in self.inputs.values() if TypeTrait.MANAGED in each.type.traits]
-            effect(start, BEGIN, boxed(inputs), None, {"is_plain": is_plain})
+            lends_arrays = any(each.entry and each.entry.is_direct for each in self.rule_set.rules.values())
+            effect(start, BEGIN, boxed(inputs), None, {"is_plain": is_plain, "lends_arrays": lends_arrays})
         return flattened(start.code) + code
 
     def emit(self, name: str, parsed: Parsed) -> None:

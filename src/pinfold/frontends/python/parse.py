@@ -68,6 +68,8 @@ class EntryCall(NamedTuple):
     function: str
     positional: int
     keywords: tuple[str, ...]
+    is_direct: bool
+    """Whether the host itself calls, and not other code."""
 
     @property
     def inputs(self) -> list[str]:

@@ -29,10 +29,11 @@ from pinfold.frontends.python.operations import Operations
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import Mixed
 from pinfold.packs.optionals import NONE
+from pinfold.packs.values.arrays import is_array
 from pinfold.packs.values.host_values import decoded, may_hold_snapshots, with_instances
 from pinfold.packs.values.objects import DeclaredRecord, shown
 from pinfold.packs.values.pytypes import CONTAINERS, INSTANCE, UNKNOWN, PyType, of
-from pinfold.packs.values.types import DECIMAL, DICT, OBJECT, SET, admit, is_mapping, whole
+from pinfold.packs.values.types import DECIMAL, DICT, OBJECT, SET, admit_as_list, is_mapping, whole
 from pinfold.packs.values.walks import as_key, deeper
 from pinfold.packs.vocabulary import Vocabulary
 from pinfold.packs.words import W64
@@ -99,7 +100,9 @@ def conformed(value: Fragment, given: PyType, wanted: PyType, operations: Operat
 
 def _fitted(wanted: PyType, vocabulary: Vocabulary, execution: Execution, value: Any, depth: int = 0) -> Any:
     """The same while running, down to the items of containers."""
-    value = admit(value, execution)
+    if wanted.is_unknown and is_array(value):
+        return value
+    value = admit_as_list(value, execution)
     if wanted.is_unknown or (value is None and wanted.may_be_none):
         return value
     found = vocabulary.type_of(type(value))

@@ -33,7 +33,7 @@ from pinfold.frontends.python.scopes import Region, Scope
 from pinfold.packs.control import FAIL
 from pinfold.packs.listed import Builtins
 from pinfold.packs.optionals import Optional
-from pinfold.packs.values.host_values import EXPORT
+from pinfold.packs.values.host_values import EXPORT, EXPORT_ARRAYS
 from pinfold.packs.values.ownership import OWN
 from pinfold.packs.values.pytypes import UNKNOWN, PyType
 from pinfold.packs.values.types import ADMIT, ASSUME, OBJECT, TUPLE
@@ -153,8 +153,13 @@ class Walker:
 
     def exported(self, value: Fragment, span: Span, copies: bool = False) -> Fragment:
         """A value on its way to the host."""
-        if TypeTrait.MUTABLE not in value.type.traits or not (copies or self.makes_internals):
+        if TypeTrait.MUTABLE not in value.type.traits:
             return value
+        if not (copies or self.makes_internals):
+            if not (self.operations.holds_raw or self.guesses.owns):
+                return value
+            unwrapped = call(EXPORT_ARRAYS, [converted(value, OBJECT)], span, {"gives": value.type})
+            return value.moved(unwrapped.type, unwrapped.code)
         return call(EXPORT, [converted(value, OBJECT)], span, {"gives": value.type, "copies": copies})
 
     def shaped(self, item: Fragment, shape: Shape, span: Span) -> Fragment:

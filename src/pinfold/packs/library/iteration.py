@@ -13,6 +13,7 @@ from pinfold.packs.builtins import Form, Trait, Yields
 from pinfold.packs.floats import F64
 from pinfold.packs.generals import general
 from pinfold.packs.values import reductions
+from pinfold.packs.values.arrays import Array
 from pinfold.packs.values.containers import truth
 from pinfold.packs.values.exceptions import throw
 from pinfold.packs.values.functions import as_function
@@ -106,6 +107,8 @@ def _reversed(execution: Execution, sequence: Any, /) -> Lazy:
     if type(sequence) in (Lazy, set, frozenset):
         raise TypeError(f"'{kind_of(sequence)}' object is not reversible")
     execution.allocate(256)
+    if type(sequence) is Array:
+        return as_lazy(execution, sequence.view(execution, sequence.data[::-1]))
     return Lazy(reversed(sequence if type(sequence) is range else as_iterable(execution, sequence)))
 
 

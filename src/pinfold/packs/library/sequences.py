@@ -12,6 +12,7 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import Trait, Yields
 from pinfold.packs.generals import general, synonym
 from pinfold.packs.optionals import NONE
+from pinfold.packs.values.arrays import Array, refuse_whole
 from pinfold.packs.values.containers import among, occurrences, position, slice_of
 from pinfold.packs.values.internals import SET_VIEWS, VIEWS, kind_of
 from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, checked_range, chunks, extend, index_of
@@ -56,6 +57,9 @@ def _deque(execution: Execution, iterable: Any = (), maxlen: Any = None) -> dequ
 
 
 synonym("deque", "collections.deque")
+
+
+changing("+=", on=[Array], at=1)(refuse_whole)  # NumPy would add to each item.
 
 
 @changing("+=", on=_CHANGING)

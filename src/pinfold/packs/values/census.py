@@ -18,6 +18,7 @@ from types import CellType, FrameType, FunctionType, GeneratorType, MethodType
 from typing import Any
 
 from pinfold.execution import RESULTS, Execution, Traced
+from pinfold.packs.values.arrays import live_bytes
 from pinfold.packs.values.internals import TABLES, VIEWS, DefaultDict
 from pinfold.packs.values.types import ATOMS, PAYING, objects_to, plumbing
 from pinfold.semantics import Effect
@@ -33,12 +34,16 @@ _OUR_MODULES = ("pinfold.packs.", "pinfold.backends.")
 
 
 class Heap:
-    """The `Census` of one call. `copies` are its own copies of the host's containers, by the `id` of each original."""
+    """The `Census` of one call. `copies` are its own copies of the host's containers, by the `id` of each original.
 
-    __slots__ = ("copies", "free", "inputs")
+    With `lends_arrays`, the code may write the arrays among the `inputs`.
+    """
 
-    def __init__(self, inputs: Sequence[Any], free: int) -> None:
+    __slots__ = ("copies", "free", "inputs", "lends_arrays")
+
+    def __init__(self, inputs: Sequence[Any], free: int, lends_arrays: bool) -> None:
         self.inputs = inputs
+        self.lends_arrays = lends_arrays
         self.free = free
         self.copies: dict[int, tuple[Any, Any]] = {}
 
@@ -49,12 +54,12 @@ class Heap:
         roots = [*_variables(execution), *(copy for _, copy in held), *execution.provide(RESULTS).values()]
         hosts = [*self.inputs, *(original for original, _ in held)]
         live = _measure(execution, roots, set(map(id, hosts)))
-        if live + size > execution.room:  # The variables may hold parts of the inputs.
+        if live + live_bytes(execution) + size > execution.room:  # The variables may hold parts of the inputs.
             seen: set[int] = set()
             _measure(execution, hosts, seen, remembers_all=True)
             live = _measure(execution, roots, seen)
         _collect_cycles(execution)
-        self.free = free = execution.room - live
+        self.free = free = execution.room - live - live_bytes(execution)
         # Near the limit, a little is lent, so that the next count does not follow at once.
         execution.memory = max(free, size + execution.room // 8) if free >= size else free
 
@@ -120,9 +125,8 @@ def _measure(execution: Execution, roots: list[Any], seen: set[int], remembers_a
 
 @cache
 def _is_followed(cls: type) -> bool:
-    is_iterator = cls.__module__ in ("builtins", "itertools", "collections", "_collections") and hasattr(
-        cls, "__next__"
-    )
+    is_iterator = cls.__module__ in ("builtins", "collections", "_collections") and hasattr(cls, "__next__")
+    is_iterator |= cls.__module__ == "itertools"  # The buffer of a `tee` has no `__next__`.
     return is_iterator or cls in {*_COLLECTIONS, *TABLES, *_WRAPPERS, FunctionType} or issubclass(cls, Traced)
 
 
@@ -169,13 +173,20 @@ def _collect_cycles(execution: Execution) -> None:
         _last_collection[1] = _peak_kilobytes()
 
 
-def _begin(execution: Execution, *inputs: Any, is_plain: bool) -> None:
+def _begin(execution: Execution, *inputs: Any, is_plain: bool, lends_arrays: bool) -> None:
     previous = execution.census
-    execution.census = Heap(inputs, previous.free if previous else execution.room)
+    execution.census = Heap(inputs, previous.free if previous else execution.room, lends_arrays)
     execution.is_plain = is_plain
 
 
 BEGIN = plumbing(
-    "begin", None, None, _begin, Effect.WRITES_STATE, hook=objects_to(None), required={"is_plain": bool}, **PAYING
+    "begin",
+    None,
+    None,
+    _begin,
+    Effect.WRITES_STATE,
+    hook=objects_to(None),
+    required={"is_plain": bool, "lends_arrays": bool},
+    **PAYING,
 )
 """From here on the memory limit counts what is live. The operands are the inputs, which are the host's."""

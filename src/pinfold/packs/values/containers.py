@@ -18,6 +18,7 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.declare import TRAPS
 from pinfold.packs.floats import F64
 from pinfold.packs.values import decimals, text, times  # noqa: F401  (Their overloads must be tried first.)
+from pinfold.packs.values.arrays import Array, refuse_whole
 from pinfold.packs.values.exceptions import caught_as
 from pinfold.packs.values.internals import TABLES, DefaultDict, Failure, Internal, kind_of
 from pinfold.packs.values.iterators import ITEM_BYTES, chunks, metered
@@ -171,6 +172,8 @@ def _among_literals(
         if type(value) is str and len(value) >= SHORT:
             execution.afford(len(value))
         return value in values
+    if type(value) is Array and not hashed:
+        refuse_whole()
     return hashed and as_key(execution, value, len(values)) in values
 
 

@@ -13,11 +13,12 @@ from time import monotonic_ns
 from typing import Any
 
 from pinfold.execution import Execution
+from pinfold.packs.values.arrays import Array, is_series_class
 from pinfold.packs.values.durations import duration
 from pinfold.packs.values.instants import EPOCH, instant
 
 COPIED = (str, Decimal, list, tuple)
-"""The classes whose subclasses are copied when they are read, as NumPy's arrays are. A mapping is read in place."""
+"""The classes whose subclasses are copied when they are read, as NumPy's arrays of objects or text are."""
 
 _KEPT_FROM = 16
 """A copy of this length or more is kept for the rest of the call, so that reading it in a loop pays once."""
@@ -44,8 +45,10 @@ def copied(value: Any, execution: Execution) -> Any:
 def _copy(value: Any, execution: Execution) -> Any:
     cls, numpy = type(value), sys.modules.get("numpy")
     if numpy and issubclass(cls, (numpy.generic, numpy.ndarray)):
-        _pay_for_array(value, execution)
+        pay_for_array(value, execution)
         return to_list(numpy, value)
+    if cls is Array:
+        return _copy(value.data, execution)
     if issubclass(cls, str):
         _pay(execution, str.__sizeof__(value))
         return str.__str__(value)
@@ -54,6 +57,9 @@ def _copy(value: Any, execution: Execution) -> Any:
         return Decimal(value)
     if issubclass(cls, Mapping):
         return _copy_mapping(value, execution)
+    if not issubclass(cls, COPIED) and is_series_class(cls):
+        _pay(execution, 2 * (value.estimated_size() if hasattr(value, "estimated_size") else value.nbytes))
+        return _drained(value, 2 * _OBJECT_BYTES, execution)
     base: Any = list if issubclass(cls, list) else tuple
     if cls.__iter__ is not base.__iter__:
         return base(_drained(value, 16, execution))
@@ -93,7 +99,7 @@ def _drained(iterable: Iterable[Any], item_bytes: int, execution: Execution) -> 
     return items
 
 
-def _pay_for_array(array: Any, execution: Execution) -> None:
+def pay_for_array(array: Any, execution: Execution) -> None:
     """Pay for `tolist` by the shape. The buffer says nothing: a stride may be zero, and an empty row is a list."""
     dtype = array.dtype
     if dtype.kind in "biufO":

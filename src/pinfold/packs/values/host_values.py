@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pinfold.execution import Execution
+from pinfold.packs.declare import TRAPS
+from pinfold.packs.values.arrays import Array, arrays_of, is_array
 from pinfold.packs.values.internals import TABLES, VIEWS, DefaultDict, Internal, Lazy
 from pinfold.packs.values.iterators import extend
 from pinfold.packs.values.objects import DeclaredRecord, Snapshot, member_of
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.types import ATOMS, CONTAINERS, OBJECT, PAYING, SET, STATEFUL, admit, gives, plumbing, whole
 from pinfold.packs.values.walks import MOST_BUILT_DEPTH, classes_in, survey, too_deep
-from pinfold.semantics import Type
+from pinfold.semantics import Inline, Type
 
 _CONTAINERS = frozenset({list, tuple, set, frozenset, dict})
 
@@ -84,7 +86,7 @@ def decoded(declared: PyType, execution: Execution | None, value: Any) -> Any:
     """A value with the members and UUIDs that its type says it stands for."""
 
     def decode(part_type: PyType, part: Any) -> Any:
-        if type(part) is part_type.encodes:
+        if type(part) is part_type.encodes or is_array(part):
             return part
         if part_type.stands_for:
             return member_of(part_type.stands_for, admit(part, execution))
@@ -129,7 +131,9 @@ def _restored(execution: Execution, done: dict[int, Any], copies: bool, value: A
         raise too_deep(MOST_BUILT_DEPTH)
     done[id(value)] = value, value
     if cls not in CONTAINERS and cls is not Lazy:
-        return value.exported(execution)
+        is_copied = copies and cls is Array and value.origin is None
+        done[id(value)] = value, (value.copy(execution) if is_copied else value).exported(execution)
+        return done[id(value)][1]
     parts = extend(execution, extend(execution, [], value), value.values() if cls in TABLES else ())
     execution.afford(800 + len(parts) * 50, 256)
     is_changed = copies or cls is DefaultDict or cls is Lazy or cls in VIEWS
@@ -161,6 +165,15 @@ def _rebuilt(execution: Execution, like: Any, parts: list[Any]) -> Any:
     return table if cls is dict else cls(table)
 
 
+def _without_wrappers(execution: Execution, value: Any) -> Any:
+    return exported(execution, value) if arrays_of(execution) else value
+
+
+_UNWRAP = Inline("b if type(b) in atoms else unwrap(a, b)", atoms=ATOMS, unwrap=_without_wrappers)
+EXPORT_ARRAYS = plumbing(
+    "export_arrays", [OBJECT], None, _UNWRAP, TRAPS, hook=gives, required={"gives": Type}, **PAYING
+)
+"""The export of a value in which only the host's arrays may be wrapped."""
 EXPORT = plumbing(
     "export", [OBJECT], None, lambda x, value, gives, copies: exported(x, value, copies), STATEFUL, hook=gives,
     required={"gives": Type, "copies": bool}, **PAYING,

@@ -85,6 +85,10 @@ class Listed(Function):
         super().__init__(name, code)
         self.cls = cls
 
+    def equals(self, other: Any) -> bool:
+        is_asked = issubclass(type(other), Internal) and type(other) is not Listed  # A dtype equals a class.
+        return bool(other.equals(self)) if is_asked else self is other
+
     def __repr__(self) -> str:
         return type.__repr__(self.cls) if self.cls else f"<built-in function {self.name}>"
 

@@ -14,6 +14,7 @@ from pinfold.errors import uncatchable
 from pinfold.execution import EXECUTION, Budget, Execution
 from pinfold.options import Limits
 from pinfold.packs.declare import TRAPS, builtin
+from pinfold.packs.values.arrays import Array, is_array, wrapped
 from pinfold.packs.values.copies import COPIED, copied, to_list
 from pinfold.packs.values.durations import Duration, duration
 from pinfold.packs.values.instants import EPOCH, Instant, from_timestamp, plain
@@ -90,11 +91,23 @@ def admit(value: Any, execution: Execution | None = None) -> Any:
         return value
     if execution and execution.declared and (declared := execution.declared[cls]):
         return declared.admit(value, execution)
-    if cls is not int:
-        value = copied(value, execution or Execution(_NO_LIMITS)) if needs_copy(value) else as_scalar(value)
+    if cls is Array:
+        return value
+    if cls is not int and needs_copy(value):
+        execution = execution or Execution(_NO_LIMITS)
+        value = (is_array(value) and wrapped(value, execution)) or copied(value, execution)
+    elif cls is not int:
+        value = as_scalar(value)
     if type(value) is int and not W64.low <= value <= W64.high:
         raise uncatchable(OverflowError(OVERFLOW.message))
     return value
+
+
+def admit_as_list(value: Any, execution: Execution | None = None) -> Any:
+    """The same where a list is wanted, which an array then becomes."""
+    if type(value) not in READY and (type(value) is Array or is_array(value)):
+        return copied(value, execution or Execution(_NO_LIMITS))
+    return admit(value, execution)
 
 
 def is_mapping(value: Any) -> bool:
@@ -117,11 +130,11 @@ def whole(value: Any, execution: Execution) -> Any:
 
 
 def needs_copy(value: Any) -> bool:
-    """Whether it stands for a listed value that takes longer to make the larger it is."""
+    """Whether it stands for a listed value that may take longer to make the larger it is."""
     numpy, cls = sys.modules.get("numpy"), type(value)  # `isinstance` would read the object's `__class__`.
     if numpy and issubclass(cls, (numpy.generic, numpy.ndarray)):
         return bool(value.ndim or value.dtype.kind not in "biufcmM")
-    return cls not in READY and issubclass(cls, COPIED)
+    return cls not in READY and (issubclass(cls, COPIED) or is_array(value))
 
 
 def as_scalar(value: Any) -> Any:

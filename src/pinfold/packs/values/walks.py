@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from pinfold.errors import LimitExceeded, uncatchable
 from pinfold.execution import Execution, Provider
+from pinfold.packs.values.arrays import Array
 from pinfold.packs.values.decimals import SMALL_BYTES, money
 from pinfold.packs.values.internals import SET_VIEWS, TABLES, VIEWS, DefaultDict, Internal, Lazy, kind_of
 from pinfold.packs.values.iterators import CHUNK, ITEM_BYTES, chunks, iterate
@@ -143,6 +144,8 @@ def cleaned(execution: Execution, value: Any, depth: int = 0) -> tuple[Any, int]
             execution.afford(weight)
         execution.afford(_STEP + weight // 16)
         return value, weight + 8
+    if cls is Array:
+        return value, value.render(execution)
     if issubclass(cls, Internal):
         return value, value.prepare(partial(cleaned, execution, depth=deeper(depth)))
     if cls not in CONTAINERS:
