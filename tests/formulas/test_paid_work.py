@@ -58,9 +58,9 @@ class EndlessTable(Mapping):
 
 
 LARGE = {
-    "array": np.ones(50_000),
-    "zero stride": np.broadcast_to(1.0, (10**6, 10**6)),
-    "empty rows": np.empty((10**12, 0)),
+    "array": np.ones(50_000, object),
+    "zero stride": np.broadcast_to(np.ones(1, object), (10**6, 10**6)),
+    "empty rows": np.empty((10**12, 0), object),
     "wide strings": np.broadcast_to(np.array("a" * 10_000), 1000),
     "str": Text("a" * 200_000),
     "Decimal": Money("1" * 500_000),

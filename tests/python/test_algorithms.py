@@ -28,11 +28,12 @@ def run(text, seconds=0.05, **inputs):
         "list(islice(count(), 0, None, 10**18))", "next(chain.from_iterable(repeat([])))",
         "next(compress(count(), repeat(0)))", "next(filterfalse(None, count(1)))", "next(dropwhile(bool, count(1)))",
         "list(groupby(repeat(1)))", "max(accumulate(repeat(0)))", "max(permutations(range(99)))",
-        "max(combinations(range(99), 40))", "list(merge(count(), count()))", "nsmallest(3, count())", "product(count())",
-        "product('a', repeat=10**12)", "combinations_with_replacement('a', 10**12)", "tee('a', 10**12)",
-        "list(starmap(max, [count()]))", TREES + "heappush([a], b)", TREES + "heappop([a, a, b, b])",
-        TREES + "heapify([a, b])", TREES + "bisect([a], b)", TREES + "list(groupby([a, b]))", TREES + "list(merge([a], [b]))",
-        TREES + "nlargest(1, [a, b])", "a = []\nfor _ in range(9999):\n a = [a]\ndeepcopy(a)",
+        "max(combinations(range(99), 40))", "list(merge(count(), count()))", "nsmallest(3, count())",
+        "product(count())", "product('a', repeat=10**12)", "combinations_with_replacement('a', 10**12)",
+        "tee('a', 10**12)", "list(starmap(max, [count()]))", TREES + "heappush([a], b)",
+        TREES + "heappop([a, a, b, b])", TREES + "heapify([a, b])", TREES + "bisect([a], b)",
+        TREES + "list(groupby([a, b]))", TREES + "list(merge([a], [b]))", TREES + "nlargest(1, [a, b])",
+        "a = []\nfor _ in range(9999):\n a = [a]\ndeepcopy(a)",
     ],
 )  # fmt: skip
 def test_endless_work_meets_a_limit(text):
@@ -43,10 +44,12 @@ def test_endless_work_meets_a_limit(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "list(product(range(9), repeat=10_000))", "list(zip_longest(*["a" * 999] * 1500))",
-        "max(map(len, cycle(str(i) * 9999 for i in count())))", "a, b = tee(str(i) * 9999 for i in count())\nmax(map(len, a))",
-        "a, b = tee(count())\nsum(a)", "list(merge(*[('a' * n for n in [200_000]) for _ in range(99)]))",
-        "next(zip_longest(*[('a' * n for n in [200_000]) for _ in range(99)]))", "a = [0] * 20_000\n[deepcopy(a) for _ in a]",
+        "list(product(range(9), repeat=10_000))", "list(zip_longest(*['a' * 999] * 1500))",
+        "max(map(len, cycle(str(i) * 9999 for i in count())))",
+        "a, b = tee(str(i) * 9999 for i in count())\nmax(map(len, a))", "a, b = tee(count())\nsum(a)",
+        "list(merge(*[('a' * n for n in [200_000]) for _ in range(99)]))",
+        "next(zip_longest(*[('a' * n for n in [200_000]) for _ in range(99)]))",
+        "a = [0] * 20_000\n[deepcopy(a) for _ in a]",
     ],
 )  # fmt: skip
 def test_what_an_iterator_holds_is_counted(text):
@@ -143,6 +146,8 @@ def test_a_declared_object_is_its_own_copy():
 
 @pytest.mark.skipif(not hasattr(itertools, "batched"), reason="it came with Python 3.12")
 def test_batched():
-    assert_agrees(f"{IMPORTS}print(list(batched('abcde', 2)), list(batched((x for x in range(150)), 99)))\nbatched('a', 0)")
+    assert_agrees(
+        f"{IMPORTS}print(list(batched('abcde', 2)), list(batched((x for x in range(150)), 99)))\nbatched('a', 0)"
+    )
     with pytest.raises(LimitExceeded):
         run("next(batched(count(), 10**12))")

@@ -147,6 +147,16 @@ def test_a_program_that_the_host_calls_writes_in_place(options):
     assert a.tolist() == [2, 7, 0] and grid.tolist() == [[0, 0], [2, 0]] and holder["rows"][0] is a
 
 
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i8", "u8", "f2", "f4", "f8", ">i4"])
+def test_a_store_in_a_loop_is_that_of_numpy(dtype):
+    writer, found, wanted = program(WRITER), np.zeros(1, dtype), np.zeros(1, dtype)
+    for value in [True, 100, 2.75, -0.5, *([1e300, 2**62 + 1, math.nan] if dtype[0] in "?f" else [])]:
+        writer.put(found, 0, value)
+        with np.errstate(all="ignore"):
+            wanted[0] = value
+        assert found.tobytes() == wanted.tobytes()
+
+
 def test_nothing_else_writes_an_array_of_the_host():
     a, writer = np.zeros(3), program(WRITER)
 

@@ -23,8 +23,8 @@ from pinfold.packs.values.walks import classes_in
 from pinfold.packs.words import W64, overflow
 
 NUMBERS = frozenset({bool, int, float})
-_TAKEN = {"d": NUMBERS, "?": NUMBERS, "l": NUMBERS - {float}, "q": NUMBERS - {float}}
-"""For a buffer's format, the classes whose every value it stores as NumPy does."""
+_VISITS = 3
+"""The reads and writes of single items after which an array is worth a memoryview."""
 _BLOCK = 1 << 16
 _ITEM_NANOSECONDS = 10
 _NOT_LENT = (
@@ -62,14 +62,14 @@ def _item(execution: Execution, array: Array, index: Any, /) -> Any:
     data = array.data
     if type(index) is int:
         if data.ndim > 1:
-            return array.view(execution, data[index])
-        found = data[index]
+            return array.row(execution, index)
+        data[index]  # NumPy has the words for an index out of bounds.
     else:
         found = data[index := _indices(execution, array, index)]
         if found.ndim:
             return array.view(execution, found)
     array.visits += 1
-    if array.visits == 2:  # A view that is read once, as in `a[i][j]`, is not worth a memoryview.
+    if array.visits == _VISITS:
         array.open_cells()
     execution.charge(8)
     return array.number(index)
@@ -187,9 +187,11 @@ def _open_for_writing(array: Array) -> None:
     array.open_cells()
     if (array.length or array.rows) and not array.cells.readonly:
         dtype = array.data.dtype
-        if dtype.itemsize == 8 or dtype.kind == "b":
-            array.takes = _TAKEN.get(array.cells.format, array.takes)
-        if dtype.kind in "iu":
+        if dtype.kind in "bf":
+            array.takes = NUMBERS
+        elif dtype.itemsize == 8:
+            array.takes = NUMBERS - {float}
+        else:
             array.span = _span(dtype)
 
 
@@ -201,14 +203,14 @@ def _set_item(execution: Execution, array: Array, index: Any, value: Any, /) -> 
     if len(parts) < data.ndim or slice in map(type, parts):
         fill(execution, data[parts], value)
         return
-    execution.charge(24)
+    execution.charge(40)
     if data.dtype.char in "ef":  # The number may become infinite.
         with quietly():
             data[parts] = storable(data.dtype, value)
     else:
         data[parts] = storable(data.dtype, value)
     array.visits += 1
-    if array.visits > 1 and not (array.takes or array.span) and data.dtype.char not in "ef":
+    if array.visits >= _VISITS and not (array.takes or array.span):
         _open_for_writing(array)
 
 

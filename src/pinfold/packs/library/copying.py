@@ -17,7 +17,7 @@ from pinfold.packs.values.internals import TABLES, VIEWS, Function, kind_of
 from pinfold.packs.values.iterators import extend
 from pinfold.packs.values.objects import record_of
 from pinfold.packs.values.types import ATOMS, as_table
-from pinfold.packs.values.walks import MOST_BUILT_DEPTH, are_atoms, too_deep
+from pinfold.packs.values.walks import MOST_BUILT_DEPTH, are_atoms, is_flat, too_deep
 
 _CHANGING = TABLES | {list, deque, set, Array}
 _COPIES: dict[str, Any] = {"traits": Trait.FRESH | Trait.TAKES_NONE}
@@ -47,7 +47,7 @@ def _deep(execution: Execution, done: dict[int, tuple[Any, Any]], original: Any,
         return done[id(original)][1]
     value = as_table(original, execution)
     cls = type(value)
-    if cls in ATOMS:
+    if cls in ATOMS or (cls is tuple and is_flat(value)):
         return value
     if depth >= MOST_BUILT_DEPTH:
         raise too_deep(MOST_BUILT_DEPTH)
@@ -61,7 +61,7 @@ def _deep(execution: Execution, done: dict[int, tuple[Any, Any]], original: Any,
         if cls is not tuple:
             done[id(original)] = original, copy
         for index, item in enumerate(() if are_atoms(execution, items) else items):
-            execution.charge(8)
+            execution.charge(16)
             items[index] = _deep(execution, done, item, depth + 1)
         if cls is tuple:
             copy = value if all(map(is_, items, value)) else tuple(items)

@@ -71,16 +71,16 @@ def _sink(execution: Execution, heap: list[Any], top: int) -> None:
         y = sibling = heap[below + 1]
         if type(x) is tuple is type(y) and x and y:
             x, y = x[0], y[0]
-        if type(x) in REALS and type(y) in REALS and x < y:
-            pass
-        elif type(x) in REALS and type(y) in REALS and y < x:
-            child, below = sibling, below + 1
+        if type(x) in REALS and type(y) in REALS and (x is child or x < y or y < x):
+            is_first = x < y
         else:
             heap[at] = item  # The list is whole if the comparison fails.
-            if not _less_within(execution, heap, child, sibling):
-                child, below = sibling, below + 1
-        heap[at] = child
-        at, below = below, 2 * below + 1
+            is_first = _less_within(execution, heap, child, sibling)
+        if is_first:
+            heap[at], at = child, below
+        else:
+            heap[at], at = sibling, below + 1
+        below = 2 * at + 1
     if below == last:
         heap[at], at = heap[below], below
     heap[at] = item

@@ -21,10 +21,11 @@ from pinfold.packs.values.internals import Lazy
 from pinfold.packs.values.iterators import SIZED, as_lazy, extend, index_of, metered, on_each, skippable, stage
 from pinfold.packs.values.types import ATOMS, TUPLE
 from pinfold.packs.values.walks import NOT_THERE
-from pinfold.packs.words import SMALL, W64, overflow
+from pinfold.packs.words import W64, overflow
 
 _lazy = partial(general, traits=Trait.FRESH)
 _CALLING: dict[str, Any] = {"traits": Trait.FRESH | Trait.TAKES_NONE, "takes_functions": (0,)}
+_LOW, _HIGH = W64.low, W64.high
 _GUARD_DEPTH = 3
 _SMALL_BATCH = 64
 _SAVING_STEPS = 6
@@ -70,10 +71,8 @@ def _source(execution: Execution, iterable: Any, may_skip: bool = False) -> Lazy
 
 
 def _add(execution: Execution, first: Any, second: Any) -> Any:
-    if type(first) in REALS and type(second) in REALS and execution.is_plain:
-        total = first + second
-        if type(total) is float or -SMALL <= total <= SMALL or W64.low <= total <= W64.high:
-            return total
+    if type(first) in REALS and type(second) in REALS and _LOW <= (total := first + second) <= _HIGH:
+        return total
     return operate("+", execution, first, second)
 
 
@@ -85,7 +84,7 @@ def _count(execution: Execution, start: Any = 0, step: Any = 1) -> Lazy:
     if type(start) is float or (type(step) is float and type(start) in REALS):
         return stage(execution, inner if type(step) in REALS else _sums(execution, start, step), [], 2)
     if {type(start), type(step)} <= {int, bool} and step:
-        end = W64.high + 1 if step > 0 else W64.low - 1
+        end = _HIGH + 1 if step > 0 else _LOW - 1
         inner = itertools.chain([next(inner)], range(start + step, end, step), iter(overflow, None))
         return stage(execution, inner, [], 2)
     return stage(execution, _sums(execution, start, step), [], 4)

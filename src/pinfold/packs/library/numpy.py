@@ -19,6 +19,7 @@ from pinfold.packs.values.arrays import Array, made, pay_for_items, refuse_whole
 from pinfold.packs.values.internals import Internal, Listed, kind_of
 from pinfold.packs.values.iterators import index_of
 from pinfold.packs.values.types import OBJECT, STR, admit
+from pinfold.semantics import Type
 from pinfold.support.locks import importing
 
 _MOST_AXES = 64
@@ -186,13 +187,19 @@ _EXACT: dict[str, Callable[[float], Any]] = {
     "sqrt": lambda x: math.sqrt(x) if x >= 0 else math.nan,
 }  # fmt: skip
 """The functions of a float for which Python has the same answer sooner."""
+_TAME = dict.fromkeys(["exp", "sin", "cos", "tan", "tanh", "arctan"], 700.0) | dict.fromkeys(
+    ["log", "log2", "log10"], 1e300
+)
+"""For the usual functions, the magnitude below which NumPy has nothing to warn of, and need not be silenced."""
 
 
 def _unary(name: str, execution: Execution, x: Any, /) -> Any:
     if type(x) is float and name in _EXACT:
         execution.charge(6)
         return _EXACT[name](x)
-    execution.charge(60)
+    execution.charge(40)
+    if type(x) is float and name in _TAME and 1e-30 < (x if name.startswith("log") else abs(x)) < _TAME[name]:
+        return float(getattr(_numpy(), name)(x))
     return _ufunc(name)(_number(x)).item()
 
 
@@ -205,7 +212,7 @@ _REAL = """
     sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh
     arctanh degrees radians deg2rad rad2deg fabs rint
 """
-_FUNCTIONS = [
+_FUNCTIONS: list[tuple[str, Callable[..., Any], Type]] = [
     (_REAL, _unary, F64),
     ("isnan isinf isfinite", _unary, BOOL),
     ("floor ceil trunc abs absolute sign square", _unary, OBJECT),

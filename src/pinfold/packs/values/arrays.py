@@ -6,7 +6,7 @@ import math
 import sys
 from collections import deque
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
@@ -23,7 +23,9 @@ _BUFFER_FORMATS = frozenset("?bBhHiIlqfd")
 """Those that a memoryview reads, and whose every value fits in an `int` or a `float`."""
 _NO_CLASSES = frozenset[type]()
 _NO_INTEGERS = range(0)
-_RECENT = 16
+_RECENT, _RECENT_ROWS = 16, 6
+_UNHELD = 2
+"""The references to a recent row that the code does not hold: that of its pair, and that of the count itself."""
 _PRINTING: dict[str, Any] = {
     "threshold": 1000, "edgeitems": 3, "precision": 8, "linewidth": 75, "suppress": False, "floatmode": "maxprec",
     "sign": "-", "nanstr": "nan", "infstr": "inf", "legacy": False,
@@ -43,8 +45,8 @@ class Array(Internal):
     """
 
     __slots__ = (
-        "__weakref__", "cells", "columns", "data", "is_view", "length", "origin", "rows", "shown", "span", "takes",
-        "visits",
+        "__weakref__", "cells", "columns", "data", "is_view", "length", "origin", "recent", "rows", "shown", "span",
+        "takes", "visits",
     )  # fmt: skip
     __module__, __qualname__ = "numpy", "ndarray"
     kind = "ndarray"
@@ -58,6 +60,7 @@ class Array(Internal):
         self.is_view = is_view
         self.length = self.rows = self.visits = 0
         self.takes, self.span = _NO_CLASSES, _NO_INTEGERS
+        self.recent: tuple[tuple[int, Array], ...] = ()
 
     @property
     def is_series(self) -> bool:
@@ -66,6 +69,15 @@ class Array(Internal):
     def view(self, execution: Execution, data: Any) -> Array:
         execution.afford(500, ARRAY_BYTES)
         return Array(data, self.origin, True)
+
+    def row(self, execution: Execution, index: int) -> Array:
+        """The view at an index. A recent one that nothing else holds serves again, so that `a[i][j]` is quick."""
+        for pair in self.recent:
+            if pair[0] == index and sys.getrefcount(pair[1]) == _UNHELD:
+                return pair[1]
+        row = self.view(execution, self.data[index])
+        self.recent = ((index, row), *self.recent[: _RECENT_ROWS - 1])
+        return row
 
     def open_cells(self) -> None:
         """Let bytecode read it inline, if a memoryview can."""
@@ -126,7 +138,10 @@ class Array(Internal):
     def __sizeof__(self) -> int:
         return ARRAY_BYTES
 
-    equals = __lt__ = __le__ = __gt__ = __ge__ = __add__ = __radd__ = refuse_whole
+    def equals(self, other: Any) -> bool:
+        refuse_whole()
+
+    __lt__ = __le__ = __gt__ = __ge__ = __add__ = __radd__ = refuse_whole
 
 
 class Arrays:
@@ -183,17 +198,16 @@ def count_result(execution: Execution, array: Array) -> None:
         counted[id(owner)] = owner
 
 
-@cache
 def is_series_class(cls: type) -> bool:
-    return any(cls is getattr(sys.modules.get(name), "Series", None) for name in ("pandas", "polars"))
+    return cls.__name__ == "Series" and any(
+        cls is getattr(sys.modules.get(name), "Series", None) for name in ("pandas", "polars")
+    )
 
 
 def is_array_class(cls: type) -> bool:
     """Whether its instances may be read in place. Any other subclass of NumPy's may mean something else by an index."""
     numpy = sys.modules.get("numpy")
-    if numpy is None or not (cls is numpy.ndarray or cls is numpy.memmap):
-        return cls.__name__ == "Series" and is_series_class(cls)
-    return True
+    return (numpy is not None and (cls is numpy.ndarray or cls is numpy.memmap)) or is_series_class(cls)
 
 
 def _is_numeric(dtype: Any) -> bool:
