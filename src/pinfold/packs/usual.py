@@ -16,6 +16,7 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import IN_PLACE
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import NONE
+from pinfold.packs.values.arrays import Array
 from pinfold.packs.values.internals import TABLES
 from pinfold.packs.values.iterators import SIZED
 from pinfold.packs.values.types import ADMITTING, DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE, is_ready
@@ -39,7 +40,7 @@ def _paid(execution: Execution, value: Any, size: int) -> Any:
 
 _NAMES = {
     "tables": TABLES, "sized": SIZED, "numbers": frozenset({bool, int, float}), "deque": deque, "absent": object(),
-    "paid": _paid,
+    "paid": _paid, "ndarray": Array,
     "hashed": TABLES | {set, frozenset}, "overflow": overflow, "is_flat": is_flat, **ADMITTING,
 }  # fmt: skip
 
@@ -68,6 +69,8 @@ _SMALL = _exactly(W64, "int", "abs({0}) < 1 << 60")
 BOUND = INT | {NONE: ""}
 TABLE: Kind = dict.fromkeys([DICT, OBJECT], "type({0}) in tables")
 QUEUE: Kind = {OBJECT: "type({0}) is deque"}
+ARRAY: Kind = {OBJECT: "type({0}) is ndarray"}
+PAIR = _exactly(TUPLE, "tuple", "len({0}) == 2")
 SEQUENCE = _either(ITEMS, TEXT, _exactly(TUPLE, "tuple"))
 
 
@@ -158,6 +161,13 @@ _CASES["[]="] += [
     Case((ITEMS, INT, ANY), "setitem({0}, {1}, {2})", keeps=True),
     Case((TABLE, KEY, ANY), "setitem({0}, {1}, {2})", 96, keeps=True),
 ]
+_IN_MATRIX = "type(t := {1}[0]) is type(u := {1}[1]) is int and 0 <= t < {0}.rows and 0 <= u < {0}.columns"
+_IS_STORABLE = "(type({2}) in {0}.takes or type({2}) is int and {2} in {0}.span)"
+for _index, _is_inside in ((INT, "0 <= {1} < {0}.length"), (PAIR, _IN_MATRIX)):
+    _CASES["[]"].append(Case((ARRAY, _index), "{0}.cells[{1}]", 0, _is_inside))
+    _CASES["[]="].append(
+        Case((ARRAY, _index, ANY), "setitem({0}.cells, {1}, {2})", 0, f"{_is_inside} and {_IS_STORABLE}")
+    )
 _method("get", TABLE, KEY, gives_item=True, may_miss=True)
 _method("get", TABLE, KEY, ANY, gives_item=True, may_miss=True)
 _method("append", _either(ITEMS, QUEUE), ANY, allocates=APPENDED_BYTES, keeps=True)

@@ -1,14 +1,21 @@
 """The everyday library: Python's built-ins, methods and modules, by the rules in `packs/generals.py`."""
 
 from pinfold.packs.library import (  # noqa: F401
+    arrays,
+    bisection,
     classes,
+    combinatorics,
+    copying,
     dates,
     decimals,
     functional,
+    heaps,
     iteration,
+    itertools,
     json_text,
     mappings,
     numbers,
+    numpy,
     regex,
     sequences,
     sets,

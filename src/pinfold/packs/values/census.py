@@ -18,6 +18,7 @@ from types import CellType, FrameType, FunctionType, GeneratorType, MethodType
 from typing import Any
 
 from pinfold.execution import RESULTS, Execution, Traced
+from pinfold.packs.values.arrays import live_bytes
 from pinfold.packs.values.internals import TABLES, VIEWS, DefaultDict
 from pinfold.packs.values.types import ATOMS, PAYING, objects_to, plumbing
 from pinfold.packs.values.walks import classes_in
@@ -37,12 +38,16 @@ _OUR_MODULES = ("pinfold.packs.", "pinfold.backends.")
 
 
 class Heap:
-    """The `Census` of one call. `copies` are its own copies of the host's containers, by the `id` of each original."""
+    """The `Census` of one call. `copies` are its own copies of the host's containers, by the `id` of each original.
 
-    __slots__ = ("copies", "free", "inputs", "survivors")
+    With `lends_arrays`, the code may write the arrays among the `inputs`.
+    """
 
-    def __init__(self, inputs: Sequence[Any], free: int) -> None:
+    __slots__ = ("copies", "free", "inputs", "lends_arrays", "survivors")
+
+    def __init__(self, inputs: Sequence[Any], free: int, lends_arrays: bool) -> None:
         self.inputs = inputs
+        self.lends_arrays = lends_arrays
         self.free = free
         self.survivors = 0
         """The bytes that were live at each count since the last full collection of cycles."""
@@ -55,12 +60,12 @@ class Heap:
         roots = [*_variables(execution), *(copy for _, copy in held), *execution.provide(RESULTS).values()]
         hosts = [*self.inputs, *(original for original, _ in held)]
         live = _measure(execution, roots, set(map(id, hosts)))
-        if live + size > execution.room:  # The variables may hold parts of the inputs.
+        if live + live_bytes(execution) + size > execution.room:  # The variables may hold parts of the inputs.
             seen: set[int] = set()
             _measure(execution, hosts, seen, remembers_all=True)
             live = _measure(execution, roots, seen)
         self.survivors = _collect_cycles(execution, self.survivors) + live
-        self.free = free = execution.room - live
+        self.free = free = execution.room - live - live_bytes(execution)
         # Near the limit, a little is lent, so that the next count does not follow at once.
         execution.memory = max(free, size + execution.room // 8) if free >= size else free
 
@@ -150,8 +155,13 @@ def _measure(execution: Execution, roots: list[Any], seen: set[int], remembers_a
 def _is_counted(cls: type) -> bool:
     if cls in {*ATOMS, *_COLLECTIONS, *TABLES, *_WRAPPERS, FunctionType, range}:
         return True
-    is_standard = cls.__module__ in ("builtins", "itertools", "collections", "_collections")
-    return (is_standard and hasattr(cls, "__next__")) or issubclass(cls, Traced | Exception)
+    is_standard = cls.__module__ in ("builtins", "collections", "_collections")
+    # The buffer of a `tee` has no `__next__`.
+    return (
+        (is_standard and hasattr(cls, "__next__"))
+        or cls.__module__ == "itertools"
+        or issubclass(cls, Traced | Exception)
+    )
 
 
 def _held_by(cls: type, values: list[Any]) -> Iterable[Any]:
@@ -198,16 +208,23 @@ def _collect_cycles(execution: Execution, survivors: int) -> int:
     return 0
 
 
-def _begin(execution: Execution, *inputs: Any, is_plain: bool) -> None:
+def _begin(execution: Execution, *inputs: Any, is_plain: bool, lends_arrays: bool) -> None:
     heap = execution.census
     if isinstance(heap, Heap):  # The next row of a batch.
         heap.inputs, heap.copies = inputs, {}
     else:
-        execution.census = Heap(inputs, execution.room)
+        execution.census = Heap(inputs, execution.room, lends_arrays)
     execution.is_plain = is_plain
 
 
 BEGIN = plumbing(
-    "begin", None, None, _begin, Effect.WRITES_STATE, hook=objects_to(None), required={"is_plain": bool}, **PAYING
+    "begin",
+    None,
+    None,
+    _begin,
+    Effect.WRITES_STATE,
+    hook=objects_to(None),
+    required={"is_plain": bool, "lends_arrays": bool},
+    **PAYING,
 )
 """From here on the memory limit counts what is live. The operands are the inputs, which are the host's."""

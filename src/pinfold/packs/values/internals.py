@@ -90,6 +90,10 @@ class Listed(Function):
         self.unary: Callable[[Execution, Any], Any] | None = None
         """A quicker way to call it on one value, which may be raw."""
 
+    def equals(self, other: Any) -> bool:
+        is_asked = issubclass(type(other), Internal) and type(other) is not Listed  # A dtype equals a class.
+        return bool(other.equals(self)) if is_asked else self is other
+
     def __repr__(self) -> str:
         return type.__repr__(self.cls) if self.cls else f"<built-in function {self.name}>"
 
