@@ -124,6 +124,13 @@ def test_results_are_plain_values():
             result_of(hidden)
 
 
+def test_a_result_that_holds_itself_hides_nothing():
+    ring = pinfold.formula("xs = [1]\nxs.append(xs)\nxs")()
+    assert ring[1] is ring
+    with pytest.raises(ValueError, match="holds itself"):
+        pinfold.formula("xs = [iter([1])]\nxs.append(xs)\nxs")()
+
+
 def test_stop_iteration_does_not_end_the_hosts_own_loop():
     program = pinfold.program("def first(xs):\n    return next(iter(xs))", language="py")
     with pytest.raises(pinfold.Trap, match="StopIteration"):

@@ -81,7 +81,7 @@ def call(walker: Walker, node: ast.Call) -> Steps:
     if receiver:
         if (
             isinstance(receiver, ast.Name)
-            and receiver.id in MODULES
+            and receiver.id in (*MODULES, "np")
             and not (names.variable(receiver) or vocabulary.rows_for(spelling, OBJECT))
         ):
             return listed.unknown(walker, receiver.id + spelling, walker.span(node.func))

@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from pinfold.errors import uncatchable
 from pinfold.execution import Execution
 from pinfold.packs.declare import TRAPS
 from pinfold.packs.values.arrays import Array, arrays_of, is_array
@@ -126,6 +127,7 @@ def _restored(execution: Execution, done: dict[int, Any], copies: bool, value: A
     if cls not in CONTAINERS and not issubclass(cls, Internal):
         return value
     if id(value) in done:
+        done[-id(value)] = None  # If it is still being walked, it holds itself.
         return done[id(value)][1]
     if depth > MOST_BUILT_DEPTH:
         raise too_deep(MOST_BUILT_DEPTH)
@@ -141,6 +143,8 @@ def _restored(execution: Execution, done: dict[int, Any], copies: bool, value: A
         execution.charge(8)
         parts[index] = _restored(execution, done, copies, part, depth + 1)
         is_changed |= parts[index] is not part
+    if is_changed and -id(value) in done:
+        raise uncatchable(ValueError("a value that holds itself cannot be converted for the host"))
     if is_changed:
         done[id(value)] = value, _rebuilt(execution, value, parts)
     return done[id(value)][1]

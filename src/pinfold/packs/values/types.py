@@ -95,7 +95,8 @@ def admit(value: Any, execution: Execution | None = None) -> Any:
         return value
     if cls is not int and needs_copy(value):
         execution = execution or Execution(_NO_LIMITS)
-        value = (is_array(value) and wrapped(value, execution)) or copied(value, execution)
+        array = wrapped(value, execution) if is_array(value) else None
+        value = copied(value, execution) if array is None else array
     elif cls is not int:
         value = as_scalar(value)
     if type(value) is int and not W64.low <= value <= W64.high:

@@ -162,11 +162,14 @@ def cleaned(execution: Execution, value: Any, depth: int = 0) -> tuple[Any, int]
         execution.afford(found.weight // 16)
         return value, found.weight
     execution.afford(_STEP, 64 + 32 * len(value))
-    depth, items, total = deeper(depth), [], 32
+    depth, items, total, is_changed = deeper(depth), [], 32, False
     for item in value.items() if cls in TABLES else value:
-        item, weight = cleaned(execution, item, depth)
-        items.append(item)
+        copy, weight = cleaned(execution, item, depth)
+        items.append(copy)
         total += weight
+        is_changed |= copy is not item
+    if not is_changed:
+        return value, total
     if cls in (list, tuple):
         return cls(items), total
     if cls in VIEWS:
