@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest lint bench fuzz fuzz-cost
+.PHONY: demo test test-oldest lint bench fuzz fuzz-cost fuzz-python
 
 demo: .venv/has-files
 	$(BIN)/pinfold eval "price * qty * (1 - discount)" examples/orders.csv
@@ -28,6 +28,9 @@ fuzz: .venv/has-test
 
 fuzz-cost: .venv/has-test
 	$(BIN)/python tests/cost_fuzz.py --cases 2000
+
+fuzz-python: .venv/has-test
+	$(BIN)/python tests/script_fuzz.py --programs 20000
 
 .venv/has-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -46,7 +46,7 @@ def test_endless_work_meets_a_limit(text):
     [
         "list(product(range(9), repeat=10_000))", "list(zip_longest(*['a' * 999] * 1500))",
         "max(map(len, cycle(str(i) * 9999 for i in count())))",
-        "a, b = tee(str(i) * 9999 for i in count())\nmax(map(len, a))", "a, b = tee(count())\nsum(a)",
+        "a, b = tee(str(i) * 9999 for i in count())\nmax(map(len, a)), b", "a, b = tee(count())\nsum(a), b",
         "list(merge(*[('a' * n for n in [200_000]) for _ in range(99)]))",
         "next(zip_longest(*[('a' * n for n in [200_000]) for _ in range(99)]))",
         "a = [0] * 20_000\n[deepcopy(a) for _ in a]",

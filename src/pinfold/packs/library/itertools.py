@@ -28,8 +28,6 @@ _CALLING: dict[str, Any] = {"traits": Trait.FRESH | Trait.TAKES_NONE, "takes_fun
 _LOW, _HIGH = W64.low, W64.high
 _GUARD_DEPTH = 3
 _SMALL_BATCH = 64
-_SAVING_STEPS = 6
-"""Of an iterator that keeps its items. Each step may allocate a few bytes."""
 
 
 class _Guard(Traced):
@@ -94,10 +92,15 @@ def _sums(execution: Execution, start: Any, step: Any) -> Iterator[Any]:
     return itertools.accumulate(itertools.repeat(step), partial(_add, execution), initial=start)
 
 
+def _saved(execution: Execution, source: Lazy) -> Iterator[Any]:
+    """The items, for an iterator that keeps them."""
+    return metered(execution, source.inner, 2, 32 * (1 + source.steps))
+
+
 @_lazy("itertools.cycle")
 def _cycle(execution: Execution, iterable: Any, /) -> Lazy:
     source = _source(execution, iterable)
-    return stage(execution, itertools.cycle(source.inner), [source], _SAVING_STEPS)
+    return stage(execution, itertools.cycle(_saved(execution, source)), [source])
 
 
 @general("itertools.repeat", traits=Trait.FRESH | Trait.TAKES_NONE)
@@ -220,7 +223,7 @@ def _tee(execution: Execution, iterable: Any, n: Any = 2, /) -> tuple[Lazy, ...]
     count = max(index_of(n), 0)
     execution.afford(count * 200, 640 + count * 80)
     source = _source(execution, iterable)
-    return tuple(stage(execution, each, [source], _SAVING_STEPS) for each in itertools.tee(source.inner, n))
+    return tuple(stage(execution, each, [source], 2) for each in itertools.tee(_saved(execution, source), n))
 
 
 @_lazy("itertools.zip_longest")

@@ -55,10 +55,13 @@ def _filled(execution: Execution, table: Any, source: Any = (), /, **named: Any)
         is_lazy = type(source) is Lazy and source.calls_back  # It may look at the table that is being filled.
         passed = 0
         for chunk in zip(iterate(execution, source)) if is_lazy else chunks(execution, source):
-            if not (classes_in(chunk) <= {tuple, list} and set(map(len, chunk)) == {2}):
-                execution.charge(len(chunk) * 16)
-                chunk = [_pair(execution, index, item) for index, item in enumerate(chunk, passed)]
-            table_of(execution, *zip(*chunk, strict=True), table)  # type: ignore[call-arg]
+            if classes_in(chunk) <= {tuple, list} and set(map(len, chunk)) == {2}:
+                table_of(execution, *zip(*chunk, strict=True), table)  # type: ignore[call-arg]
+            else:  # The pairs before one that fails are kept.
+                for index, item in enumerate(chunk, passed):
+                    execution.charge(32)
+                    key, value = _pair(execution, index, item)
+                    _set_item(execution, table, key, value)
             passed += len(chunk)
     return merge_into(execution, table, named) if named else table
 
