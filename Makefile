@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest lint bench fuzz fuzz-cost fuzz-python
+.PHONY: demo test test-oldest lint bench fuzz fuzz-cost fuzz-python human-eval
 
 demo: .venv/has-files
 	$(BIN)/pinfold eval "price * qty * (1 - discount)" examples/orders.csv
@@ -31,6 +31,10 @@ fuzz-cost: .venv/has-test
 
 fuzz-python: .venv/has-test
 	$(BIN)/python tests/script_fuzz.py --programs 20000
+
+human-eval: .venv/has-test
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/human-eval human-eval
+	$(BIN)/python tests/human_eval.py .venv/human-eval/human_eval/data/HumanEval.jsonl.gz
 
 .venv/has-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

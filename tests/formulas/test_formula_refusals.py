@@ -46,7 +46,7 @@ TYPES = {"count": int, "name": str, "day": date, "price": Decimal, "rate": float
         ("count is 1", "syntax", "count is 1", "`==`"),
         ("[1 for name.a in tags]", "syntax", "name.a", "cannot be assigned"),
         ("count = 1", "syntax", "count = 1", "`==`"),
-        ("count + 1 = 2", "syntax", "c", "'=='"),
+        ("count + 1 = 2", "syntax", "=", "'=='"),
         ("count > 1 && count < 3", "syntax", "&", "`and`"),
         ("count > 1 || count < 3", "syntax", "|", "`or`"),
         ("!count", "syntax", "!", "`not`"),
@@ -231,5 +231,5 @@ def test_mangled_formulas_raise_only_pinfolds_errors(seed):
 def test_the_reference_names_every_function_method_and_attribute():
     page = (Path(__file__).parents[2] / "docs" / "formulas.md").read_text(encoding="utf-8")
     listed = set(re.findall(r"`([\w.]+)[`(]", page))
-    names = {spelling.lstrip(".@") for spelling in STANDARD.spellings}
+    names = {spelling.lstrip(".@").removeprefix("math.") for spelling in STANDARD.spellings}
     assert {name for name in names if name[:1].isalpha()} <= listed
