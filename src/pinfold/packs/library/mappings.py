@@ -152,12 +152,16 @@ def _set_item(execution: Execution, table: Any, key: Any, value: Any, /) -> None
 
 @changing("del[]", gives=NONE, on=TABLES)
 def _delete(execution: Execution, table: Any, key: Any, /) -> None:
-    _pop(execution, table, key, None if type(table) is Counter else NOT_THERE)
+    _take(execution, table, key, find_key(execution, table, key), None if type(table) is Counter else NOT_THERE)
 
 
 @changing(".pop", on=TABLES)
 def _pop(execution: Execution, table: Any, key: Any, default: Any = NOT_THERE, /) -> Any:
-    there = find_key(execution, table, key)
+    is_hashed = table or type(table) is OrderedDict  # An empty dict does not look at the key.
+    return _take(execution, table, key, find_key(execution, table, key) if is_hashed else NOT_THERE, default)
+
+
+def _take(execution: Execution, table: Any, key: Any, there: Any, default: Any) -> Any:
     if there is NOT_THERE and default is NOT_THERE:
         raise no_key(execution, table, key)
     return default if there is NOT_THERE else admit(table.pop(there), execution)
