@@ -137,6 +137,14 @@ def test_stop_iteration_does_not_end_the_hosts_own_loop():
         list(map(program.first, [[1], []]))
 
 
+def test_the_copy_of_a_set_that_grew_keeps_its_order():
+    program = pinfold.program("def grown(members):\n    members.add(40)\n    return list(members)", language="py")
+    members = {number for number in (0, 7, 8, 16, 24, 3)}  # noqa: C416
+    found = program.grown(members)
+    members.add(40)
+    assert found == list(members)
+
+
 @pytest.mark.parametrize(
     ("text", "marked", "words"),
     [
@@ -163,6 +171,7 @@ def test_stop_iteration_does_not_end_the_hosts_own_loop():
         ("def f(): nonlocal x", "nonlocal x", "no function around"),
         ("def f(a, a): pass", "a", "two parameters"),
         ("def f(): raise", "raise", "inside an `except`"),
+        ("try: pass\nexcept:\n    try: pass\n    finally: raise", "raise", "no `finally`"),
         ("*a, *b = 1, 2", "*a, *b", "only one"),
     ],
 )
@@ -185,6 +194,9 @@ def test_what_is_unlisted_is_refused_by_name_before_anything_runs(text, marked, 
         "opaque + 1",
         "[opaque][0]()",
         "list(opaque)",
+        "next(opaque)",
+        "opaque.keys()",
+        "{**opaque}",
         "str(opaque)",
         "opaque == 1 or opaque < 1",
         "big[0]",

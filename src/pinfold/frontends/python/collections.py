@@ -28,12 +28,25 @@ from pinfold.frontends.python.walker import Effects, Steps, Walker
 from pinfold.packs.bools import BOOL
 from pinfold.packs.optionals import optional
 from pinfold.packs.usual import APPENDED_BYTES, bytes_to_keep
-from pinfold.packs.values.displays import ADD_ENTRIES, APPEND, CLOSE, FOLD, MOST_INLINE, NEW_LIST, NEW_TUPLE
+from pinfold.packs.values.displays import (
+    ADD_ENTRIES,
+    APPEND,
+    CLOSE,
+    COPY_SET,
+    FOLD,
+    MOST_INLINE,
+    NEW_LIST,
+    NEW_TUPLE,
+    REINSERT,
+)
 from pinfold.packs.values.iterators import EXTEND
 from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, TUPLE
 from pinfold.semantics import Type
 
 _BUILT: dict[type, Type] = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE}
+_FOLDED = (ast.Tuple, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load)
+_LEAST_FOLDED = 3
+"""The items from which CPython keeps a set display as a constant, even where no loop reads it."""
 
 
 def build(operations: Operations, type: Type, items: Sequence[Fragment], span: Span) -> Fragment:
@@ -90,7 +103,22 @@ def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> 
         return call(
             CLOSE[DICT], [(yield from entries(walker, list(zip(node.keys, node.values, strict=True)), span))], span
         )
-    return (yield from gathered(walker, _BUILT.get(type(node), LIST), node.elts, span))
+    made = yield from gathered(walker, _BUILT.get(type(node), LIST), node.elts, span)
+    if isinstance(node, ast.Set) and all(map(_is_folded, node.elts)):
+        bindings = walker.names.bindings
+        if bindings and node in bindings.scopes.iterated:
+            return call(REINSERT, [made], span)
+        if len(node.elts) >= _LEAST_FOLDED:
+            return call(COPY_SET, [call(REINSERT, [made], span)], span)
+    return made
+
+
+def _is_folded(node: ast.expr) -> bool:
+    """Whether CPython makes a constant of it, with a hash that is the same in every process."""
+    return all(
+        not isinstance(each.value, str) if isinstance(each, ast.Constant) else isinstance(each, _FOLDED)
+        for each in ast.walk(node)
+    )
 
 
 def require_clauses(walker: Walker, node: Comprehension) -> None:

@@ -52,7 +52,8 @@ def raise_(walker: Walker, node: ast.Raise) -> Effects:
     elif frame.handling:
         _raise(walker, frame.handling[-1], None)
     else:
-        perform(frame.code, walker.operations.refuse("syntax", "a bare `raise` must be inside an `except`", span))
+        message = "a bare `raise` must be inside an `except`, with no `finally` or `def` between them"
+        perform(frame.code, walker.operations.refuse("syntax", message, span))
 
 
 def assert_(walker: Walker, node: ast.Assert) -> Effects:
@@ -103,7 +104,10 @@ def try_(walker: Walker, node: ast.Try) -> Effects:
         yield from _handled(walker, node)
         return
     outcome, exits = yield from _outlined(walker, _handled(walker, node))
+    # Which exception a bare `raise` means there is known only while running, so it is refused.
+    handling, walker.frame.handling = walker.frame.handling, []
     yield from suite(node.finalbody)
+    walker.frame.handling = handling
     is_fine = air.Label()
     leave_if(walker.frame.code, call(IS_ERROR, [outcome], None), False, is_fine)
     _raise(walker, call(CAUGHT, [outcome], None), None)

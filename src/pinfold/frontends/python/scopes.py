@@ -83,6 +83,8 @@ class Scopes:
         """The calls, comparisons and other nodes that say what a name in them is used as."""
         self.needs_slot: set[ast.AST] = set()
         """The nodes that assign or unbind a name in a way that the flow does not follow."""
+        self.iterated: set[ast.AST] = set()
+        """The expressions that follow the `in` of a `for`."""
         self.problems: list[Diagnostic] = []
         self.region: Region = ()
         self._loops: list[_Loop] = []
@@ -107,6 +109,8 @@ class Scopes:
             return None
         if isinstance(node, _NOTABLE):
             self.notable.append(node)
+        if isinstance(node, ast.For | Comprehension):
+            self.iterated.update(each.iter for each in ([node] if isinstance(node, ast.For) else node.generators))
         handler = getattr(self, f"_on_{type(node).__name__}", None)
         return handler(node) if handler else _each(ast.iter_child_nodes(node))
 

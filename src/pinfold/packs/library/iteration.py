@@ -36,7 +36,7 @@ from pinfold.packs.values.iterators import (
     stage,
     stepping,
 )
-from pinfold.packs.values.types import ATOMS, LIST, admit
+from pinfold.packs.values.types import ATOMS, LIST, admit, wrong_type
 from pinfold.packs.values.walks import NOT_THERE, classes_in, equal
 from pinfold.packs.words import W64, overflow
 
@@ -66,7 +66,7 @@ def _iter(execution: Execution, source: Any, sentinel: Any = NOT_THERE, /) -> La
 @general("next")
 def _next(execution: Execution, iterator: Any, default: Any = NOT_THERE, /) -> Any:
     if type(iterator) is not Lazy:
-        raise TypeError(f"'{kind_of(iterator)}' object is not an iterator")
+        raise wrong_type(iterator, f"'{kind_of(iterator)}' object is not an iterator")
     execution.charge(8 + iterator.steps)
     item = stepping(execution, iterator, next, iterator.inner, DONE)
     if item is not DONE:

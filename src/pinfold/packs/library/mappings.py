@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, repeat, starmap
 from typing import Any
 
+from pinfold.errors import uncatchable
 from pinfold.execution import Execution
 from pinfold.packs.builtins import Trait
 from pinfold.packs.generals import general, synonym
@@ -18,7 +19,7 @@ from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.internals import TABLES, DefaultDict, Lazy, kind_of
 from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, chunks, extend, index_of, iterate, skippable, stage
 from pinfold.packs.values.reductions import arranged, total
-from pinfold.packs.values.types import DICT, LIST, admit, as_table, is_mapping
+from pinfold.packs.values.types import DICT, LIST, READY, admit, as_table, is_mapping
 from pinfold.packs.values.walks import NOT_THERE, as_key, classes_in, find_key, key_chunks
 
 _MAKES = Trait.FRESH | Trait.DRAINS
@@ -27,7 +28,8 @@ _TABLE_BYTES = 256
 
 def _view(name: str, execution: Execution, table: Any, /) -> Any:
     if not is_mapping(table):
-        raise AttributeError(f"'{kind_of(table)}' object has no attribute '{name}'")
+        error = AttributeError(f"'{kind_of(table)}' object has no attribute '{name}'")
+        raise error if type(table) in READY or type(table) is int else uncatchable(error)
     execution.charge(8)
     return getattr(as_table(table, execution), name)()
 

@@ -25,6 +25,7 @@ from pinfold.packs.values.types import (
     is_mapping,
     objects_to,
     plumbing,
+    wrong_type,
 )
 from pinfold.packs.values.walks import as_key, as_set, classes_in, within_depth
 from pinfold.semantics import Descriptor, Effect, Inline, Type
@@ -85,7 +86,7 @@ def _table(execution: Execution, flat: list[Any]) -> dict[Any, Any]:
 
 def _add_entries(execution: Execution, flat: list[Any], mapping: Any) -> list[Any]:
     if not is_mapping(mapping):
-        raise TypeError(f"'{kind_of(mapping)}' object is not a mapping")
+        raise wrong_type(mapping, f"'{kind_of(mapping)}' object is not a mapping")
     entries = merge_into(execution, {}, mapping).items()
     flat += [part for entry in entries for part in entry]
     return flat
@@ -110,6 +111,23 @@ CLOSE = {
     DICT: plumbing("close_dict", [LIST], DICT, _table, _WRITES, **PAYING),
     SET: plumbing("close_set", [LIST], SET, as_set, _WRITES, **PAYING),
 }
+
+
+def _reinserted(execution: Execution, members: set[Any]) -> Any:
+    execution.afford(len(members) * 20, len(members) * 8)
+    return as_set(execution, list(members))
+
+
+def _copied_set(execution: Execution, members: set[Any]) -> set[Any]:
+    execution.afford(200 + len(members) * 40, 256 + len(members) * 64)
+    copy = members.copy()
+    execution.look_at_clock()  # Keys that collide may have made it slow.
+    return copy
+
+
+# CPython builds a set of constants twice while compiling, and copies it when it runs. Each step may change its order.
+REINSERT = plumbing("reinsert", [SET], SET, _reinserted, _WRITES, **PAYING)
+COPY_SET = plumbing("copy_set", [SET], SET, _copied_set, _WRITES, **PAYING)
 CLOSE_KEYWORDS = plumbing("close_keywords", [LIST], DICT, _keywords, _WRITES, **PAYING)
 ADD_ENTRIES = plumbing("add_entries", [LIST, OBJECT], LIST, _add_entries, _WRITES, **PAYING)
 """Appends each key of a mapping, and its value."""

@@ -93,8 +93,9 @@ def _closure(
 
 def as_function(value: Any) -> Function:
     if not issubclass(type(value), Function):
-        error = TypeError(f"'{kind_of(value)}' object is not callable")
-        raise uncatchable(error) if callable(value) else error
+        if callable(value):
+            raise uncatchable(TypeError(f"the host's '{kind_of(value)}' object is not callable; pass it in functions="))
+        raise TypeError(f"'{kind_of(value)}' object is not callable")
     return value  # type: ignore[no-any-return]
 
 

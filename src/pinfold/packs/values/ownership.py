@@ -14,6 +14,7 @@ from pinfold.packs.values.walks import MOST_BUILT_DEPTH, are_atoms, classes_in, 
 from pinfold.semantics import Type
 
 _MANY_ROWS = 4
+_FEW_MEMBERS = 256
 
 
 def own(execution: Execution, value: Any) -> Any:
@@ -44,6 +45,10 @@ def _copy(execution: Execution, copies: dict[int, tuple[Any, Any]], original: An
     copy: Any
     if are_atoms(execution, value) and (cls not in TABLES or are_atoms(execution, value.values())):
         copy = value if cls in (tuple, frozenset) else value.copy()
+        if cls is set and len(value) <= _FEW_MEMBERS:
+            execution.afford(len(value) * 400, len(value) * 160)
+            # A set's order follows the size of its table, which is another if it grew an item at a time.
+            copy = copy if list(copy) == list(value) else set(iter(value))
     elif cls is list and (rows := _copy_rows(execution, copies, value)) is not None:
         copy = rows
     elif cls in TABLES:
