@@ -151,6 +151,15 @@ def attribute(walker: Walker, node: ast.Attribute) -> Steps:
     return _field(walker, (yield node.value), node, walker.parsed.as_written(node.attr, node), walker.span(node))
 
 
+def _is_open_generic(walker: Walker, node: ast.Subscript) -> bool:
+    """Whether it is a type such as `tuple[int, ...]`, whose parameters are ignored as an annotation is."""
+    parameters = node.slice.elts if isinstance(node.slice, ast.Tuple) else []
+    if not any(isinstance(each, ast.Constant) and each.value is ... for each in parameters):
+        return False
+    row = walker.names.row(walker.names.spelling_of(node.value))
+    return row is not None and row.cls is not None
+
+
 def subscript(walker: Walker, node: ast.Subscript) -> Steps:
     span, index = walker.span(node), node.slice
     operands = [(yield node.value)]
@@ -160,6 +169,8 @@ def subscript(walker: Walker, node: ast.Subscript) -> Steps:
     if isinstance(index, ast.Constant) and isinstance(index.value, str) and not is_indexing:
         return _field(walker, operands[0], node, index.value, span)
     walker.operations.require("strings" if operands[0].type is STR else "collections", span)
+    if _is_open_generic(walker, node):
+        return walker.operations.apply("[]", [*operands, NOTHING], span)
     if not isinstance(index, ast.Slice):
         return walker.as_declared(walker.operations.apply("[]", [*operands, (yield index)], span), node)
     for limit in (index.lower, index.upper, index.step):

@@ -35,7 +35,7 @@ def value_of(walker: Walker, spelling: str, node: ast.AST) -> Fragment:
     span, row = walker.span(node), walker.names.row(spelling)
     if row is None:
         return unknown(walker, spelling, span)
-    require(walker, row, span)
+    require(walker, row._replace(refusal=None) if row.cls and node in walker.names.passed else row, span)
     if row.form is Form.CONSTANT:
         held = STANDARD.type_of(type(row.detail))
         is_literal = OBJECT.holds(row.detail) and held is not OBJECT and held.holds(row.detail)

@@ -4,25 +4,37 @@ from __future__ import annotations
 
 import builtins
 import typing
+from abc import ABCMeta
+from collections import abc, defaultdict
 from functools import partial
+from types import FunctionType
 from typing import Any, NoReturn
 
 from pinfold.errors import uncatchable
 from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import Trait
-from pinfold.packs.generals import general, synonym
+from pinfold.packs.generals import constant, general, synonym
+from pinfold.packs.library.refusals import refused
 from pinfold.packs.listed import Builtins, python_class
-from pinfold.packs.values.internals import Failure, Function, Listed
+from pinfold.packs.values.internals import Failure, Function, Internal, Lazy, Listed, name_of_class
+from pinfold.packs.values.types import READY, wrong_type
 from pinfold.packs.values.walks import deeper
 
 _ANY_VALUE = Trait.TAKES_NONE | Trait.FRESH
 _EXCEPTIONS = """
-    BaseException Exception ArithmeticError AssertionError AttributeError FloatingPointError ImportError IndexError
-    KeyError KeyboardInterrupt LookupError MemoryError NameError NotImplementedError OSError OverflowError
-    PermissionError RecursionError RuntimeError StopIteration SyntaxError SystemExit TimeoutError TypeError
-    UnboundLocalError UnicodeError ValueError ZeroDivisionError
+    BaseException Exception ArithmeticError AssertionError AttributeError ConnectionError EOFError FileNotFoundError
+    FloatingPointError ImportError IndexError KeyError KeyboardInterrupt LookupError MemoryError ModuleNotFoundError
+    NameError NotImplementedError OSError OverflowError PermissionError RecursionError RuntimeError StopIteration
+    SyntaxError SystemExit TimeoutError TypeError UnboundLocalError UnicodeError ValueError ZeroDivisionError
 """
+_INTERFACES = """
+    Callable Collection Container Hashable Iterable Iterator Mapping MutableMapping MutableSequence MutableSet Sequence
+    Sized
+"""
+_INTERFACE_CLASSES = {name: getattr(abc, name) for name in _INTERFACES.split()}
+_STAND_INS: dict[type, type] = {Lazy: map, Function: FunctionType, Listed: FunctionType}
+"""For a class of pinfold's, one of CPython's that has the same interfaces."""
 
 
 class _Abstract:
@@ -41,13 +53,25 @@ def _isinstance(execution: Execution, value: Any, classes: Any, /) -> bool:
 
 def _is_subclass(execution: Execution, cls: type, classes: Any, depth: int) -> bool:
     if type(classes) is Listed and classes.cls is _Abstract:
-        raise uncatchable(TypeError("isinstance() takes none of the abstract classes of `typing`"))
+        raise uncatchable(TypeError("isinstance() does not take this member of `typing`"))
+    if type(classes) is Listed and type(classes.cls) is ABCMeta and classes.cls in _INTERFACE_CLASSES.values():
+        if cls not in READY and cls not in (int, defaultdict):  # To ask of a host's class may run its code.
+            raise uncatchable(TypeError(f"isinstance() cannot tell whether a {name_of_class(cls)} is a {classes.name}"))
+        execution.charge(40)
+        return issubclass(_STAND_INS.get(cls, cls), classes.cls)
     if type(classes) is Listed and classes.cls:
         return classes.cls in cls.__mro__
     if type(classes) is not tuple:
         raise TypeError("isinstance() arg 2 must be a type, a tuple of types, or a union")
     execution.charge(len(classes) * 12)
     return any(_is_subclass(execution, cls, each, deeper(depth)) for each in classes)
+
+
+@general("issubclass", "", BOOL, traits=_ANY_VALUE, takes_functions=(0, 1))
+def _issubclass(execution: Execution, cls: Any, classes: Any, /) -> bool:
+    if type(cls) is not Listed or cls.cls in (None, _Abstract):
+        raise wrong_type(cls, "issubclass() arg 1 must be a class")
+    return _is_subclass(execution, cls.cls or object, classes, 0)
 
 
 @general("callable", "", BOOL, traits=_ANY_VALUE)
@@ -79,7 +103,21 @@ def _uncallable(*_: Any, **__: Any) -> NoReturn:
     raise uncatchable(TypeError("this class can be named, but not called"))
 
 
-general("object", "", cls=object)(_uncallable)
+class _Sentinel(Internal):
+    """What `object()` gives, which equals only itself."""
+
+    __slots__ = ()
+    python_class = object
+
+
+@general("object", "", cls=object, traits=Trait.FRESH)
+def _object(execution: Execution, /) -> _Sentinel:
+    execution.allocate(64)
+    return _Sentinel()
+
+
+for _class in (bytearray, bytes, complex):
+    refused(_class.__name__, "code has no such values, and can only test for the class", cls=_class)
 
 
 def _exception(cls: type[BaseException], execution: Execution, /, *arguments: Any) -> Failure:
@@ -104,6 +142,10 @@ def _arguments(execution: Execution, failure: Failure, /) -> tuple[Any, ...]:
 # Annotations are ignored, so these need only exist, and take parameters in an alias such as `Grid = List[List[int]]`.
 _CONCRETE = {"List": "list", "Dict": "dict", "Set": "set", "FrozenSet": "frozenset", "Tuple": "tuple"}
 general("typing.Any", "", cls=_Abstract)(_uncallable)
+constant("typing.TYPE_CHECKING", False)
+general("typing.cast", "", traits=Trait.TAKES_NONE, takes_functions=(0,))(lambda execution, typ, val: val)
 for _member in typing.__all__:
-    if _member[0].isupper() and _member not in ("Any", "NamedTuple", "TypedDict", "TYPE_CHECKING"):
+    if _member in _INTERFACE_CLASSES:
+        general(f"typing.{_member}", "", cls=_INTERFACE_CLASSES[_member])(_uncallable)
+    elif _member[0].isupper() and _member not in ("Any", "NamedTuple", "TypedDict", "TYPE_CHECKING"):
         synonym(f"typing.{_member}", _CONCRETE.get(_member, "typing.Any"))

@@ -12,12 +12,13 @@ from pinfold.packs.builtins import BUILTINS, Form, Trait
 from pinfold.packs.generals import general, row, synonym
 from pinfold.packs.library.numbers import operate
 from pinfold.packs.optionals import NONE
-from pinfold.packs.values.containers import identical, truth
+from pinfold.packs.values.containers import identical, occurrences, truth
 from pinfold.packs.values.functions import as_function, spread
-from pinfold.packs.values.internals import Arguments, Function, Internal
-from pinfold.packs.values.iterators import DONE, index_of, iterate
+from pinfold.packs.values.internals import TABLES, Arguments, Function, Internal
+from pinfold.packs.values.iterators import DONE, extend, index_of, iterate
 from pinfold.packs.values.types import admit
 from pinfold.packs.values.walks import NOT_THERE, as_key
+from pinfold.packs.words import W64
 
 _TAKES_FUNCTION: dict[str, Any] = {"feature": "statements", "takes_functions": (0,), "traits": Trait.TAKES_NONE}
 _FUNCTION_BYTES = 512
@@ -186,7 +187,7 @@ _OPERATORS = {
     "add": "+", "concat": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**",
     "lshift": "<<", "rshift": ">>", "and_": "&", "or_": "|", "xor": "^", "neg": "-x", "pos": "+x", "invert": "~x",
     "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "getitem": "[]",
-    "abs": "abs", "truth": "bool",
+    "inv": "~x", "abs": "abs", "truth": "bool",
 }  # fmt: skip
 for _name, _spelling in _OPERATORS.items():
     _meant = BUILTINS[_spelling]
@@ -197,7 +198,27 @@ _TESTS: dict[str, Any] = {"feature": "comparison", "gives": BOOL, "traits": Trai
 general("operator.not_", **_TESTS)(lambda execution, value, /: not truth(execution, value))
 general("operator.is_", **_TESTS)(identical)
 general("operator.is_not", **_TESTS)(lambda execution, first, second, /: not identical(execution, first, second))
-general("operator.contains", **_TESTS)(lambda execution, items, item, /: operate("in", execution, item, items))
+
+
+# Two special methods are listed, since they are commonly passed as functions, as in `key=scores.__getitem__`.
+_INDEXED = (str, list, tuple, range, *TABLES)
+general(".__getitem__", on=_INDEXED)(lambda execution, items, key, /: operate("[]", execution, items, key))
+
+
+@general(".__contains__", "comparison", BOOL, on=(*_INDEXED, set, frozenset))
+@general("operator.contains", **_TESTS)
+def _contains(execution: Execution, items: Any, item: Any, /) -> Any:
+    return operate("in", execution, item, items)
+
+
+@general("operator.countOf", gives=W64)
+def _count_of(execution: Execution, items: Any, item: Any, /) -> Any:
+    return occurrences(execution, extend(execution, [], items), item)
+
+
+@general("operator.iadd operator.iconcat", BUILTINS["+"].feature, traits=Trait.CHANGES, alias=BUILTINS["+"].name)
+def _add_in_place(execution: Execution, first: Any, second: Any, /) -> Any:
+    return operate("+=", execution, first, second)
 
 
 @general("operator.itemgetter")

@@ -9,18 +9,19 @@ from typing import Any
 
 from pinfold.errors import uncatchable
 from pinfold.execution import Execution
+from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import Trait
 from pinfold.packs.generals import general, synonym
 from pinfold.packs.library.numbers import operate
 from pinfold.packs.library.sequences import changing
 from pinfold.packs.optionals import NONE
-from pinfold.packs.values.containers import combine_counts, emptied, merge_into, no_key, table_of, truth
+from pinfold.packs.values.containers import combine_counts, emptied, lookup, merge_into, no_key, table_of, truth
 from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.internals import TABLES, DefaultDict, Lazy, kind_of
 from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, chunks, extend, index_of, iterate, skippable, stage
 from pinfold.packs.values.reductions import arranged, total
-from pinfold.packs.values.types import DICT, LIST, READY, admit, as_table, is_mapping
-from pinfold.packs.values.walks import NOT_THERE, as_key, classes_in, find_key, key_chunks
+from pinfold.packs.values.types import DICT, LIST, READY, admit, as_table, is_mapping, wrong_type
+from pinfold.packs.values.walks import NOT_THERE, ORDERINGS, as_key, classes_in, equal, find_key, key_chunks
 
 _MAKES = Trait.FRESH | Trait.DRAINS
 _TABLE_BYTES = 256
@@ -109,6 +110,11 @@ general("dict.fromkeys", gives=DICT, traits=Trait.FRESH)(partial(_from_keys, dic
 general("collections.OrderedDict.fromkeys", traits=Trait.FRESH)(partial(_from_keys, OrderedDict))
 
 
+@general(".fromkeys", on=[dict, OrderedDict], traits=Trait.FRESH)
+def _from_keys_as_method(execution: Execution, table: Any, keys: Any, value: Any = None, /) -> Any:
+    return _from_keys(type(table), execution, keys, value)
+
+
 def _tally(spelling: str, execution: Execution, counts: Counter[Any], source: Any = None, /, **named: Any) -> None:
     """Add to the counts, or take from them."""
     if source is not None and not is_mapping(source):
@@ -143,6 +149,22 @@ for _operator in "+-|&":
 changing("|=", on=TABLES)(_filled)
 general("+x", on=[Counter])(lambda execution, counts, /: combine_counts("+", execution, counts, Counter()))
 general("-x", on=[Counter])(lambda execution, counts, /: combine_counts("-", execution, Counter(), counts))
+
+
+def _included(spelling: str, execution: Execution, first: Counter[Any], second: Any, /) -> bool:
+    """An ordering of counters, by whether one has all that the other has."""
+    if type(second) is not Counter:
+        raise wrong_type(second, f"'{spelling}' not supported between instances of 'Counter' and '{kind_of(second)}'")
+    execution.afford((len(first) + len(second)) * 100, (len(first) + len(second)) * 16)
+    for key in (*first, *second):
+        counts = (lookup(execution, each, key) for each in (first, second))
+        if not operate(f"{spelling[0]}=", execution, *counts):
+            return False
+    return spelling.endswith("=") or not equal(execution, first, second)
+
+
+for _operator in ORDERINGS:
+    general(_operator, gives=BOOL, on=[Counter])(partial(_included, _operator))
 
 
 @changing("[]=", gives=NONE, on=TABLES)

@@ -1,4 +1,4 @@
-"""The built-ins and methods of numbers that have no typed overloads, the rest of `math`, and `sys.maxsize`."""
+"""The built-ins and methods of numbers that have no typed overloads, the rest of `math`, and the module `sys`."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from functools import partial, reduce
 from typing import Any
 
 from pinfold.errors import uncatchable
-from pinfold.execution import Execution
+from pinfold.execution import Execution, Provider
 from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import Trait
 from pinfold.packs.floats import F64
 from pinfold.packs.generals import constant, general, synonym
+from pinfold.packs.optionals import NONE
 from pinfold.packs.values import text
 from pinfold.packs.values.containers import truth
 from pinfold.packs.values.decimals import CONTEXT
@@ -156,3 +157,20 @@ if sys.version_info >= (3, 12):
     general(".is_integer", gives=BOOL, on=[int, bool])(lambda execution, value, /: True)
 
 constant("sys.maxsize", W64.high)
+constant("sys.maxunicode", sys.maxunicode)
+for _name in ("epsilon", "max", "min"):
+    constant(f"sys.float_info.{_name}", getattr(sys.float_info, _name))
+
+_RECURSION_LIMIT = Provider("recursion limit", lambda execution: [1000])
+"""What the code has asked for. It is only read back: the host's limit on the stack is what ends a recursion."""
+
+
+@general("sys.setrecursionlimit", "statements", NONE)
+def _set_recursion_limit(execution: Execution, limit: Any, /) -> None:
+    execution.charge(20)
+    if index_of(limit) < 1:
+        raise ValueError("recursion limit must be greater or equal than 1")
+    execution.provide(_RECURSION_LIMIT)[0] = int(limit)
+
+
+general("sys.getrecursionlimit", "statements", W64)(lambda execution, /: execution.provide(_RECURSION_LIMIT)[0])

@@ -14,6 +14,6 @@ def _refuse(reason: str, execution: Execution, /, *arguments: Any, **named: Any)
     raise uncatchable(TypeError(reason))
 
 
-def refused(spellings: str, reason: str) -> None:
-    """Declare rows whose every use is refused while compiling."""
-    general(spellings, "", refusal=reason)(partial(_refuse, reason))
+def refused(spellings: str, reason: str, cls: type | None = None) -> None:
+    """Declare rows whose every use is refused while compiling. One with a class may be passed, as to `isinstance`."""
+    general(spellings, "", refusal=reason, cls=cls)(partial(_refuse, reason))
