@@ -7,19 +7,21 @@ from functools import partial
 from itertools import chain, repeat, starmap
 from typing import Any
 
+from pinfold.errors import uncatchable
 from pinfold.execution import Execution
+from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import Trait
 from pinfold.packs.generals import general, synonym
 from pinfold.packs.library.numbers import operate
 from pinfold.packs.library.sequences import changing
 from pinfold.packs.optionals import NONE
-from pinfold.packs.values.containers import combine_counts, emptied, merge_into, no_key, table_of, truth
+from pinfold.packs.values.containers import combine_counts, emptied, lookup, merge_into, no_key, table_of, truth
 from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.internals import TABLES, DefaultDict, Lazy, kind_of
 from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, chunks, extend, index_of, iterate, skippable, stage
 from pinfold.packs.values.reductions import arranged, total
-from pinfold.packs.values.types import DICT, LIST, admit, as_table, is_mapping
-from pinfold.packs.values.walks import NOT_THERE, as_key, classes_in, find_key, key_chunks
+from pinfold.packs.values.types import DICT, LIST, READY, admit, as_table, is_mapping, wrong_type
+from pinfold.packs.values.walks import NOT_THERE, ORDERINGS, as_key, classes_in, equal, find_key, key_chunks
 
 _MAKES = Trait.FRESH | Trait.DRAINS
 _TABLE_BYTES = 256
@@ -27,7 +29,8 @@ _TABLE_BYTES = 256
 
 def _view(name: str, execution: Execution, table: Any, /) -> Any:
     if not is_mapping(table):
-        raise AttributeError(f"'{kind_of(table)}' object has no attribute '{name}'")
+        error = AttributeError(f"'{kind_of(table)}' object has no attribute '{name}'")
+        raise error if type(table) in READY or type(table) is int else uncatchable(error)
     execution.charge(8)
     return getattr(as_table(table, execution), name)()
 
@@ -107,6 +110,11 @@ general("dict.fromkeys", gives=DICT, traits=Trait.FRESH)(partial(_from_keys, dic
 general("collections.OrderedDict.fromkeys", traits=Trait.FRESH)(partial(_from_keys, OrderedDict))
 
 
+@general(".fromkeys", on=[dict, OrderedDict], traits=Trait.FRESH)
+def _from_keys_as_method(execution: Execution, table: Any, keys: Any, value: Any = None, /) -> Any:
+    return _from_keys(type(table), execution, keys, value)
+
+
 def _tally(spelling: str, execution: Execution, counts: Counter[Any], source: Any = None, /, **named: Any) -> None:
     """Add to the counts, or take from them."""
     if source is not None and not is_mapping(source):
@@ -143,6 +151,22 @@ general("+x", on=[Counter])(lambda execution, counts, /: combine_counts("+", exe
 general("-x", on=[Counter])(lambda execution, counts, /: combine_counts("-", execution, Counter(), counts))
 
 
+def _included(spelling: str, execution: Execution, first: Counter[Any], second: Any, /) -> bool:
+    """An ordering of counters, by whether one has all that the other has."""
+    if type(second) is not Counter:
+        raise wrong_type(second, f"'{spelling}' not supported between instances of 'Counter' and '{kind_of(second)}'")
+    execution.afford((len(first) + len(second)) * 100, (len(first) + len(second)) * 16)
+    for key in (*first, *second):
+        counts = (lookup(execution, each, key) for each in (first, second))
+        if not operate(f"{spelling[0]}=", execution, *counts):
+            return False
+    return spelling.endswith("=") or not equal(execution, first, second)
+
+
+for _operator in ORDERINGS:
+    general(_operator, gives=BOOL, on=[Counter])(partial(_included, _operator))
+
+
 @changing("[]=", gives=NONE, on=TABLES)
 def _set_item(execution: Execution, table: Any, key: Any, value: Any, /) -> None:
     execution.allocate(ITEM_BYTES)
@@ -152,12 +176,16 @@ def _set_item(execution: Execution, table: Any, key: Any, value: Any, /) -> None
 
 @changing("del[]", gives=NONE, on=TABLES)
 def _delete(execution: Execution, table: Any, key: Any, /) -> None:
-    _pop(execution, table, key, None if type(table) is Counter else NOT_THERE)
+    _take(execution, table, key, find_key(execution, table, key), None if type(table) is Counter else NOT_THERE)
 
 
 @changing(".pop", on=TABLES)
 def _pop(execution: Execution, table: Any, key: Any, default: Any = NOT_THERE, /) -> Any:
-    there = find_key(execution, table, key)
+    is_hashed = table or type(table) is OrderedDict  # An empty dict does not look at the key.
+    return _take(execution, table, key, find_key(execution, table, key) if is_hashed else NOT_THERE, default)
+
+
+def _take(execution: Execution, table: Any, key: Any, there: Any, default: Any) -> Any:
     if there is NOT_THERE and default is NOT_THERE:
         raise no_key(execution, table, key)
     return default if there is NOT_THERE else admit(table.pop(there), execution)
