@@ -1,4 +1,4 @@
-"""Fuzzes what a text can cost its host: python tests/cost_fuzz.py --cases N [--seed S] [--show]
+"""Fuzzes what a text can cost its host: python tests/cost_fuzz.py --cases N [--seed S] [--language L] [--show]
 
 Each seed gives a small text with repeated and nested parts, a back end, a door and small limits. A child process
 compiles the text and runs it twice. It is a finding if
@@ -39,6 +39,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from support.costly_scripts import SCRIPT_LANGUAGES, generate_script
 from support.costly_texts import GRAMMARS, generate
 
 import pinfold
@@ -52,6 +53,7 @@ LARGE_BUFFER_BYTES = 256 * MIB
 TRIES = 3
 HANG_SECONDS = 60
 BACKENDS = ("auto", "native", "python", "interpreter")
+LANGUAGES = (*GRAMMARS, *SCRIPT_LANGUAGES)
 DOORS = ("call", "record", "numpy", "arrow")
 TYPES = {"y": float, "s": str, "d": Decimal, "xs": list}
 """The classes of the inputs that are not `int`."""
@@ -79,23 +81,27 @@ class Case:
 
     @property
     def is_program(self):
-        return self.language not in ("formula", "rules")
+        return self.language not in ("formula", "script", "rules")
 
     @property
     def is_table(self):
         return self.door in ("numpy", "arrow")
 
 
-def case_of(seed):
+def text_of(chance, language, room):
+    return (generate_script if language in SCRIPT_LANGUAGES else generate)(chance, language, room)
+
+
+def case_of(seed, languages=()):
     chance = random.Random(seed)
     choice = chance.choice
-    language = choice([*GRAMMARS, "formula", "formula", "rad"])
-    case = Case(language, generate(chance, language, choice([100, 300, 2000, 6000, 6000, 25_000])), choice(BACKENDS))
+    language = choice(languages or [*LANGUAGES, *SCRIPT_LANGUAGES, "formula", "formula", "rad"])
+    case = Case(language, text_of(chance, language, choice([100, 300, 2000, 6000, 6000, 25_000])), choice(BACKENDS))
     limits = dataclasses.replace(case.limits, memory=choice([4, 16]) * MIB, stack=choice([1, 8]) * MIB)
     case = dataclasses.replace(case, limits=limits, n=choice([40, 3000, 200_000, 3 * 10**6, 10**12]))
     options = {"optimize": False} if chance.random() < 0.15 else {}
     if case.is_program:
-        if case.backend != "native" and language != "ril" and chance.random() < 0.2:
+        if case.backend != "native" and language not in ("ril", "py") and chance.random() < 0.2:
             options["ssa"] = "off"
         if chance.random() < 0.35:  # Touching every page takes about the usual limit, so that would hide an overrun.
             limits = dataclasses.replace(limits, seconds=0.05)
@@ -159,11 +165,12 @@ def take_text(text: str) -> None:
 def compiled(case):
     options = {"backend": case.backend, "limits": case.limits, **case.options}
     if case.is_program:
-        return pinfold.program(case.text, case.language, functions={"take": take, "take_text": take_text}, **options)
+        functions = {} if case.language == "py" else {"take": take, "take_text": take_text}
+        return pinfold.program(case.text, case.language, functions=functions, **options)
     types = None
     if case.is_typed:
         types = dict.fromkeys(["x", "n", *re.findall(r"\bv\d+", str(case.text))], int) | TYPES
-    return getattr(pinfold, case.language)(case.text, types, **options)
+    return (pinfold.rules if case.language == "rules" else pinfold.formula)(case.text, types, **options)
 
 
 def column_of(case, value):
@@ -200,7 +207,7 @@ def door_of(case, subject):
         results = len(case.text) if case.language == "rules" else 1
         size = sum(size for _, size in columns.values()) + BYTES_PER_RESULT * case.rows * results
         return partial(subject.columns, pa.table(table) if case.door == "arrow" else table, None, case.on_error), size
-    if case.door == "call" and case.language == "formula":
+    if case.door == "call" and case.language != "rules":
         return partial(subject, *[known.get(name, 1) for name in subject.__signature__.parameters]), 0
     return partial(subject.row, {name: known.get(name, 1) for name in subject.inputs}, case.on_error), 0
 
@@ -259,6 +266,7 @@ def warm_up():
         costs_of(Case("formula", "[matches(s, 'a'), d, xs]", "auto", door, limits=limits))
     costs_of(Case("rad", "pub fn f(a: *mut [i64], n: i64) { }", "native", limits=limits))
     costs_of(Case("air", "fn $f(slice(w64) %a, w64 %n) { ret; }", "interpreter", limits=limits))
+    costs_of(Case("py", "import re\ndef f(a, n):\n return re.findall(r'\\w', 'a')", "native", limits=limits))
     gc.freeze()
 
 
@@ -357,17 +365,20 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cases", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0, help="of the first case; the others count up from it")
+    parser.add_argument("--language", choices=LANGUAGES, action="append", default=[], help="only this one; repeatable")
     parser.add_argument("--show", action="store_true", help="print each case before it runs")
     arguments = parser.parse_args(arguments)
     findings = 0
     with Fuzzer() as fuzzer:
         for seed in range(arguments.seed, arguments.seed + arguments.cases):
-            case = case_of(seed)
+            case = case_of(seed, arguments.language)
             if arguments.show:
                 print(case, flush=True)
             if finding := fuzzer.judge(case, seed):
                 findings += 1
-                print(f"--cases 1 --seed {seed} ({case.language}, {case.backend}, {case.door}): {finding}", flush=True)
+                options = "".join(f" --language {each}" for each in arguments.language)
+                way = f"{case.language}, {case.backend}, {case.door}"
+                print(f"--cases 1 --seed {seed}{options} ({way}): {finding}", flush=True)
     for ending, count in fuzzer.endings.most_common():
         print(f"{count:>9,} {ending}")
     for cost, (ratio, seed) in sorted(fuzzer.worst.items()):

@@ -7,7 +7,6 @@ import sys
 import time
 
 import pytest
-from support.costly_texts import GRAMMARS, generate
 
 import pinfold
 from pinfold import execution
@@ -17,7 +16,7 @@ if sys.platform != "linux":
     pytest.skip("it reads /proc", allow_module_level=True)
 
 import cost_fuzz
-from cost_fuzz import Case, Fuzzer, case_of
+from cost_fuzz import LANGUAGES, Case, Fuzzer, case_of, text_of
 
 LIMITS = pinfold.Limits(seconds=0.01, compile_seconds=0.01, memory=1 << 20, stack=1 << 16)
 
@@ -26,14 +25,15 @@ def test_a_short_run_finds_nothing():
     with Fuzzer() as fuzzer:
         findings = {seed: finding for seed in range(50) if (finding := fuzzer.judge(case_of(seed)))}
     assert not findings
+    assert {case_of(seed).language for seed in range(50)} == set(LANGUAGES)
     assert min(fuzzer.endings["returned"], fuzzer.endings["reached a limit"]) >= 5
 
 
-@pytest.mark.parametrize("language", GRAMMARS)
+@pytest.mark.parametrize("language", LANGUAGES)
 def test_most_texts_are_valid(language):
     valid = 0
     for seed in range(30):
-        case = Case(language, generate(random.Random(seed), language, 500), "interpreter", limits=pinfold.Limits())
+        case = Case(language, text_of(random.Random(seed), language, 500), "interpreter", limits=pinfold.Limits())
         try:
             cost_fuzz.compiled(case)
         except pinfold.CompileError:

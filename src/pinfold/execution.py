@@ -16,8 +16,10 @@ _T = TypeVar("_T")
 PORTION = 10_000
 """Steps between two looks at the clock, where Python runs the code."""
 
-_STRAY_BYTES = 10_000
-"""What a portion of steps is taken to allocate without asking, in code whose memory is counted by what is live."""
+_SHORT_PORTION = 400
+
+_STRAY_BYTES = 1
+"""What a step is taken to allocate without asking, in code whose memory is counted by what is live."""
 
 _MOST_NESTING, _MOST_NESTING_ON_MAIN = 450, 2400
 """Units of up to 300 bytes of the C stack, which a built-in takes while it runs code that it was given.
@@ -76,7 +78,7 @@ class Execution:
 
     __slots__ = (
         "census", "copies", "deadline", "declared", "is_plain", "limits", "memory", "nesting", "patterns", "portion",
-        "provided", "reserve", "room", "setters",
+        "portion_size", "provided", "reserve", "room", "setters",
     )  # fmt: skip
 
     setters: dict[str, Limits]
@@ -94,6 +96,7 @@ class Execution:
         self.deadline = deadline
         self.memory = self.room = memory
         self.portion = portion = PORTION if fuel > PORTION else fuel
+        self.portion_size = PORTION
         self.reserve = fuel - portion
         self.provided: dict[Provider, Any] | None = None
         self.copies: dict[int, tuple[Any, Any]] | None = None
@@ -130,13 +133,19 @@ class Execution:
         fuel = self.reserve + self.portion
         if fuel < 0:
             raise self.exceeded("fuel")
-        self.portion = min(fuel, PORTION)
+        self.portion = min(fuel, self.portion_size)
         self.reserve = fuel - self.portion
         self.look_at_clock()
         if self.census:
-            self.memory -= _STRAY_BYTES
+            self.memory -= _STRAY_BYTES * self.portion_size
             if self.memory < 0:
                 self._make_room(0)
+
+    def look_often(self) -> None:
+        """From now on take short portions, since work may take far longer than is paid for it."""
+        if self.portion_size > _SHORT_PORTION:
+            self.portion_size = _SHORT_PORTION
+            self.refill()
 
     def _make_room(self, size: int) -> None:
         """Take back what was charged for values that have died, and raise if `size` still does not fit."""

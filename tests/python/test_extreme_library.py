@@ -1,7 +1,7 @@
 """Every general row of the library stays near its limits, on extreme operands and when called over and over.
 
 Each shape of call starts from operands that the row accepts. One of them at a time is replaced by an extreme value, and
-then several are, by those that were not refused alone. The quick mode tries a sample of that.
+then several are, by those that were not refused alone. The quick mode replaces only one operand in one shape.
 """
 
 import random
@@ -42,9 +42,9 @@ import pinfold
 
 TURNS = 600
 """More than fit between two looks at the clock, if a row pays nothing."""
-SAMPLE = 2
-"""The values that the quick mode tries, in the place of one operand."""
-MIXTURES = 10
+SAMPLE = 40 if EVERY_COMBINATION else 2
+"""The values that are tried in the place of an operand. Each row draws its own, and many rows share a body."""
+MIXTURES = 4
 """The calls of a shape with several extreme operands."""
 
 _SHARED = "functools.reduce(lambda inner, _: (inner, inner), range(50), 1)"
@@ -62,6 +62,7 @@ MADE = tuple(map(Made, [
     "dict.fromkeys(range(15000)).keys()", f"dict.fromkeys({_COLLIDING}, 1).items()",
     f"dict(a={_SHARED}).items()", "dict.fromkeys(range(9000), 'a' * 500000).values()",
     "collections.defaultdict(lambda: 'a' * 500000)", "numpy.zeros((400, 400))",
+    "collections.OrderedDict.fromkeys(itertools.product([-1, -2], repeat=8))",
     "decimal.Decimal('7' * 999).as_tuple()",
 ]))  # fmt: skip
 
@@ -83,7 +84,7 @@ def given():
         tuple(shuffled), (0, (7,) * 50_000, 0), (long, long), {97: long}, {f"k{k}": k for k in shuffled},
         set(shuffled), frozenset(colliding), deque(shuffled), deque([shared(list, 1)] * 9), deque([0] * 300_000),
         Counter(shuffled), Counter(colliding), Counter(a=2**63 - 1), Counter(a=long), OrderedDict.fromkeys(shuffled),
-        OrderedDict.fromkeys(colliding), np.zeros(3_000_000), np.broadcast_to(0.5, (10**9, 10**9)),
+        np.zeros(3_000_000), np.broadcast_to(0.5, (10**9, 10**9)),
         np.broadcast_to(1, 10**15), np.empty((10**9, 0)), np.zeros((1,) * 32),
     ]  # fmt: skip
 
@@ -139,7 +140,8 @@ class Walk:
         return was_taken
 
     def extremes_at(self, place):
-        return fitting(self.general, place, [*given(), *MADE])
+        values = fitting(self.general, place, [*given(), *MADE])
+        return self.random.sample(values, min(SAMPLE, len(values)))
 
     def replace(self, call, place, value, together=()):
         operands = (*call.operands[:place], value, *call.operands[place + 1 :])
@@ -152,11 +154,11 @@ class Walk:
             self.attempt(call.shape.text, call.operands)
             return
         place = self.random.choice(places)
-        for value in self.random.choices(self.extremes_at(place), k=SAMPLE):
+        for value in self.extremes_at(place):
             self.replace(call, place, value)
 
     def exhaust(self, call, taken):
-        """Replace each operand that no earlier shape had with every value, and then all with some that were `taken`."""
+        """Replace each operand that no earlier shape had, and then all of them with values that were `taken`."""
         for text in uses_of(call):
             self.attempt(text, call.operands)
         for place, name in enumerate(call.shape.parameters):

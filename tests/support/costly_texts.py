@@ -24,13 +24,13 @@ _LEAST_ROOM = 24
 """Characters. With less room than this, only productions that end soon are chosen."""
 
 
-def _grammar(**sorts):
+def grammar_of(**sorts):
     return {sort: re.sub(r"\n *\+ ", " ", lines).strip().split("\n") for sort, lines in sorts.items()}
 
 
 _COUNTS = {"count": "\n".join(map(str, [1, 2, 7, 60, 500, 4000, 30_000, 250_000, 10**6, 4 * 10**6, 15 * 10**6, 2**40]))}
 
-_FORMULAS = _grammar(
+FORMULAS = grammar_of(
     **_COUNTS,
     formula="`any`",
     any="""
@@ -253,7 +253,7 @@ _FORMULAS = _grammar(
         r¤ = [«r¤_#, »]; «r¤_# = `any`;»""",
 )
 
-_RAD = _grammar(
+_RAD = grammar_of(
     **_COUNTS,
     rad="pub fn f(a: *mut [i64], n: i64) -> i64 { let mut x = n; `statement` `statement` return x; }",
     size="`count`\nn",
@@ -393,7 +393,7 @@ _WORDS = {**_COUNTS, "layout": _LAYOUTS, "operator": "add\nsub\nmul\nxor\nshl\nu
 _IL_HEAD = "(slice(w64) %a, w64 %n) { @entry reserve %p 8 8; store w64 %n %p 0;"
 _IL_TAIL = "load w64 %r %p 0; ret %r; }"
 
-_IL = _grammar(
+_IL = grammar_of(
     **_WORDS,
     ril=f"""
         fn w64 $f{_IL_HEAD} `step` `step` {_IL_TAIL}
@@ -431,7 +431,7 @@ _IL = _grammar(
 
 _AIR_HEAD = "(slice(w64) %a, w64 %n) { local w64 %x; load %n; store %x;"
 
-_AIR = _grammar(
+_AIR = grammar_of(
     **_WORDS,
     air=f"fn w64 $f{_AIR_HEAD} `step` `step` load %x; ret; }}",
     size="push w64 `count`;\nload %n;",
@@ -466,7 +466,7 @@ _AIR = _grammar(
             + @l¤ «load %v¤_§; store %v¤_#;» `test` br @l¤ @e¤; @e¤ load %v¤_0; store %x;""",
 )
 
-GRAMMARS = {"formula": _FORMULAS, "rules": _FORMULAS, "rad": _RAD, "ril": _IL, "air": _AIR}
+GRAMMARS = {"formula": FORMULAS, "rules": FORMULAS, "rad": _RAD, "ril": _IL, "air": _AIR}
 
 
 def _copy(text, index):
@@ -520,6 +520,14 @@ class _Writer:
         return "".join(filled).replace("¶", str(count)).replace("¤", f"{next(self.suffixes)}{_SUFFIX_END}")
 
 
+def written(random, grammar, sort, room):
+    """A text of a sort, of at most twice `room` characters."""
+    while True:
+        text = _Writer(random, grammar).write(sort, room).replace(_SUFFIX_END, "u")
+        if len(text) <= 2 * room:
+            return text
+
+
 def generate(random, language, room):
     """A text of at most twice `room` characters. For "rules" it is a dict of formulas.
 
@@ -527,10 +535,7 @@ def generate(random, language, room):
     A program has a function `f` of a writable array of 64 words or a larger power of two, and a word. In
     `.rad` the array may be read-only, or of bytes, and `take` and `take_text` are the host's.
     """
-    while True:
-        text = _Writer(random, GRAMMARS[language]).write(language, room).replace(_SUFFIX_END, "u")
-        if len(text) <= 2 * room:
-            break
+    text = written(random, GRAMMARS[language], language, room)
     if language == "rules":
         return dict(rule.strip().split(" = ", 1) for rule in text.split(";")[:-1])
     items = []

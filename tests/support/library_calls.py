@@ -68,7 +68,7 @@ _HINTS = [
     (_DAY, "date"),
     (time(1), "time"),
     (timedelta(hours=1), "offset"),
-    (Made("type(1)"), "classes dtype"),
+    (Made("type(1)"), "cls classes dtype"),
     (Made("iter([1])"), "iterator"),
     (Made("zoneinfo.ZoneInfo('UTC')"), "zone"),
     (_MOMENT, "receiver"),
@@ -161,7 +161,7 @@ def uses_of(call):
     return [text]
 
 
-_CAUGHT = """def caught(function, operand):
+CAUGHT = """def caught(function, operand):
     try:
         function(operand)
     except Exception as error:
@@ -182,7 +182,7 @@ return 0"""
 def _compiled(text, made, is_program, is_repeated):
     """A function of a number of turns and the operands. One that is to be made is given as its index in `made`."""
     names = ["turns", *(f"{name}0" for name in NAMES[: len(made)])]  # An input itself cannot stand for a function.
-    lines = _CAUGHT.split("\n") if "caught(" in str(made) else []
+    lines = CAUGHT.split("\n") if "caught(" in str(made) else []
     for name, choices in zip(NAMES, made, strict=False):
         earlier = "".join(f"({each.text}) if {name}0 == {index} else " for index, each in enumerate(choices[:-1]))
         lines.append(f"{name} = {earlier}{choices[-1].text}" if choices else f"{name} = {name}0")
@@ -254,7 +254,7 @@ def fitting(general, place, values):
     return values
 
 
-def _guesses(general, shape):
+def guesses(general, shape):
     """Operands for a shape: the likeliest first, and then with one of them changed, or two."""
     choices = []
     for place, name in enumerate(shape.parameters):
@@ -278,7 +278,7 @@ def ordinary_call(general, shape, most=_MOST_GUESSES):
     """A call that the row accepts, failing that any that compiles, and failing that None."""
     found = None
     with suppress(pinfold.CompileError):
-        for operands in itertools.islice(_guesses(general, shape), most):
+        for operands in itertools.islice(guesses(general, shape), most):
             if general.classes and not _is_chosen(general, operands):
                 continue
             if seen := _watched(general, runner(general, shape.text, operands, is_repeated=False)):

@@ -80,6 +80,7 @@ def _dict(execution: Execution, source: Any = (), /, **named: Any) -> Any:
 @general("collections.OrderedDict", traits=_MAKES, cls=OrderedDict)
 def _ordered_dict(execution: Execution, source: Any = (), /, **named: Any) -> Any:
     execution.allocate(_TABLE_BYTES)
+    execution.look_often()  # As in `table_of`.
     return _filled(execution, OrderedDict(), source, **named)
 
 

@@ -306,7 +306,10 @@ def _holds_none(execution: Execution, iterable: Any) -> bool:
 def table_of(execution: Execution, keys: Any, values: Iterable[Any], table: Any = None) -> Any:
     """A dict, or the one given, with each key set to its value."""
     table, rest = {} if table is None else table, iter(values)
-    update = OrderedDict.update if type(table) is OrderedDict else dict.update
+    update: Any = dict.update
+    if type(table) is OrderedDict:
+        update = OrderedDict.update
+        execution.look_often()  # Each step through one looks up a key, and keys can be chosen to collide.
     for chunk in key_chunks(execution, keys):
         update(table, zip(chunk, rest, strict=False))
     return table

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import OrderedDict, deque
 from itertools import chain
 from typing import Any
 
@@ -42,6 +42,8 @@ def _copy(execution: Execution, copies: dict[int, tuple[Any, Any]], original: An
     execution.afford(800 + len(value) * 50, 256 + len(value) * (8 if cls in (list, tuple) else 64))
     if cls in VIEWS:
         value, cls = list(value), list
+    if cls is OrderedDict:
+        execution.look_often()  # Each step through one looks up a key, and keys may collide.
     copy: Any
     if are_atoms(execution, value) and (cls not in TABLES or are_atoms(execution, value.values())):
         copy = value if cls in (tuple, frozenset) else value.copy()
