@@ -53,6 +53,8 @@ def _run(spelling: str, operands: list[Any]) -> None:
 def failure_in_cpython(spelling: str, classes: tuple[type, ...]) -> Exception | None:
     """The error that CPython raises for any operands of those classes, if it is known to raise one."""
     samples = _samples()
+    if spelling[0] == "@":
+        del samples[Failure]  # Each class of exception has attributes of its own.
     if all(cls in samples for cls in classes):
         with suppress(ArithmeticError, ValueError, LookupError):
             try:

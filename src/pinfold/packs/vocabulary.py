@@ -324,6 +324,10 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
                 operands.append(named.pop(key, row.parameters[key]))
             else:
                 break
+        if named and self.spelling[0] == "." and operands:
+            receiver = (type(operands[0]),)
+            if isinstance(failure_in_cpython(self.spelling, receiver), AttributeError):
+                raise self._mismatch(receiver)
         if named:
             raise uncatchable(TypeError(f"`{self.spelling.lstrip('.')}` takes no argument `{min(named)!s:.100}` here"))
         return self.run(execution, *operands)

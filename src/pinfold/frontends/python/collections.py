@@ -30,8 +30,10 @@ from pinfold.packs.optionals import optional
 from pinfold.packs.usual import APPENDED_BYTES, bytes_to_keep
 from pinfold.packs.values.displays import (
     ADD_ENTRIES,
+    ADD_MEMBERS,
     APPEND,
     CLOSE,
+    CLOSE_MEMBERS,
     COPY_SET,
     FOLD,
     MOST_INLINE,
@@ -68,6 +70,12 @@ def gathered(walker: Walker, type: Type, elements: Sequence[ast.expr], span: Spa
     if not any(stars):
         return operations.built(build(operations, type, items, span), items, span)
     code = air.Builder()
+    if type is SET:
+        holder = kept(build(operations, LIST, [build(operations, SET, [], span)], span), code)
+        for item, is_starred in zip(items, stars, strict=True):
+            members = item if is_starred else build(operations, TUPLE, [item], span)
+            perform(code, call(ADD_MEMBERS, [holder, converted(members, OBJECT)], span))
+        return operations.built(after(code, call(CLOSE_MEMBERS, [holder], span)), [converted(holder, OBJECT)], span)
     made = kept(build(operations, LIST, [], span), code)
     for item, is_starred in zip(boxed(items), stars, strict=True):
         if is_starred:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from pinfold.execution import Execution
@@ -15,7 +16,7 @@ from pinfold.packs.library.sequences import changing
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.containers import has_key, no_key, on_sets
 from pinfold.packs.values.internals import SET_VIEWS, kind_of
-from pinfold.packs.values.iterators import ITEM_BYTES
+from pinfold.packs.values.iterators import ITEM_BYTES, SIZED, as_lazy, extend, stage
 from pinfold.packs.values.types import ATOMS, SET, admit
 from pinfold.packs.values.walks import (
     NOT_THERE,
@@ -32,6 +33,7 @@ from pinfold.packs.values.walks import (
 )
 
 _SETS = (set, frozenset)
+_AS_GIVEN = (list, tuple, dict, range)
 _MAKES: dict[str, Any] = {"traits": Trait.FRESH | Trait.DRAINS, "yields": Yields.SAME_ITEMS}
 _OPERATIONS = {
     "|": ("union", operator.or_),
@@ -44,6 +46,7 @@ _FEW = 1000
 
 
 def _make(cls: type, execution: Execution, iterable: Any = (), /) -> Any:
+    iterable = _readable_twice(execution, iterable) if cls is frozenset else iterable
     members = as_set(execution, iterable)
     execution.afford(200 + len(members) * 40, 256 + len(members) * 64)
     if type(iterable) not in _SETS and cls is set and type(iterable) is not dict:
@@ -53,9 +56,20 @@ def _make(cls: type, execution: Execution, iterable: Any = (), /) -> Any:
     return made
 
 
+def _readable_twice(execution: Execution, iterable: Any) -> Any:
+    """The items as a list, unless `_as_given` takes the operand itself, or it is known to be too large for that."""
+    if type(iterable) in (*_SETS, *_AS_GIVEN) or (type(iterable) in SIZED and len(iterable) >= _FEW):
+        return iterable
+    if type(iterable) in SIZED:
+        return extend(execution, [], iterable)
+    source = as_lazy(execution, iterable)
+    first = extend(execution, [], stage(execution, islice(source.inner, _FEW), [source]))
+    return first if len(first) < _FEW else stage(execution, chain(first, source.inner), [source])
+
+
 def _as_given(execution: Execution, iterable: Any, members: Any) -> Any:
     """An operand itself, if it is small and its items are the `members`. How it is read decides a result's order."""
-    is_small = type(iterable) in (list, tuple, dict, range) and len(iterable) < _FEW
+    is_small = type(iterable) in _AS_GIVEN and len(iterable) < _FEW
     return iterable if is_small and survey(execution, iterable, ATOMS | {tuple}) else members
 
 
@@ -92,10 +106,18 @@ def _pop(execution: Execution, members: set[Any], /) -> Any:
     return admit(members.pop(), execution)
 
 
+def _updating(name: str) -> str:
+    return "update" if name == "union" else f"{name}_update"
+
+
 def _combined(name: str, execution: Execution, members: Any, /, *others: Any) -> Any:
     """A method that gives a new set, as `union`."""
     result = as_set(execution, members) if others else _copy(execution, members)
-    for other in others:
+    for index, other in enumerate(others):
+        if index and type(result) is set and name in ("union", "difference"):  # As in CPython, only the first copies.
+            _update(_updating(name), execution, result, other)
+            continue
+        other = _readable_twice(execution, other)
         operand = as_set(execution, other)
         given = _as_given(execution, other, operand)
         result = within_time(execution, lambda first, _, given=given: getattr(first, name)(given), result, operand)  # type: ignore[misc]
@@ -109,6 +131,7 @@ def _update(name: str, execution: Execution, members: set[Any], /, *others: Any)
             for chunk in key_chunks(execution, other):
                 members.update(chunk)
             continue
+        other = _readable_twice(execution, other)
         operand = as_set(execution, other)
         given = _as_given(execution, other, operand)
         if len(operand) < _FEW and name != "intersection_update":
@@ -130,7 +153,7 @@ def _assigned(name: str, spelling: str, execution: Execution, members: set[Any],
 
 def _on_view(operation: Callable[[Any, Any], Any], execution: Execution, first: Any, second: Any, /) -> Any:
     """An operator with a view. On few plain keys it is CPython's own, whose result has an order of its own."""
-    if all(type(each) in SET_LIKE and len(each) < _FEW for each in (first, second)):
+    if all(type(each) in (*SET_LIKE, list, tuple, dict) and len(each) < _FEW for each in (first, second)):
         found = survey(execution, [*first, *second], ATOMS | {tuple})
         if found:
             execution.afford(found.weight * 4, found.weight)
@@ -139,10 +162,9 @@ def _on_view(operation: Callable[[Any, Any], Any], execution: Execution, first: 
 
 
 for _operator, (_name, _operation) in _OPERATIONS.items():
-    _updating = "update" if _operator == "|" else f"{_name}_update"
     general(f".{_name}", gives=SET, on=_SETS, traits=Trait.FRESH)(partial(_combined, _name))
-    changing(f".{_updating}", gives=NONE, on=[set])(partial(_update, _updating))
-    changing(f"{_operator}=", on=[set])(partial(_assigned, _updating, _operator))
+    changing(f".{_updating(_name)}", gives=NONE, on=[set])(partial(_update, _updating(_name)))
+    changing(f"{_operator}=", on=[set])(partial(_assigned, _updating(_name), _operator))
     for _at in (0, 1):
         general(_operator, gives=SET, on=SET_VIEWS, at=_at)(partial(_on_view, _operation))
 for _name, _test in {"issubset": operator.le, "issuperset": operator.ge}.items():

@@ -15,6 +15,7 @@ from pinfold.packs.values.iterators import CHUNK, ITEM_BYTES
 from pinfold.packs.values.shortcuts import ALWAYS_PAYING
 from pinfold.packs.values.types import (
     ALLOCATING,
+    ATOMS,
     DICT,
     LIST,
     OBJECT,
@@ -27,11 +28,12 @@ from pinfold.packs.values.types import (
     plumbing,
     wrong_type,
 )
-from pinfold.packs.values.walks import as_key, as_set, classes_in, within_depth
+from pinfold.packs.values.walks import as_key, as_set, classes_in, key_chunks, survey, within_depth
 from pinfold.semantics import Descriptor, Effect, Inline, Type
 from pinfold.semantics.inline import OPERANDS, Tailored
 
 MOST_INLINE = len(OPERANDS) - 1
+_FEW_MEMBERS = 1000
 _WRITES = Effect.WRITES_STATE | TRAPS
 
 
@@ -125,6 +127,22 @@ def _copied_set(execution: Execution, members: set[Any]) -> set[Any]:
     return copy
 
 
+def _add_members(execution: Execution, holder: list[set[Any]], iterable: Any) -> list[set[Any]]:
+    """CPython makes room for all of a set or a dict at once, which decides the order of the result."""
+    is_small_table = type(iterable) in (set, frozenset, dict) and len(iterable) < _FEW_MEMBERS
+    if is_small_table and (found := survey(execution, iterable, ATOMS | {tuple})):
+        execution.afford(200 + found.weight, len(iterable) * ITEM_BYTES)
+        holder[0].update(iterable)
+    else:
+        for chunk in key_chunks(execution, iterable):
+            holder[0].update(chunk)
+    execution.look_at_clock()
+    return holder
+
+
+ADD_MEMBERS = plumbing("add_members", [LIST, OBJECT], LIST, _add_members, _WRITES, **PAYING)
+"""Adds the items of an iterable to the set that a list holds, until `CLOSE_MEMBERS` gives that set."""
+CLOSE_MEMBERS = plumbing("close_members", [LIST], SET, "a[0]", _WRITES)
 # CPython builds a set of constants twice while compiling, and copies it when it runs. Each step may change its order.
 REINSERT = plumbing("reinsert", [SET], SET, _reinserted, _WRITES, **PAYING)
 COPY_SET = plumbing("copy_set", [SET], SET, _copied_set, _WRITES, **PAYING)
