@@ -7,7 +7,7 @@ define what it means. What a case allocates is paid for by its call's attribute 
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from pinfold.packs.builtins import IN_PLACE
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.arrays import Array
-from pinfold.packs.values.internals import TABLES
+from pinfold.packs.values.internals import TABLES, Listed
 from pinfold.packs.values.iterators import SIZED
 from pinfold.packs.values.types import ADMITTING, DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE, is_ready
 from pinfold.packs.values.walks import LONG_KEY, is_flat
@@ -38,9 +38,19 @@ def _paid(execution: Execution, value: Any, size: int) -> Any:
     return value
 
 
+def _are_brief(items: Iterable[Any]) -> bool:
+    """Whether each item is a number or a line of text, and so is quick to compare, hash and join."""
+    for item in items:  # noqa: SIM110  (A generator would take twice as long.)
+        if len(item) >= _LINE if type(item) is str else type(item) not in _NUMBERS:
+            return False
+    return True
+
+
+_NUMBERS = frozenset({bool, int, float})
 _NAMES = {
-    "tables": TABLES, "sized": SIZED, "numbers": frozenset({bool, int, float}), "deque": deque, "absent": object(),
-    "paid": _paid, "ndarray": Array,
+    "tables": TABLES, "sized": SIZED, "numbers": _NUMBERS, "deque": deque, "absent": object(),
+    "paid": _paid, "ndarray": Array, "are_brief": _are_brief, "listed": Listed, "scalars": _NUMBERS | {str},
+    "everyday": _NUMBERS | {str, list, tuple, dict, set, type(None)},
     "hashed": TABLES | {set, frozenset}, "overflow": overflow, "is_flat": is_flat, **ADMITTING,
 }  # fmt: skip
 
@@ -64,14 +74,20 @@ WORD = _exactly(STR, "str", "len({0}) < 16")
 LINE = _exactly(STR, "str", f"len({{0}}) < {_LINE}")
 SHORT = _exactly(STR, "str", f"len({{0}}) < {LONG_KEY}")
 NUMBER: Kind = {W64: "", F64: "", BOOL: "", OBJECT: "type({0}) in numbers"}
-KEY = _either(SHORT, INT, _exactly(TUPLE, "tuple", "is_flat({0})"))
+_IS_FLAT = "(len({0}) == 2 and type({0}[0]) is type({0}[1]) is int or is_flat({0}))"
+FLAT = _exactly(TUPLE, "tuple", _IS_FLAT)
+KEY = _either(SHORT, INT, FLAT)
 _SMALL = _exactly(W64, "int", "abs({0}) < 1 << 60")
-BOUND = INT | {NONE: ""}
+BOUND: Kind = {W64: "", NONE: "", OBJECT: "({0} is None or type({0}) is int)"}
 TABLE: Kind = dict.fromkeys([DICT, OBJECT], "type({0}) in tables")
 QUEUE: Kind = {OBJECT: "type({0}) is deque"}
 ARRAY: Kind = {OBJECT: "type({0}) is ndarray"}
 PAIR = _exactly(TUPLE, "tuple", "len({0}) == 2")
-SEQUENCE = _either(ITEMS, TEXT, _exactly(TUPLE, "tuple"))
+ROW = _either(ITEMS, _exactly(TUPLE, "tuple"))
+SEQUENCE = _either(ROW, TEXT)
+MEMBERS: Kind = dict.fromkeys([SET, OBJECT], "type({0}) is set")
+_FEW = f"len({{0}}) < {_BRIEF}"
+_ARE_NUMBERS = "numbers.issuperset(map(type, {0}))"
 
 
 class Case(NamedTuple):
@@ -104,8 +120,10 @@ _CASES = defaultdict[str, list[Case]](list)
 for _operator in "+-*":
     _both = f"{{0}} {_operator} {{1}}"
     _CASES[_operator] += [
-        Case((INT, INT), checked_text(_both)), Case((FLOAT, NUMBER), _both), Case((INT, FLOAT), _both)
+        Case((INT, INT), checked_text(_both)), Case((FLOAT, NUMBER), _both), Case((INT, FLOAT), _both),
+        Case((INT, _exactly(BOOL, "bool")), checked_text(_both)),
     ]  # fmt: skip
+_CASES["**"].append(Case((INT, INT), checked_text("{0} ** {1}"), 0, "0 <= {1} < 64"))
 _CASES["/"].append(Case((NUMBER, NUMBER), "{0} / {1}"))
 _CASES["//"].append(Case((INT, INT), checked_text("{0} // {1}")))
 for _operator in ("%", "&", "|", "^", ">>"):
@@ -113,14 +131,22 @@ for _operator in ("%", "&", "|", "^", ">>"):
 for _operator in ("==", "!=", "<", "<=", ">", ">="):
     for _kinds in ((INT, INT), (SHORT, TEXT), (NUMBER, NUMBER)):
         _CASES[_operator].append(Case(_kinds, f"{{0}} {_operator} {{1}}"))
+for _operator in ("==", "!="):
+    _CASES[_operator].append(Case((FLAT, FLAT), f"{{0}} {_operator} {{1}}"))
 for _spelling, _expression in {"-x": "-{0}", "abs": "abs({0})"}.items():
     _CASES[_spelling] += [Case((INT,), checked_text(_expression)), Case((FLOAT,), _expression)]
+_CASES["round"] += [
+    Case((FLOAT,), checked_text("round({0})")),
+    Case((FLOAT, INT), "round({0}, {1})", 0, "0 <= {1} < 16 and -1e15 < {0} < 1e15"),
+]
+_CASES["divmod"].append(Case((INT, INT), "divmod({0}, {1})", 120, "{1} > 0"))
 _CASES["int"] += [Case((_either(BRIEF, FLOAT),), checked_text("int({0})")), Case((INT,), "{0}")]
 _CASES["float"].append(Case((_either(BRIEF, INT, FLOAT),), "float({0})"))
 
 # Text
 _CASES["+"].append(Case((TEXT, TEXT), "{0} + {1}", 96, f"len({{0}}) + len({{1}}) < {_BRIEF // 2}"))
 _CASES["+"].append(Case((SHORT, SHORT), _paying("{0} + {1}", "len(u) * 4")))
+_CASES["*"].append(Case((BRIEF, INT), _paying("{0} * {1}", "len(u) * 4"), 0, f"{{1}} < {_BRIEF}"))
 _CASES["str"] += [Case((_either(INT, FLOAT),), "str({0})"), Case((TEXT,), "{0}")]
 _CASES["ord"].append(Case((TEXT,), "ord({0})"))
 _CASES["chr"].append(Case((INT,), "chr({0})"))
@@ -138,6 +164,7 @@ for _name in ("startswith", "endswith"):
 for _name in ("find", "index", "count"):
     _method(_name, LINE, BRIEF)
 _method("replace", LINE, BRIEF, BRIEF, size="len(u) * 4")
+_method("join", BRIEF, ROW, size="len(u) * 4", condition=f"len({{1}}) < {_BRIEF} and are_brief({{1}})")
 _method("split", SHORT, size="len(u) * 80 + len(b) * 4")
 _method("split", SHORT, BRIEF, size="len(u) * 80 + len(b) * 4")
 
@@ -148,7 +175,23 @@ _CASES["!bool"].append(Case((_CONTAINER | {OBJECT: "(type({0}) in ready or type(
 _CASES["bool"] = _CASES["!bool"]
 _CASES["+"].append(Case((ITEMS, ITEMS), _paying("{0} + {1}"), 0, f"len({{0}}) + len({{1}}) < {LONG_KEY}"))
 _CASES["in"][:0] = [Case((KEY, dict.fromkeys([DICT, SET, OBJECT], "type({0}) in hashed")), "{0} in {1}", may_miss=True)]
-_CASES["in"].append(Case((_either(INT, BRIEF), ITEMS), "{0} in {1}", 0, f"len({{1}}) < {_LINE} and a.is_plain"))
+_IS_SEARCHABLE = f"len({{1}}) < {_LINE} and (a.is_plain or scalars.issuperset(map(type, {{1}})))"
+_CASES["in"].append(Case((_either(INT, BRIEF), ROW), "{0} in {1}", 0, _IS_SEARCHABLE))
+_CASES["sum"].append(Case((ROW,), f"t if {is_ready('sum({0})')} else admit(t, a)", 0, f"{_FEW} and {_ARE_NUMBERS}"))
+for _name in ("min", "max"):
+    _CASES[_name].append(Case((ROW,), f"{_name}({{0}})", 0, f"{{0}} and {_FEW} and {_ARE_NUMBERS}", gives_item=True))
+for _name in ("any", "all"):
+    _CASES[_name].append(Case((ROW,), f"{_name}({{0}})", 0, f"{_FEW} and {_ARE_NUMBERS}"))
+for _name in ("sorted", "set"):
+    _made = _paying(f"{_name}({{0}})", "len(u) * 160 + 160")
+    _CASES[_name] += [Case((BRIEF,), _made), Case((ROW,), _made, 0, f"{_FEW} and are_brief({{0}})")]
+for _name in ("list", "tuple"):
+    _CASES[_name].append(Case((SEQUENCE,), _paying(f"{_name}({{0}})", "len(u) * 88"), 0, _FEW))
+for _operator in "&|-^":
+    _made = _paying(f"{{0}} {_operator} {{1}}", "len(u) * 64 + 160")
+    _CASES[_operator].append(Case((MEMBERS, MEMBERS), _made, 0, f"len({{0}}) + len({{1}}) < {_BRIEF}", may_miss=True))
+_IS_EVERYDAY = "type({0}) in everyday and type({1}) is listed and {1}.cls in everyday"
+_CASES["isinstance"].append(Case((ANY, ANY), "isinstance({0}, {1}.cls)", 0, _IS_EVERYDAY))
 _CASES["[]"] += [
     Case((SEQUENCE, INT), "{0}[{1}]", gives_item=True),
     Case((TABLE, KEY), "u", 0, "(u := {0}.get({1}, absent)) is not absent", gives_item=True),
@@ -156,6 +199,7 @@ _CASES["[]"] += [
 _CASES["[:]"] += [
     Case((SEQUENCE, BOUND, BOUND, BOUND), "{0}[{1}:{2}:{3}]", 96, "len({0}) < 16"),
     Case((SEQUENCE, BOUND, BOUND, BOUND), _paying("{0}[{1}:{2}:{3}]"), 0, f"len({{0}}) < {LONG_KEY}"),
+    Case((SEQUENCE, INT, INT, BOUND), _paying("{0}[{1}:{2}:{3}]"), 0, f"0 <= {{1}} <= {{2}} < {{1}} + {LONG_KEY}"),
 ]
 _CASES["[]="] += [
     Case((ITEMS, INT, ANY), "setitem({0}, {1}, {2})", keeps=True),
@@ -171,14 +215,18 @@ for _index, _is_inside in ((INT, "0 <= {1} < {0}.length"), (PAIR, _IN_MATRIX)):
 _method("get", TABLE, KEY, gives_item=True, may_miss=True)
 _method("get", TABLE, KEY, ANY, gives_item=True, may_miss=True)
 _method("append", _either(ITEMS, QUEUE), ANY, allocates=APPENDED_BYTES, keeps=True)
-_method("pop", ITEMS, gives_item=True)
+_method("setdefault", TABLE, KEY, ANY, allocates=96, keeps=True, gives_item=True, may_miss=True)
+_method("appendleft", QUEUE, ANY, allocates=APPENDED_BYTES, keeps=True)
+_method("extend", ITEMS, ROW, allocates=8 * 9, condition="len({1}) <= 8")
+_method("pop", _either(ITEMS, QUEUE), gives_item=True)
+_method("pop", ITEMS, INT, condition=f"len({{0}}) < {LONG_KEY}", gives_item=True)
 _method("popleft", QUEUE, gives_item=True)
-_method("add", dict.fromkeys([SET, OBJECT], "type({0}) is set"), KEY, allocates=96, keeps=True)
+_method("add", MEMBERS, KEY, allocates=96, keeps=True)
 for _count in (1, 2, 3):
     _bounds = ", ".join(f"{{{index}}}" for index in range(_count))
     _CASES["range"].append(Case((_SMALL,) * _count, f"range({_bounds})", 128))
 for _spelling, _operator in IN_PLACE.items():
-    _CASES[_spelling] = [each for each in _CASES[_operator] if ITEMS not in each.kinds]
+    _CASES[_spelling] = [each for each in _CASES[_operator] if ITEMS not in each.kinds and MEMBERS not in each.kinds]
 
 
 def bytes_to_keep(type: Type) -> int:

@@ -12,7 +12,7 @@ from pinfold.backends.python import nodes
 from pinfold.backends.python.layouts import build_body
 from pinfold.backends.python.namespace import TRANSFERS, Namespace
 from pinfold.backends.python.nodes import NOWHERE
-from pinfold.backends.python.stack import MOST_DIRECT_BYTES, drive
+from pinfold.backends.python.stack import drive, most_direct_bytes
 from pinfold.execution import Budget, Execution
 from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.packs.memory.callables import ARENA, RESERVE, functions_that_free
@@ -73,7 +73,7 @@ class PythonModule(Namespace):
             if is_deep:  # It must be a generator, even if it calls only functions that call no other.
                 statements += nodes.snippet("if 0: yield")
             else:
-                most = min(MOST_DIRECT_BYTES, self.budget.limits.python_stack)
+                most = min(most_direct_bytes(size), self.budget.limits.python_stack)
                 descend = f"{self.named(self._descend)}(x, {symbol}, d - {size}{parameters})"
                 statements = nodes.snippet(f"if (d := d + {size}) > {most}: return {descend}") + statements
         compiled: Callable[..., Any] = self.define(f"def {symbol}(x{parameters}, d=0): pass", statements + built)

@@ -1,6 +1,6 @@
 """The stack of calls in bytecode.
 
-A function calls another directly until the frames on CPython's stack pass a few kilobytes. From there on each caller
+A function calls another directly until CPython's stack holds some dozens of frames of its size. From there on it
 runs in its *deep* form, a generator that yields its calls to a driver, so CPython's recursion limit does not apply.
 """
 
@@ -14,9 +14,13 @@ from pinfold.errors import as_trap, note_places
 from pinfold.execution import Execution
 from pinfold.packs.values.exceptions import is_catchable
 
-MOST_DIRECT_BYTES = 12_000
 _RETURNS_BETWEEN_LOOKS = 64
 _STEPS_TO_UNWIND = 40
+
+
+def most_direct_bytes(frame: int) -> int:
+    """The bytes of stack up to which a function with a frame of that size calls others directly."""
+    return 56 * min(frame, 1000)
 
 
 class Sites(dict[int, Span | None]):

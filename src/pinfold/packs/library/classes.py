@@ -64,7 +64,10 @@ def _is_subclass(execution: Execution, cls: type, classes: Any, depth: int) -> b
     if type(classes) is not tuple:
         raise TypeError("isinstance() arg 2 must be a type, a tuple of types, or a union")
     execution.charge(len(classes) * 12)
-    return any(_is_subclass(execution, cls, each, deeper(depth)) for each in classes)
+    for each in classes:  # noqa: SIM110  (A generator would take twice as long.)
+        if _is_subclass(execution, cls, each, deeper(depth)):
+            return True
+    return False
 
 
 @general("issubclass", "", BOOL, traits=_ANY_VALUE, takes_functions=(0, 1))

@@ -109,7 +109,8 @@ def _whole_power(a: Operand, b: Operand) -> Any:
     return power
 
 
-_WHOLE_POWER = builtin(PACK, "py.power.whole", _TWO, W64, _evaluate_power, _whole_power, TRAPS)
+_SMALL_POWER = checked("a ** b if 0 <= b < 64 else power(a, b)", power=_evaluate_power)
+_WHOLE_POWER = builtin(PACK, "py.power.whole", _TWO, W64, _SMALL_POWER, _whole_power, TRAPS)
 
 
 def _power(a: Operand, b: Operand) -> Term:

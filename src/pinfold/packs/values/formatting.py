@@ -89,6 +89,9 @@ def as_text(conversion: Callable[[Any], str], execution: Execution, value: Any) 
 def formatted(execution: Execution, value: Any, specification: str) -> str:
     if not specification:
         return as_text(str, execution, value)
+    if type(value) in (int, float) and is_modest(specification):
+        execution.afford(1000, 2 * _FLOAT_DIGITS)
+        return format(value, specification)
     value, size = (value, len(value) * width(value)) if type(value) is str else cleaned(execution, value)
     if type(value) in DATES or type(value) is time:
         if "s" in specification and _SECONDS.search(specification.replace("%%", "")):

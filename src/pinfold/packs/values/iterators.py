@@ -39,6 +39,7 @@ from pinfold.semantics import Effect, Inline
 DONE = Done()
 SIZED = CONTAINERS | {str}
 """The classes whose length is at most the memory that they take."""
+_WALKED = SIZED | {range}
 CHUNK = 4096
 _SMALL_CHUNK = 128
 ITEM_BYTES = 128
@@ -61,7 +62,9 @@ def _container(execution: Execution, value: Any) -> Any:
 
 def as_lazy(execution: Execution, value: Any) -> Lazy:
     """What `iter` gives."""
-    value = value if type(value) in SIZED else _container(execution, value)
+    if type(value) in _WALKED:
+        return Lazy(iter(value))
+    value = value if type(value) is Lazy else _container(execution, value)
     if type(value) is Lazy:
         return value
     return Lazy(value.items(execution) if issubclass(type(value), Internal) else iter(value))
@@ -82,13 +85,15 @@ def stage(
     execution: Execution, inner: Iterator[Any], sources: Sequence[Lazy], steps: int = 1, calls_back: bool = False
 ) -> Lazy:
     """An iterator that reads others. A step of `inner` is `steps` of work, and one step of each source."""
-    depth = 2 + max([each.depth for each in sources], default=0)
-    if depth > _MOST_DEPTH:
-        raise LimitExceeded(f"iterators pass the nesting limit of {_MOST_DEPTH // 2}")
     execution.afford(600 + 100 * len(sources), 512 + 64 * len(sources))
+    depth = 0
     for each in sources:
+        depth = each.depth if each.depth > depth else depth
         steps += each.steps
         calls_back |= each.calls_back
+    depth += 2
+    if depth > _MOST_DEPTH:
+        raise LimitExceeded(f"iterators pass the nesting limit of {_MOST_DEPTH // 2}")
     if steps > _MOST_STEPS:
         inner, steps = metered(execution, inner, steps, 32 * steps), 1
     return Lazy(inner, depth, steps, calls_back)
@@ -152,9 +157,9 @@ def _guarded(execution: Execution, source: Lazy) -> Iterator[Any]:
 
 def iterate(execution: Execution, value: Any) -> Iterator[Any]:
     """An iterator for a loop that pays for each of its own turns."""
-    if type(value) in SIZED:
+    if type(value) in _WALKED:
         return iter(value)  # type: ignore[no-any-return]
-    source = as_lazy(execution, value)
+    source = value if type(value) is Lazy else as_lazy(execution, value)
     return _guarded(execution, source) if source.calls_back else source.inner
 
 
@@ -254,11 +259,15 @@ def checked_range(*bounds: Any) -> range:
     return made if abs(made.stop - made.start) <= W64.high else overflow()
 
 
-_ITERATOR = Inline("iter(b) if type(b) in sized else iterate(a, b)", sized=SIZED, iterate=iterate)
+_ITERATOR = Inline("iter(b) if type(b) in walked else iterate(a, b)", walked=_WALKED, iterate=iterate)
 ITERATE = plumbing("iterate", [OBJECT], OBJECT, _ITERATOR, Effect.ALLOCATES | TRAPS, **PAYING)
 NEXT = plumbing("next", [OBJECT], OBJECT, Inline("next(a, done)", done=DONE), Effect.WRITES_STATE | TRAPS)
 IS_ITEM = plumbing("is_item", [OBJECT], BOOL, Inline("a is not done", done=DONE), Effect.PURE)
-_UNPACK = Inline("b if type(b) is tuple and len(b) == count else unpack(a, b, count)", unpack=_unpack)
+_UNPACK = Inline(
+    "b if type(b) is tuple and len(b) == count else tuple(b) if type(b) is list and len(b) == count "
+    "else unpack(a, b, count)",
+    unpack=_unpack,
+)
 UNPACK = plumbing("unpack", [OBJECT], TUPLE, _UNPACK, TRAPS, required={"count": int}, **PAYING)
 UNPACK_REST = plumbing(
     "unpack_rest", [OBJECT], TUPLE, _unpack_rest, STATEFUL, required={"count": int, "at": int}, **PAYING
