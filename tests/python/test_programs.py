@@ -155,6 +155,8 @@ def test_the_copy_of_a_set_that_grew_keeps_its_order():
         ("match 1:\n    case 1: pass", "match 1:\n    case 1: pass", "`match`"),
         ("def f(): return 1j", "1j", "complex"),
         ("import os", "import os", "no module `os`"),
+        ("import collections.abc", "import collections.abc", "`typing` has"),
+        ("def f(x): return complex(x)", "complex(x)", "no `complex`"),
         ("from math import sqr", "sqr", "did you mean `sqrt`"),
         ("import sys\ndef f(): sys.exit()", "sys.exit", "`sys` has no listed member `exit`"),
         ("import math\nx = math", "math", "not a value"),

@@ -25,6 +25,7 @@ from pinfold.packs.values.functions import GROW
 from pinfold.packs.values.types import OBJECT, STR
 
 _UNUSED = "this value is not used; to join two conditions, write `and` or `or`"
+_INSTEAD = {"collections.abc": "; `typing` has the same names"}
 _NO_VALUE = "the formula has no value: it must end with an expression, or `return` one"
 
 
@@ -162,7 +163,7 @@ def _import(walker: Walker, node: ast.Import | ast.ImportFrom) -> None:
     for alias in node.names:
         name = "." * node.level + (node.module or "") if isinstance(node, ast.ImportFrom) else alias.name
         if name not in MODULES:
-            hint = walker.operations.suggest("module", name, MODULES)
+            hint = _INSTEAD.get(name) or walker.operations.suggest("module", name, MODULES)
             walker.operations.refuse("import", f"there is no module `{name:.100}` to import{hint}", walker.span(node))
         elif alias.name != "*":
             spelling, web = str(walker.names.spelling_of_import(alias)), walker.bindings.webs[alias]
