@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Container
 from dataclasses import dataclass, field
 
@@ -45,6 +46,15 @@ class Web:
         return self.assignments[0].region if self.assignments else ()
 
 
+_INLINED = (ast.ListComp, ast.SetComp, ast.DictComp) if sys.version_info >= (3, 12) else ()
+
+
+def _crosses_function(inner: Scope, outer: Scope) -> bool:
+    while inner is not outer and inner.parent and isinstance(inner.node, _INLINED):
+        inner = inner.parent
+    return inner is not outer
+
+
 class Bindings:
     """The variables of a text. `webs` is filled in by `connect`, once it is known which generators are lazy."""
 
@@ -56,6 +66,8 @@ class Bindings:
         """The reads at which the variable may have no value."""
         self.unassigned: set[ast.AST] = set()
         """The reads at which it surely has none from an assignment."""
+        self.free: set[ast.AST] = set()
+        """The uses that CPython makes from within another function than the variable's."""
         self.webs: dict[ast.AST, Web] = {}
         self._reaching: dict[ast.AST, Reaching] = {}
         for scope in scopes.scopes.values():
@@ -67,6 +79,8 @@ class Bindings:
             key = self._owner(use.scope, use.name), use.name
             variable = self.variables.get(key) or self.variables.setdefault(key, Variable(use.name, key[0]))
             self.variable_of[use.node] = variable
+            if _crosses_function(use.scope, variable.scope):
+                self.free.add(use.node)
             if use.is_read and not variable.assignments and use.scope.flow is variable.scope.flow:
                 variable.is_read_first = True
             (variable.reads if use.is_read else variable.assignments).append(use)

@@ -148,11 +148,12 @@ _UNASSIGNED = Fault(None, "a variable is read that nothing assigns", is_refusal=
 # Variables
 
 
-def _unbound(walker: Walker, variable: Variable) -> Fault:
+def _unbound(walker: Walker, node: ast.Name) -> Fault:
+    variable = walker.bindings.variable_of[node]
     name = f"{variable.name:.100}"
     if variable.scope.parent is None:
         return Fault(NameError, f"name '{name}' is not defined")
-    if walker.frame.scope and variable.scope.flow is not walker.frame.scope.flow:
+    if node in walker.bindings.free:
         return Fault(
             NameError,
             f"cannot access free variable '{name}' where it is not associated with a value in enclosing scope",
@@ -169,7 +170,7 @@ def local_of(walker: Walker, web: Web) -> air.Local:
 
 def read(walker: Walker, node: ast.Name) -> Fragment:
     web, span = walker.bindings.webs[node], walker.span(node)
-    fault = _unbound(walker, web.variable) if node in walker.bindings.unsure else None
+    fault = _unbound(walker, node) if node in walker.bindings.unsure else None
     if is_in_slot(walker, web):
         value = get_slot(walker, web.variable.scope, web, fault, span)
     elif walker.guesses.type_of(web) is NEVER:
