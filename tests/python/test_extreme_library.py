@@ -194,6 +194,28 @@ def test_no_row_overruns(id, record_property):
     assert not walk.faults, "\n".join(walk.faults)
 
 
+@pytest.mark.parametrize(
+    ("setup", "turn"),
+    [
+        ("t = Counter(range(100000))", "t.update(())"),
+        ("t = collections.OrderedDict.fromkeys(itertools.product([-1, -2], repeat=9))", "list(t)"),
+        ("t = set(range(150000)) ^ set(range(149999))", "for k in t: pass"),
+        ("t = set(range(150000)); t ^= set(range(149999))", "for k in t: pass"),
+    ],
+)
+def test_a_table_that_is_slow_to_cross_cannot_be_crossed_for_long(setup, turn):
+    limits = pinfold.Limits(seconds=0.15)
+    formula = pinfold.formula(f"{setup}\nwhile True:\n    {turn}\n0", backend="python", limits=limits)
+    with pytest.raises(pinfold.LimitExceeded, match="time limit"):
+        formula()
+    assert not is_slow(formula, (), limits)
+
+
+def test_memory_can_be_counted_once_a_source_of_zip_longest_has_ended():
+    text = "rows = itertools.zip_longest([1], range(10**9))\nfor n in range(200): last = [next(rows)] * 20000\nlast[0]"
+    assert pinfold.formula(text, limits=pinfold.Limits(memory=1 << 20))() == (None, 199)
+
+
 def test_each_class_that_a_row_is_declared_on_has_a_value():
     declared = {cls for general in GENERALS.values() for cls in general.classes}
     assert not declared - set(map(class_of, RECEIVERS))

@@ -18,13 +18,24 @@ from pinfold.packs.optionals import NONE
 from pinfold.packs.values.containers import combine_counts, emptied, lookup, merge_into, no_key, table_of, truth
 from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.internals import TABLES, DefaultDict, Lazy, kind_of
-from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, chunks, extend, index_of, iterate, skippable, stage
+from pinfold.packs.values.iterators import (
+    ITEM_BYTES,
+    SIZED,
+    as_iterable,
+    chunks,
+    extend,
+    index_of,
+    iterate,
+    skippable,
+    stage,
+)
 from pinfold.packs.values.reductions import arranged, total
 from pinfold.packs.values.types import DICT, LIST, READY, admit, as_table, is_mapping, wrong_type
-from pinfold.packs.values.walks import NOT_THERE, ORDERINGS, as_key, classes_in, equal, find_key, key_chunks
+from pinfold.packs.values.walks import NOT_THERE, ORDERINGS, as_key, classes_in, equal, find_key, key_chunks, thinning
 
 _MAKES = Trait.FRESH | Trait.DRAINS
 _TABLE_BYTES = 256
+_FEW_COUNTS = 1000
 
 
 def _view(name: str, execution: Execution, table: Any, /) -> Any:
@@ -119,7 +130,10 @@ def _from_keys_as_method(execution: Execution, table: Any, keys: Any, value: Any
 def _tally(spelling: str, execution: Execution, counts: Counter[Any], source: Any = None, /, **named: Any) -> None:
     """Add to the counts, or take from them."""
     if source is not None and not is_mapping(source):
-        tallied = counts if spelling == "+" and classes_in(counts.values()) <= {int} else Counter()
+        # Looking over the counts is worth it only if that is little beside the tally itself.
+        is_direct = spelling == "+" and len(counts) <= _FEW_COUNTS + (8 * len(source) if type(source) in SIZED else 0)
+        execution.afford(1000 + len(counts) * 30 if is_direct else 2000)
+        tallied = counts if is_direct and classes_in(counts.values()) <= {int} else Counter()
         for chunk in key_chunks(execution, source):
             Counter.update(tallied, chunk)
         source = None if tallied is counts else tallied
@@ -189,6 +203,7 @@ def _pop(execution: Execution, table: Any, key: Any, default: Any = NOT_THERE, /
 def _take(execution: Execution, table: Any, key: Any, there: Any, default: Any) -> Any:
     if there is NOT_THERE and default is NOT_THERE:
         raise no_key(execution, table, key)
+    thinning(execution, len(table))
     return default if there is NOT_THERE else admit(table.pop(there), execution)
 
 

@@ -29,6 +29,7 @@ from pinfold.packs.values.walks import (
     key_chunks,
     ordered,
     survey,
+    thinning,
     within_time,
 )
 
@@ -91,6 +92,7 @@ def _add(execution: Execution, members: set[Any], item: Any, /) -> None:
 def _remove(is_needed: bool, execution: Execution, members: set[Any], item: Any, /) -> None:
     there = find_key(execution, members, frozenset(item) if type(item) is set else item)
     if there is not NOT_THERE:
+        thinning(execution, len(members))
         members.remove(there)
     elif is_needed:
         raise no_key(execution, (), item)
@@ -103,6 +105,7 @@ changing(".discard", gives=NONE, on=[set])(partial(_remove, False))
 @changing(".pop", on=[set])
 def _pop(execution: Execution, members: set[Any], /) -> Any:
     execution.charge(8)
+    thinning(execution, len(members))
     return admit(members.pop(), execution)
 
 
@@ -126,6 +129,7 @@ def _combined(name: str, execution: Execution, members: Any, /, *others: Any) ->
 
 def _update(name: str, execution: Execution, members: set[Any], /, *others: Any) -> None:
     """A method that changes a set, as `difference_update`. Its work follows the other operand, where CPython's does."""
+    thinning(execution, 0 if name == "update" else len(members))
     for other in others:
         if name == "update" and type(other) not in (*_SETS, dict):
             for chunk in key_chunks(execution, other):

@@ -11,7 +11,7 @@ import sys
 from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache, partial
-from itertools import chain, compress, islice, repeat
+from itertools import chain, compress, islice, repeat, zip_longest
 from operator import is_, sub, truediv
 from time import monotonic_ns
 from types import CellType, FrameType, FunctionType, GeneratorType, MethodType
@@ -164,6 +164,10 @@ def _is_counted(cls: type) -> bool:
     )
 
 
+def _items_of_tuple(value: Any) -> list[Any]:
+    return gc.get_referents(value) if type(value) is tuple else [value]
+
+
 def _held_by(cls: type, values: list[Any]) -> Iterable[Any]:
     if cls in _COLLECTIONS:
         return chain.from_iterable(values)
@@ -174,7 +178,10 @@ def _held_by(cls: type, values: list[Any]) -> Iterable[Any]:
         )
     if cls is FunctionType:
         return [(each.__closure__, each.__defaults__, each.__kwdefaults__) for each in values]
-    return chain.from_iterable(map(gc.get_referents, values))
+    held = chain.from_iterable(map(gc.get_referents, values))
+    if cls is zip_longest:  # Its tuple of sources has a null pointer for each that has ended, which only `gc` skips.
+        return chain.from_iterable(map(_items_of_tuple, held))
+    return held
 
 
 _last_collection = [0, 0]

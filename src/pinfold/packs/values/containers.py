@@ -62,6 +62,7 @@ from pinfold.packs.values.walks import (
     ordered,
     refuse,
     survey,
+    thinning,
     within_time,
 )
 from pinfold.packs.words import W64, overflow
@@ -336,6 +337,7 @@ def combine_counts(spelling: str, execution: Execution, first: Any, second: Any,
     execution.afford(found.weight * 2, found.weight)
     if is_mapping(second):
         merge_into(execution, merge_into(execution, {}, first), second)  # That pays for keys that collide.
+    thinning(execution, len(first) if in_place else 0)
     plain, changing = _COUNTING[spelling]
     counts = (changing if in_place else plain)(first, second)
     return counts if are_atoms(execution, counts.values()) else overflow()

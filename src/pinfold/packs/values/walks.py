@@ -418,6 +418,12 @@ def as_set(execution: Execution, iterable: Any) -> Any:
     return members
 
 
+def thinning(execution: Execution, size: int) -> None:
+    """Prepare to take from a table of that size. It keeps its empty places, and every later pass crosses them all."""
+    if size > CHUNK:
+        execution.look_often()
+
+
 def within_time(execution: Execution, operation: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
     """An operation on two sets that `as_set` gave.
 
@@ -425,6 +431,7 @@ def within_time(execution: Execution, operation: Callable[[Any, Any], Any], firs
     """
     size = len(first) + len(second)
     execution.afford(size * 60, size * 64)
+    thinning(execution, size)
     if len(first) * len(second) > _MANY:
         smaller, larger = sorted((first, second), key=len)
         stride = len(smaller) // _SAMPLED + 1
