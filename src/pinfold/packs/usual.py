@@ -6,6 +6,7 @@ define what it means. What a case allocates is paid for by its call's attribute 
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -50,6 +51,7 @@ _NUMBERS = frozenset({bool, int, float})
 _NAMES = {
     "tables": TABLES, "sized": SIZED, "numbers": _NUMBERS, "deque": deque, "absent": object(),
     "paid": _paid, "ndarray": Array, "are_brief": _are_brief, "listed": Listed, "scalars": _NUMBERS | {str},
+    "asks_for_much": re.compile(r"\d{3}|\*").search,
     "everyday": _NUMBERS | {str, list, tuple, dict, set, type(None)},
     "hashed": TABLES | {set, frozenset}, "overflow": overflow, "is_flat": is_flat, **ADMITTING,
 }  # fmt: skip
@@ -147,6 +149,13 @@ _CASES["float"].append(Case((_either(BRIEF, INT, FLOAT),), "float({0})"))
 _CASES["+"].append(Case((TEXT, TEXT), "{0} + {1}", 96, f"len({{0}}) + len({{1}}) < {_BRIEF // 2}"))
 _CASES["+"].append(Case((SHORT, SHORT), _paying("{0} + {1}", "len(u) * 4")))
 _CASES["*"].append(Case((BRIEF, INT), _paying("{0} * {1}", "len(u) * 4"), 0, f"{{1}} < {_BRIEF}"))
+_INTERPOLATED = _paying("{0} % {1}", "len(u) * 4")
+_CASES["%"] += [
+    Case((LINE, _either(INT, FLOAT, LINE)), _INTERPOLATED, 0, "not asks_for_much({0})"),
+    Case(
+        (LINE, _exactly(TUPLE, "tuple", "len({0}) < 8")), _INTERPOLATED, 0, "not asks_for_much({0}) and are_brief({1})"
+    ),
+]
 _CASES["str"] += [Case((_either(INT, FLOAT),), "str({0})"), Case((TEXT,), "{0}")]
 _CASES["ord"].append(Case((TEXT,), "ord({0})"))
 _CASES["chr"].append(Case((INT,), "chr({0})"))
@@ -173,6 +182,7 @@ _CONTAINER: Kind = {LIST: "", TUPLE: "", SET: "", DICT: "type({0}) in sized", OB
 _CASES["len"].append(Case((_CONTAINER,), "len({0})"))
 _CASES["!bool"].append(Case((_CONTAINER | {OBJECT: "(type({0}) in ready or type({0}) is int)"},), "not not {0}"))
 _CASES["bool"] = _CASES["!bool"]
+_CASES["+"].append(Case((ITEMS, ITEMS), "{0} + {1}", 56 + 8 * 12, "len({0}) + len({1}) <= 12"))
 _CASES["+"].append(Case((ITEMS, ITEMS), _paying("{0} + {1}"), 0, f"len({{0}}) + len({{1}}) < {LONG_KEY}"))
 _CASES["in"][:0] = [Case((KEY, dict.fromkeys([DICT, SET, OBJECT], "type({0}) in hashed")), "{0} in {1}", may_miss=True)]
 _IS_SEARCHABLE = f"len({{1}}) < {_LINE} and (a.is_plain or scalars.issuperset(map(type, {{1}})))"
@@ -185,6 +195,8 @@ for _name in ("any", "all"):
 for _name in ("sorted", "set"):
     _made = _paying(f"{_name}({{0}})", "len(u) * 160 + 160")
     _CASES[_name] += [Case((BRIEF,), _made), Case((ROW,), _made, 0, f"{_FEW} and are_brief({{0}})")]
+for _name in ("list", "set", "dict"):
+    _CASES[_name].append(Case((), f"{_name}()", 216))
 for _name in ("list", "tuple"):
     _CASES[_name].append(Case((SEQUENCE,), _paying(f"{_name}({{0}})", "len(u) * 88"), 0, _FEW))
 for _operator in "&|-^":
@@ -227,6 +239,7 @@ for _count in (1, 2, 3):
     _CASES["range"].append(Case((_SMALL,) * _count, f"range({_bounds})", 128))
 for _spelling, _operator in IN_PLACE.items():
     _CASES[_spelling] = [each for each in _CASES[_operator] if ITEMS not in each.kinds and MEMBERS not in each.kinds]
+_CASES["+="].append(Case((ITEMS, ROW), "{0}.__iadd__({1})", 8 * 9, "len({1}) <= 8"))
 
 
 def bytes_to_keep(type: Type) -> int:

@@ -23,7 +23,7 @@ from pinfold.frontends.python.fragments import (
 )
 from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.scopes import Comprehension
-from pinfold.frontends.python.spellings import NOT_LITERAL
+from pinfold.frontends.python.spellings import NOT_LITERAL, literal_of
 from pinfold.frontends.python.walker import Effects, Steps, Walker
 from pinfold.packs.bools import BOOL
 from pinfold.packs.optionals import optional
@@ -38,15 +38,18 @@ from pinfold.packs.values.displays import (
     FOLD,
     MOST_INLINE,
     NEW_LIST,
+    NEW_RECORD,
     NEW_TUPLE,
     REINSERT,
 )
 from pinfold.packs.values.iterators import EXTEND
+from pinfold.packs.values.text import MOST_LITERAL
 from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, TUPLE
 from pinfold.semantics import Type
 
 _BUILT: dict[type, Type] = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE}
 _FOLDED = (ast.Tuple, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load)
+_MOST_FIELDS = 32
 _LEAST_FOLDED = 3
 """The items from which CPython keeps a set display as a constant, even where no loop reads it."""
 
@@ -107,6 +110,8 @@ def entries(walker: Walker, pairs: Sequence[tuple[ast.expr | str | None, ast.exp
 def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Steps:
     span = walker.span(node)
     walker.operations.require("collections", span)
+    if isinstance(node, ast.Dict) and walker.operations.always_pays and _is_record(node):
+        return (yield from _record(walker, node, span))
     if isinstance(node, ast.Dict):
         return call(
             CLOSE[DICT], [(yield from entries(walker, list(zip(node.keys, node.values, strict=True)), span))], span
@@ -119,6 +124,21 @@ def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> 
         if len(node.elts) >= _LEAST_FOLDED:
             return call(COPY_SET, [call(REINSERT, [made], span)], span)
     return made
+
+
+def _is_record(node: ast.Dict) -> bool:
+    keys = [each and literal_of(each) for each in node.keys[: _MOST_FIELDS + 1]]
+    return len(keys) <= _MOST_FIELDS and all(type(each) is str and len(each) <= MOST_LITERAL for each in keys)
+
+
+def _record(walker: Walker, node: ast.Dict, span: Span) -> Steps:
+    keys, values = [], []
+    for key, value in zip(node.keys, node.values, strict=True):
+        keys.append((yield key).literal)
+        values.append((yield value))
+    attributes = {"keys": tuple(keys), "allocates": 184 + 40 * len(keys)}
+    made = call(NEW_RECORD, [build(walker.operations, TUPLE, values, span)], span, attributes)
+    return walker.operations.built(made, values, span)
 
 
 def _is_folded(node: ast.expr) -> bool:

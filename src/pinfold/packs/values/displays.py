@@ -146,6 +146,10 @@ CLOSE_MEMBERS = plumbing("close_members", [LIST], SET, "a[0]", _WRITES)
 # CPython builds a set of constants twice while compiling, and copies it when it runs. Each step may change its order.
 REINSERT = plumbing("reinsert", [SET], SET, _reinserted, _WRITES, **PAYING)
 COPY_SET = plumbing("copy_set", [SET], SET, _copied_set, _WRITES, **PAYING)
+NEW_RECORD = plumbing(
+    "record", [TUPLE], DICT, "dict(zip(keys, a))", Effect.ALLOCATES | TRAPS, required={"keys": tuple}, **ALLOCATING
+)
+"""A small dict of some values, whose `keys` are short literal strings."""
 CLOSE_KEYWORDS = plumbing("close_keywords", [LIST], DICT, _keywords, _WRITES, **PAYING)
 ADD_ENTRIES = plumbing("add_entries", [LIST, OBJECT], LIST, _add_entries, _WRITES, **PAYING)
 """Appends each key of a mapping, and its value."""
