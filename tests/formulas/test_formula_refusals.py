@@ -46,7 +46,7 @@ TYPES = {"count": int, "name": str, "day": date, "price": Decimal, "rate": float
         ("count is 1", "syntax", "count is 1", "`==`"),
         ("[1 for name.a in tags]", "syntax", "name.a", "cannot be assigned"),
         ("count = 1", "syntax", "count = 1", "`==`"),
-        ("count + 1 = 2", "syntax", "=", "'=='"),
+        ("count + 1 = 2", "syntax", "=", "`==`"),
         ("count > 1 && count < 3", "syntax", "&", "`and`"),
         ("count > 1 || count < 3", "syntax", "|", "`or`"),
         ("!count", "syntax", "!", "`not`"),

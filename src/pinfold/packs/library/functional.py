@@ -184,7 +184,7 @@ for _name in ("reduce", "cache", "lru_cache", "cmp_to_key"):
     synonym(_name, f"functools.{_name}")
 
 _OPERATORS = {
-    "add": "+", "concat": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**",
+    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**",
     "lshift": "<<", "rshift": ">>", "and_": "&", "or_": "|", "xor": "^", "neg": "-x", "pos": "+x", "invert": "~x",
     "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "getitem": "[]",
     "inv": "~x", "abs": "abs", "truth": "bool",
@@ -216,9 +216,21 @@ def _count_of(execution: Execution, items: Any, item: Any, /) -> Any:
     return occurrences(execution, extend(execution, [], items), item)
 
 
-@general("operator.iadd operator.iconcat", BUILTINS["+"].feature, traits=Trait.CHANGES, alias=BUILTINS["+"].name)
+@general("operator.iadd", BUILTINS["+"].feature, traits=Trait.CHANGES, alias=BUILTINS["+"].name)
 def _add_in_place(execution: Execution, first: Any, second: Any, /) -> Any:
     return operate("+=", execution, first, second)
+
+
+def _concatenate(spelling: str, execution: Execution, first: Any, second: Any, /) -> Any:
+    if type(first) not in (str, list, tuple, deque):
+        raise wrong_type(first, f"'{kind_of(first)}' object can't be concatenated")
+    return operate(spelling, execution, first, second)
+
+
+general("operator.concat", BUILTINS["+"].feature, alias=BUILTINS["+"].name)(partial(_concatenate, "+"))
+general("operator.iconcat", BUILTINS["+"].feature, traits=Trait.CHANGES, alias=BUILTINS["+"].name)(
+    partial(_concatenate, "+=")
+)
 
 
 @general("operator.itemgetter")
