@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections import OrderedDict
+from collections import OrderedDict, deque
+from functools import partial
 from typing import Any
 
 from pinfold.execution import Execution
@@ -14,9 +15,9 @@ from pinfold.packs.library.numbers import operate
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.containers import identical, occurrences, truth
 from pinfold.packs.values.functions import as_function, spread
-from pinfold.packs.values.internals import TABLES, Arguments, Function, Internal
+from pinfold.packs.values.internals import TABLES, Arguments, Function, Internal, kind_of
 from pinfold.packs.values.iterators import DONE, extend, index_of, iterate
-from pinfold.packs.values.types import admit
+from pinfold.packs.values.types import admit, wrong_type
 from pinfold.packs.values.walks import NOT_THERE, as_key
 from pinfold.packs.words import W64
 
