@@ -137,10 +137,10 @@ def _tally(spelling: str, execution: Execution, counts: Counter[Any], source: An
         for chunk in key_chunks(execution, source):
             Counter.update(tallied, chunk)
         source = None if tallied is counts else tallied
-    for more in (source, named):
-        for key, count in list(as_table(more, execution).items()) if more is not None else ():
+    for more in (source, named or None):
+        for key, count in extend(execution, [], as_table(more, execution).items()) if more is not None else ():
             key = as_key(execution, key, len(counts))
-            execution.allocate(ITEM_BYTES)
+            execution.afford(400, ITEM_BYTES)
             is_new = spelling == "+" and key not in counts
             counts[key] = admit(count, execution) if is_new else operate(spelling, execution, counts[key], count)
 

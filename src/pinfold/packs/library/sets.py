@@ -113,6 +113,11 @@ def _updating(name: str) -> str:
     return "update" if name == "union" else f"{name}_update"
 
 
+def _call(name: str, given: Any, members: Any, operand: Any) -> Any:
+    """A set's method, on an operand as it was `given`."""
+    return getattr(members, name)(given)
+
+
 def _combined(name: str, execution: Execution, members: Any, /, *others: Any) -> Any:
     """A method that gives a new set, as `union`."""
     result = as_set(execution, members) if others else _copy(execution, members)
@@ -123,7 +128,8 @@ def _combined(name: str, execution: Execution, members: Any, /, *others: Any) ->
         other = _readable_twice(execution, other)
         operand = as_set(execution, other)
         given = _as_given(execution, other, operand)
-        result = within_time(execution, lambda first, _, given=given: getattr(first, name)(given), result, operand)  # type: ignore[misc]
+        added = () if name == "intersection" else (result, operand)
+        result = within_time(execution, partial(_call, name, given), result, operand, added)
     return result if type(result) is type(members) else type(members)(result)
 
 
@@ -143,7 +149,7 @@ def _update(name: str, execution: Execution, members: set[Any], /, *others: Any)
             execution.look_at_clock()
             getattr(members, name)(given)
         else:
-            within_time(execution, lambda first, _, given=given: getattr(first, name)(given), members, operand)  # type: ignore[misc]
+            within_time(execution, partial(_call, name, given), members, operand, [operand])
 
 
 def _assigned(name: str, spelling: str, execution: Execution, members: set[Any], other: Any, /) -> Any:

@@ -356,9 +356,13 @@ def _merged(execution: Execution, first: Any, second: Any) -> Any:
     return merge_into(execution, merge_into(execution, emptied(special), first), second)
 
 
+_REBUILDING = (operator.or_, operator.xor, operator.sub)
+
+
 def on_sets(operation: Callable[[Any, Any], Any], execution: Execution, first: Any, second: Any) -> Any:
     """An operation on two sets, or on the items of iterables."""
-    result = within_time(execution, operation, as_set(execution, first), as_set(execution, second))
+    sets = as_set(execution, first), as_set(execution, second)
+    result = within_time(execution, operation, *sets, sets if operation in _REBUILDING else ())
     return frozenset(result) if type(first) is frozenset and type(result) is set else result
 
 

@@ -424,20 +424,26 @@ def thinning(execution: Execution, size: int) -> None:
         execution.look_often()
 
 
-def within_time(execution: Execution, operation: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
-    """An operation on two sets that `as_set` gave.
+def _require_time_to_look_up(execution: Execution, keys: Collection[Any], members: Any) -> None:
+    """Keys can be chosen to collide. So on large sets a sample of the lookups is timed, and if that is slow, all."""
+    if len(keys) * len(members) > _MANY:
+        stride = len(keys) // _SAMPLED + 1
+        sample = list(islice(keys, monotonic_ns() % stride, None, stride))
+        if _rehearsal(execution, sample, members) > len(sample) * _SLOW_LOOKUP:
+            execution.require_time(_rehearsal(execution, keys, members))
 
-    Keys can be chosen to collide. So on large sets a sample of the lookups is timed, and if that is slow, all of them.
-    """
+
+def within_time(
+    execution: Execution, operation: Callable[[Any, Any], Any], first: Any, second: Any, added: Collection[Any] = ()
+) -> Any:
+    """An operation on two sets that `as_set` gave. Of those that are `added`, it may put each key in another set."""
     size = len(first) + len(second)
     execution.afford(size * 60, size * 64)
     thinning(execution, size)
-    if len(first) * len(second) > _MANY:
-        smaller, larger = sorted((first, second), key=len)
-        stride = len(smaller) // _SAMPLED + 1
-        sample = list(islice(smaller, monotonic_ns() % stride, None, stride))
-        if _rehearsal(execution, sample, larger) > len(sample) * _SLOW_LOOKUP:
-            execution.require_time(_rehearsal(execution, smaller, larger))
+    smaller, larger = (first, second) if len(first) <= len(second) else (second, first)
+    _require_time_to_look_up(execution, smaller, larger)
+    for each in added:
+        _require_time_to_look_up(execution, each, each)
     result = operation(first, second)
     execution.look_at_clock()
     return result
