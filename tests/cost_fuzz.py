@@ -12,9 +12,10 @@ compiles the text and runs it twice. It is a finding if
 
 Some programs get a large buffer, whose pages are fresh in each run: small, huge, or huge and read once.
 
-The first run of a formula may compile, so it gets the time of one compile more, and 64 MiB. The only other slack is
-20 ms and 2 MiB. Time is the wall clock less the time spent waiting for a processor. A case that passes a limit is
-reported only if it does so three times running, the last two in a new process. It needs Linux's /proc.
+The first run of a formula or a Python program may compile, so it gets the time of one compile more, and 64 MiB. The
+only other slack is 20 ms and 2 MiB. Time is the wall clock less the time spent waiting for a processor. A case that
+passes a limit is reported only if it does so three times running, the last two in a new process. It needs Linux's
+/proc.
 """
 
 import argparse
@@ -97,6 +98,8 @@ def case_of(seed, languages=()):
     choice = chance.choice
     language = choice(languages or [*LANGUAGES, *SCRIPT_LANGUAGES, "formula", "formula", "rad"])
     case = Case(language, text_of(chance, language, choice([100, 300, 2000, 6000, 6000, 25_000])), choice(BACKENDS))
+    if language in SCRIPT_LANGUAGES and case.backend == "native":  # It would refuse most of them.
+        case = dataclasses.replace(case, backend="auto")
     limits = dataclasses.replace(case.limits, memory=choice([4, 16]) * MIB, stack=choice([1, 8]) * MIB)
     case = dataclasses.replace(case, limits=limits, n=choice([40, 3000, 200_000, 3 * 10**6, 10**12]))
     options = {"optimize": False} if chance.random() < 0.15 else {}
@@ -245,7 +248,7 @@ def costs_of(case):
         grown -= limits.stack + given_bytes + SLACK_BYTES
         ending = name_of(case, outcome)
         was_refused = isinstance(outcome, pinfold.CompileError)
-        if was_refused or (label == "first run" and not case.is_program):
+        if was_refused or (label == "first run" and case.language in ("formula", "rules", *SCRIPT_LANGUAGES)):
             allowed += limits.compile_seconds
             grown -= COMPILE_BYTES
         ratios[f"{label}'s time"] = (seconds - SLACK_SECONDS) / allowed

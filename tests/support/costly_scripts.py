@@ -30,6 +30,18 @@ _STATEMENTS = grammar_of(
     script=f"a = numpy.zeros(64, int) ↵ {_CONTAINERS} ↵ `statement` ↵ `statement` ↵ `result`",
     py=f"""def f(a, n): ⟨x = 1 ↵ y = 1.5 ↵ s = 'aaa' ↵ d = Decimal('1.1') ↵ xs = [0, 1, 2] ↵ {_CONTAINERS}
         + ↵ `statement` ↵ `statement` ↵ return `result`⟩""",
+    numeric="""
+        x = (x * 31 + n) % 1000003
+        a[x & 63] = x
+        `numeric` ↵ `numeric`
+        «`numeric` ↵ »
+        for i in range(`size`): ⟨`numeric`⟩
+        for i in range(0, len(a), 512): ⟨a[i] = x⟩ `numeric`
+        while x != -1: ⟨`numeric`⟩
+        if x == 0: ⟨x = 1⟩ «elif x == §: ⟨`numeric`⟩»
+        x = gcd(x, n) + int(sin(x) * 9) + pow(x, n, 1000003) % 2
+        w¤ = numpy.zeros(`size`) ↵ w¤[x % len(w¤)] = x ↵ `numeric`
+        def g¤(n): ⟨return 1 if n < 2 else (g¤(n - 1)« + g¤(n - 2)») % 99⟩ x = g¤(`size`)""",
     result="x\nx\nv\n[s, ys, t, m]",
     statement="""
         x += 1
@@ -134,7 +146,7 @@ _STATEMENTS = grammar_of(
         def g¤(*p, **k): ⟨return g¤(*p, *p, x, **k)⟩ g¤(«k#=0, »)
         def g¤(«p#=0, »): ⟨return [«p#, »]⟩ for i in range(`size`): ⟨ys.append(g¤(p0=i))⟩
         def g¤(w): ⟨def h(): ⟨nonlocal w ↵ w = [w, `thing`]⟩ return h⟩ for i in range(`size`): ⟨v = g¤(v) ↵ v()⟩
-        def g¤(w): ⟨return lambda: w() + 1⟩ v = int ↵ for i in range(`size`): ⟨v = g¤(v)⟩ x = v()
+        def g¤(w): ⟨return lambda: w() + 1⟩ v = lambda: 0 ↵ for i in range(`size`): ⟨v = g¤(v)⟩ x = v()
         def g¤_0(n): ⟨return n⟩ «def g¤_§(n): ⟨return g¤_#(n) + g¤_#(n + 1)⟩» x = g¤_¶(x)
         def g¤(w): ⟨return lambda n: w(w(n))⟩ «@g¤ ↵ » def h¤(n): ⟨return n + 1⟩ x = h¤(x)
         v = «lambda: »x""",
@@ -179,6 +191,8 @@ _STATEMENTS = grammar_of(
         for i in range(`size`): ⟨try: ⟨`call` ↵ `use`⟩ except Exception: ⟨pass⟩⟩""",
     use="v = result\nys.append(result)\nys.append(result)\nys.extend(result)\nv = str(result)",
 )
+# Only code on numbers and arrays can become machine code.
+_STATEMENTS["py"] = _STATEMENTS["py"] * 4 + ["def f(a, n): ⟨x = 1 ↵ `numeric` ↵ `numeric` ↵ return x⟩"]
 _RECURSIONS = [
     "list(map(g¤, [n - 1]))", "sorted([n, n], key=g¤)", "sum(g¤(c) for c in [n])", "re.sub('a', g¤, 'a')",
     "functools.reduce(lambda p, c: g¤(c), [n, n])", "defaultdict(lambda: g¤(n))[0]", "json.dumps(g¤, default=g¤)",
