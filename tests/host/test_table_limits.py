@@ -35,9 +35,7 @@ def test_one_shared_result_counts_once_unless_the_table_copies_it():
 
 @pytest.mark.parametrize("limits", [{"memory": 1 << 20}, {"fuel": 200_000}])
 def test_rows_that_fail_share_their_batchs_limits(limits):
-    rules = pinfold.rules(
-        {"fails": "1 // x", "kept": "[c for c in 'a' * (900 + x)]"}, limits=pinfold.Limits(**limits)
-    )
+    rules = pinfold.rules({"fails": "1 // x", "kept": "[c for c in 'a' * (900 + x)]"}, limits=pinfold.Limits(**limits))
     assert rules.columns({"x": np.zeros(2, "i8")}, on_error="null")["kept"].tolist() == [["a"] * 900] * 2
     assert trapped(rules.columns, {"x": np.zeros(1024, "i8")}, on_error="null") == "LimitExceeded"
 

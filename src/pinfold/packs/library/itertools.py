@@ -18,7 +18,7 @@ from pinfold.packs.library.ordering import REALS, comparable, value_of
 from pinfold.packs.values.containers import truth
 from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.internals import Lazy
-from pinfold.packs.values.iterators import SIZED, as_lazy, extend, index_of, metered, on_each, skippable, stage
+from pinfold.packs.values.iterators import SIZED, as_lazy, extend, guarded, index_of, metered, on_each, skippable, stage
 from pinfold.packs.values.types import ATOMS, TUPLE
 from pinfold.packs.values.walks import NOT_THERE
 from pinfold.packs.words import W64, overflow
@@ -121,17 +121,7 @@ def _accumulate(execution: Execution, iterable: Any, func: Any = None, *, initia
 
 def _descending(execution: Execution, source: Lazy) -> Iterator[Any]:
     """The items of an iterator that is met only while running, and so takes its own share of the C stack."""
-    inner, depth = metered(execution, source.inner, 4 + source.steps), source.depth + 2 * _GUARD_DEPTH
-    while True:
-        execution.descend(depth)
-        try:
-            item = next(inner, NOT_THERE)
-        finally:
-            execution.nesting -= depth
-        if item is NOT_THERE:
-            return
-        yield item
-        del item
+    return guarded(execution, metered(execution, source.inner, 4 + source.steps), source.depth + 2 * _GUARD_DEPTH)
 
 
 def _opened(execution: Execution, iterable: Any) -> Any:

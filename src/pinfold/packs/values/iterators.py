@@ -141,8 +141,8 @@ def stepping(execution: Execution, source: Lazy, action: Callable[..., Any], *ar
         execution.nesting -= depth
 
 
-def _guarded(execution: Execution, source: Lazy) -> Iterator[Any]:
-    inner, depth = source.inner, source.depth + 3
+def guarded(execution: Execution, inner: Iterator[Any], depth: int) -> Iterator[Any]:
+    """The items of an iterator, each step of which takes that much of the C stack."""
     while True:
         execution.descend(depth)
         try:
@@ -160,7 +160,7 @@ def iterate(execution: Execution, value: Any) -> Iterator[Any]:
     if type(value) in _WALKED:
         return iter(value)  # type: ignore[no-any-return]
     source = value if type(value) is Lazy else as_lazy(execution, value)
-    return _guarded(execution, source) if source.calls_back else source.inner
+    return guarded(execution, source.inner, source.depth + 3) if source.calls_back else source.inner
 
 
 def extend(execution: Execution, items: Any, value: Any) -> Any:
