@@ -12,10 +12,10 @@ compiles the text and runs it twice. It is a finding if
 
 Some programs get a large buffer, whose pages are fresh in each run: small, huge, or huge and read once.
 
-The first run of a formula or a Python program may compile, so it gets the time of one compile more, and 64 MiB. The
-only other slack is 20 ms and 2 MiB. Time is the wall clock less the time spent waiting for a processor. A case that
-passes a limit is reported only if it does so three times running, the last two in a new process. It needs Linux's
-/proc.
+The first run of a formula or a Python program may compile, so it gets the time of one compile more, and 64 MiB. With
+statements it gets two, since deep recursion compiles its functions again. The only other slack is 20 ms and 2 MiB. Time
+is the wall clock less the time spent waiting for a processor. A case that passes a limit is reported only if it does so
+three times running, the last two in a new process. It needs Linux's /proc.
 """
 
 import argparse
@@ -249,7 +249,7 @@ def costs_of(case):
         ending = name_of(case, outcome)
         was_refused = isinstance(outcome, pinfold.CompileError)
         if was_refused or (label == "first run" and case.language in ("formula", "rules", *SCRIPT_LANGUAGES)):
-            allowed += limits.compile_seconds
+            allowed += limits.compile_seconds * (2 if case.language in SCRIPT_LANGUAGES else 1)
             grown -= COMPILE_BYTES
         ratios[f"{label}'s time"] = (seconds - SLACK_SECONDS) / allowed
         ratios[f"{label}'s memory"] = grown / limits.memory
