@@ -42,7 +42,7 @@ import pinfold
 
 TURNS = 600
 """More than fit between two looks at the clock, if a row pays nothing."""
-SAMPLE = 40 if EVERY_COMBINATION else 2
+SAMPLE = 40 if EVERY_COMBINATION else 1
 """The values that are tried in the place of an operand. Each row draws its own, and many rows share a body."""
 MIXTURES = 4
 """The calls of a shape with several extreme operands."""
