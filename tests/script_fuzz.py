@@ -4,6 +4,7 @@ python tests/script_fuzz.py --programs 20000 [--first SEED]
 """
 
 import argparse
+import signal
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -16,10 +17,25 @@ import pinfold
 BACK_ENDS = [{"backend": "interpreter", "ssa": "off"}, {"backend": "python"}]
 
 
+def _interrupt(*_):
+    raise TimeoutError
+
+
+def _on_cpython_briefly(text):
+    """CPython has no limits, and some programs square their integers without end. What it printed until then counts."""
+    previous = signal.signal(signal.SIGVTALRM, _interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 1, 0.1)
+    try:
+        return on_cpython(text)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+
+
 def verdict(seed, routes=BACK_ENDS):
     """What became of one program: "agrees", "refused" for an error that CPython does not have, or what went wrong."""
     text = program(seed)
-    expected, cls = on_cpython(text)
+    expected, cls = _on_cpython_briefly(text)
     outcomes = set()
     for options in routes:
         printed, error = on_pinfold(text, **options)
