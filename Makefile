@@ -7,7 +7,7 @@ demo: .venv/has-files
 	$(BIN)/pinfold eval "price * qty * (1 - discount)" examples/orders.csv
 
 test: .venv/has-test
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-oldest:
 	test -x .venv-oldest/bin/pip || $(PYTHON) -m venv .venv-oldest

@@ -28,6 +28,8 @@ class _SourceFields(NamedTuple):
 class Source(_SourceFields):
     """A text, and the name that messages give it."""
 
+    lists_calls = False
+    """Whether a trap lists the calls in it. Machine code keeps no record of them, so only Python's are listed."""
     _line_index: list[tuple[int, int]] | None = None
     """For the first character of each block: its line, and where that line starts. It is built on first need."""
 

@@ -197,5 +197,5 @@ def as_trap(error: Exception, span: Span | None) -> Exception:
         trap.span = span
     elif span and trap.span.source is not span.source:  # It comes from a program that this code called.
         calls.insert(0, span)
-    trap.calls = (*trap.calls, *calls)[:MOST_PLACES]
+    trap.calls = (*trap.calls, *(each for each in calls if each.source.lists_calls))[:MOST_PLACES]
     return trap

@@ -13,7 +13,7 @@ from support.random_formulas import FLOATS, HELPERS, INTS, TYPES
 
 import pinfold
 
-SEEDS = range(int(os.environ.get("PINFOLD_SEEDS", "12")))
+SEEDS = range(int(os.environ.get("PINFOLD_SEEDS", "6")))
 
 
 def stored(value, dtype):

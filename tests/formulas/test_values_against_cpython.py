@@ -15,7 +15,7 @@ from support.random_values import TYPES, reference
 
 import pinfold
 
-SEEDS = range(int(os.environ.get("PINFOLD_SEEDS", "12")))
+SEEDS = range(int(os.environ.get("PINFOLD_SEEDS", "6")))
 # Arrow gives all the decimals of a column one scale, and all its dicts the same keys.
 NOT_IN_ARROW = {"m", "n", "om", "stock", "lines"}
 

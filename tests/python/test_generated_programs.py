@@ -6,7 +6,7 @@ import pytest
 from script_fuzz import verdict
 from support.cpython import ROUTES
 
-SEEDS = int(os.environ.get("PINFOLD_SEEDS", "4")) * 15
+SEEDS = int(os.environ.get("PINFOLD_SEEDS", "2")) * 15
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

@@ -40,7 +40,9 @@ from pinfold.packs.listed import FORMS_ONLY
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.containers import HOLDS_NONE
 from pinfold.packs.values.pytypes import PyType
+from pinfold.packs.values.receivers import RECEIVER
 from pinfold.packs.values.types import DICT, GIVEN, OBJECT, STR, TUPLE
+from pinfold.packs.vocabulary import STANDARD
 from pinfold.packs.words import W64
 from pinfold.support.deadline import seconds_left
 
@@ -87,7 +89,7 @@ def call(walker: Walker, node: ast.Call) -> Steps:
             return listed.unknown(walker, receiver.id + spelling, walker.span(node.func))
         if _is_through_numpy(walker, receiver, spelling[1:]):
             return operations.refuse("function", f"write `{spelling[1:]}` by its bare name", walker.span(node.func))
-        operands.append((yield receiver))
+        operands.append(_looked_up(walker, (yield receiver), spelling, node))
     rows = vocabulary.rows_for(spelling, payload_of(operands[0].type) if operands else None)
     if walker.parsed.is_program and isinstance(node.func, ast.Name) and not names.spelling_of(node.func, True):
         rows = []
@@ -128,6 +130,24 @@ def call(walker: Walker, node: ast.Call) -> Steps:
     if len(rows) == 1 and row.yields is not Yields.NOTHING:
         result.items = _items(row, operands)
     return walker.owned(result, span) if rows[0].feature == "host" else result
+
+
+def _looked_up(walker: Walker, receiver: Fragment, spelling: str, node: ast.Call) -> Fragment:
+    """A method's receiver. Where a handler could tell, one that lacks the method fails before the arguments run."""
+    operations, type = walker.operations, payload_of(receiver.type)
+    can_tell = operations.catches and not all(isinstance(each, ast.Constant) for each in node.args)
+    if not can_tell or spelling in operations.vocabulary.host_methods or walker.options.nulls != "error":
+        return receiver
+    cls = next((cls for cls, its in STANDARD.classes.items() if its is type), object)
+    if (
+        type is fragments.NEVER
+        or (hasattr(cls, spelling[1:]) and not receiver.nullable)
+        or walker.options.missing != "error"
+    ):
+        return receiver
+    return fragments.call(
+        RECEIVER, [fragments.converted(receiver, OBJECT)], walker.span(node), {"method": spelling[1:]}
+    )
 
 
 def _call_rows(call: _Call, rows: list[Builtin], named: dict[str, Fragment]) -> Fragment:

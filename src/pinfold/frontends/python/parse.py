@@ -166,9 +166,9 @@ class Parsed:
 def parse(text: str, name: str = "<formula>", is_program: bool = False) -> Parsed:
     """Parse a formula or a program, or raise `CompileError`."""
     check_deadline()
-    parsed = Parsed(
-        Source(clean_text(text, "a program" if is_program else "a formula", MOST_CHARACTERS), name), is_program
-    )
+    source = Source(clean_text(text, "a program" if is_program else "a formula", MOST_CHARACTERS), name)
+    source.lists_calls = True
+    parsed = Parsed(source, is_program)
     code = parsed.source.text.strip()
     if not (code or is_program):
         raise parsed.refusal("formula.syntax", "the formula is empty")
