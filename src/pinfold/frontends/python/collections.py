@@ -110,6 +110,7 @@ def entries(walker: Walker, pairs: Sequence[tuple[ast.expr | str | None, ast.exp
 def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Steps:
     span = walker.span(node)
     walker.operations.require("collections", span)
+    _note_keys(walker, node.keys if isinstance(node, ast.Dict) else node.elts if isinstance(node, ast.Set) else [])
     if isinstance(node, ast.Dict) and walker.operations.always_pays and _is_record(node):
         return (yield from _record(walker, node, span))
     if isinstance(node, ast.Dict):
@@ -124,6 +125,12 @@ def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> 
         if len(node.elts) >= _LEAST_FOLDED:
             return call(COPY_SET, [call(REINSERT, [made], span)], span)
     return made
+
+
+def _note_keys(walker: Walker, keys: Sequence[ast.expr | None]) -> None:
+    """A declared instance that is hashed becomes a snapshot, which must not reach the host."""
+    if walker.operations.holds_declared and not all(isinstance(each, ast.Constant) for each in keys):
+        walker.makes_internals = True
 
 
 def _is_record(node: ast.Dict) -> bool:
@@ -151,6 +158,7 @@ def _is_folded(node: ast.expr) -> bool:
 
 def require_clauses(walker: Walker, node: Comprehension) -> None:
     walker.operations.require("comprehensions", walker.span(node))
+    _note_keys(walker, [node.key] if isinstance(node, ast.DictComp) else [node.elt] * isinstance(node, ast.SetComp))
     if any(clause.is_async for clause in node.generators):
         walker.operations.refuse("syntax", "a formula cannot use `async`", walker.span(node))
 
