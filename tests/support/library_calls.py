@@ -44,7 +44,7 @@ _VIEWS = ("keys", "values", "items")
 ORDINARY = [1, _NUMBERS, "a", {"a": 1}, {1, 2}, 0.5, None, Decimal(1), deque([1, 2]), Counter("aab"), _MOMENT]
 RECEIVERS = [
     *ORDINARY, True, (1, 2), frozenset({1}), OrderedDict(a=1), _DAY, time(1), Made("numpy.ones(3)"),
-    pd.Timestamp(_MOMENT), _FUNCTION,
+    pd.Timestamp(_MOMENT), _FUNCTION, Made("collections.deque([1, 2])"),
     *map(Made, [
         "range(3)", "iter([1])", "type([])", "caught(re.compile, '(')", "caught(json.loads, '[')", "re.I",
         "re.compile('(a)')", "re.match('(a)', 'a')", "functools.cache(abs)", "numpy.ones(1).dtype",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from datetime import timezone
 from functools import partial
 from typing import Any, NoReturn
@@ -16,7 +16,15 @@ from pinfold.packs.usual import unary_function
 from pinfold.packs.values.functions import spread
 from pinfold.packs.values.host_values import exported
 from pinfold.packs.values.instants import NAMED_ZONE, is_zone
-from pinfold.packs.values.internals import DefaultDict, Failure, Function, Internal, Listed, name_of_class
+from pinfold.packs.values.internals import (
+    DefaultDict,
+    Deque,
+    Failure,
+    Function,
+    Internal,
+    Listed,
+    name_of_class,
+)
 from pinfold.packs.values.ownership import own
 from pinfold.packs.values.types import ATOMS, OBJECT, READY, admit
 from pinfold.packs.vocabulary import STANDARD, Dispatcher, Vocabulary
@@ -83,7 +91,7 @@ class Builtins(dict[str, Listed]):
 _CLASSES = {cls: cls for cls in READY - {Failure, Listed}} | {
     cls: STANDARD.class_of(STANDARD.classes[cls]) for cls in ATOMS & STANDARD.classes.keys()
 }
-_CLASSES |= {DefaultDict: defaultdict, int: int}
+_CLASSES |= {DefaultDict: defaultdict, Deque: deque, int: int}
 
 
 def python_class(value: Any) -> type:

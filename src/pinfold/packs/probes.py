@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import builtins
 import math
-from collections import deque
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -16,7 +15,7 @@ from typing import Any
 
 from pinfold.packs.builtins import BUILTINS
 from pinfold.packs.values.instants import Instant
-from pinfold.packs.values.internals import TABLES, Failure, Function, Lazy, Listed
+from pinfold.packs.values.internals import DEQUES, TABLES, Failure, Function, Lazy, Listed
 from pinfold.semantics.inline import OPERANDS
 
 _SYNTAX = {
@@ -29,8 +28,8 @@ def _samples() -> dict[type, Any]:
     table = {1: 1}
     values = [
         None, True, 1, 1.0, "1", Decimal(1), date.min, datetime.min, timedelta(1), [1, 1], (1, 1), {1}, frozenset({1}),
-        range(2), deque([1, 1]), table.keys(), table.values(), table.items(), *(cls(table) for cls in TABLES),
-        time.min, UTC,
+        range(2), *(cls([1, 1]) for cls in DEQUES), table.keys(), table.values(), table.items(),
+        *(cls(table) for cls in TABLES), time.min, UTC,
     ]  # fmt: skip
     stand_ins = {Instant: datetime.min, Function: _samples, Listed: len, Lazy: iter([1]), Failure: Exception()}
     return {type(value): value for value in values} | stand_ins

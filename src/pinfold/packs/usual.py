@@ -7,7 +7,7 @@ define what it means. What a case allocates is paid for by its call's attribute 
 from __future__ import annotations
 
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -18,9 +18,21 @@ from pinfold.packs.builtins import IN_PLACE
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.arrays import Array
-from pinfold.packs.values.internals import TABLES, Listed
+from pinfold.packs.values.internals import TABLES, Deque, Listed
 from pinfold.packs.values.iterators import SIZED
-from pinfold.packs.values.types import ADMITTING, DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE, is_ready
+from pinfold.packs.values.types import (
+    ADMITTING,
+    DECIMAL,
+    DICT,
+    EVERYDAY,
+    LIST,
+    OBJECT,
+    REALS,
+    SET,
+    STR,
+    TUPLE,
+    is_ready,
+)
 from pinfold.packs.values.walks import LONG_KEY, is_flat
 from pinfold.packs.words import W64, checked_text, overflow
 from pinfold.semantics import Inline, Type
@@ -42,17 +54,16 @@ def _paid(execution: Execution, value: Any, size: int) -> Any:
 def _are_brief(items: Iterable[Any]) -> bool:
     """Whether each item is a number or a line of text, and so is quick to compare, hash and join."""
     for item in items:  # noqa: SIM110  (A generator would take twice as long.)
-        if len(item) >= _LINE if type(item) is str else type(item) not in _NUMBERS:
+        if len(item) >= _LINE if type(item) is str else type(item) not in REALS:
             return False
     return True
 
 
-_NUMBERS = frozenset({bool, int, float})
 _NAMES = {
-    "tables": TABLES, "sized": SIZED, "numbers": _NUMBERS, "deque": deque, "absent": object(),
-    "paid": _paid, "ndarray": Array, "are_brief": _are_brief, "listed": Listed, "scalars": _NUMBERS | {str},
+    "tables": TABLES, "sized": SIZED, "numbers": REALS, "deque": Deque, "absent": object(),
+    "paid": _paid, "ndarray": Array, "are_brief": _are_brief, "listed": Listed, "scalars": REALS | {str},
     "asks_for_much": re.compile(r"\d{3}|\*").search,
-    "everyday": _NUMBERS | {str, list, tuple, dict, set, type(None)},
+    "everyday": EVERYDAY,
     "hashed": TABLES | {set, frozenset}, "overflow": overflow, "is_flat": is_flat, **ADMITTING,
 }  # fmt: skip
 

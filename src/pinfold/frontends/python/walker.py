@@ -155,8 +155,8 @@ class Walker:
         """A value on its way to the host."""
         if TypeTrait.MUTABLE not in value.type.traits:
             return value
-        if not (copies or self.makes_internals):
-            if not (self.operations.holds_raw or self.guesses.owns):
+        if not (copies or self.makes_internals or self.guesses.owns):
+            if not self.operations.holds_raw:
                 return value
             unwrapped = call(EXPORT_ARRAYS, [converted(value, OBJECT)], span, {"gives": value.type})
             return value.moved(unwrapped.type, unwrapped.code)

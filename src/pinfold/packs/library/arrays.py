@@ -18,11 +18,10 @@ from pinfold.packs.values.containers import slice_of
 from pinfold.packs.values.copies import pay_for_array
 from pinfold.packs.values.internals import TABLES, kind_of
 from pinfold.packs.values.iterators import chunks, extend
-from pinfold.packs.values.types import ATOMS, CONTAINERS, LIST, admit, as_table
+from pinfold.packs.values.types import ATOMS, CONTAINERS, LIST, REALS, admit, as_table
 from pinfold.packs.values.walks import classes_in
 from pinfold.packs.words import W64, overflow
 
-NUMBERS = frozenset({bool, int, float})
 _VISITS = 3
 """The reads and writes of single items after which an array is worth a memoryview."""
 _BLOCK = 1 << 16
@@ -138,7 +137,7 @@ def _require_fit(dtype: Any, least: Any, most: Any) -> None:
 
 def storable(dtype: Any, value: Any) -> Any:
     """A number as an array of that dtype takes it. A float loses its fraction in an array of integers, as in NumPy."""
-    if type(value) not in NUMBERS:
+    if type(value) not in REALS:
         raise uncatchable(TypeError(f"an array holds int, float and bool, not {kind_of(value)}"))
     if dtype.kind not in "iu":
         return value
@@ -188,9 +187,9 @@ def _open_for_writing(array: Array) -> None:
     if (array.length or array.rows) and not array.cells.readonly:
         dtype = array.data.dtype
         if dtype.kind in "bf":
-            array.takes = NUMBERS
+            array.takes = REALS
         elif dtype.itemsize == 8:
-            array.takes = NUMBERS - {float}
+            array.takes = REALS - {float}
         else:
             array.span = _span(dtype)
 
@@ -224,7 +223,7 @@ def _set_part(execution: Execution, array: Array, start: Any, stop: Any, step: A
 def _contains(execution: Execution, wanted: Any, array: Array, /) -> bool:
     if array.is_series:
         raise uncatchable(TypeError("`in` on a Series may mean its labels or its values; write `in values.tolist()`"))
-    if type(wanted) not in NUMBERS:
+    if type(wanted) not in REALS:
         raise uncatchable(TypeError(f"`in` looks for a number in an array, not for {kind_of(wanted)}"))
     flags = ["external_loop", "buffered", "zerosize_ok"]
     execution.afford(5000)

@@ -11,11 +11,11 @@ from pinfold.execution import Execution
 from pinfold.packs.builtins import Trait
 from pinfold.packs.generals import general, synonym
 from pinfold.packs.library.numbers import operate
-from pinfold.packs.library.ordering import REALS, less
+from pinfold.packs.library.ordering import less
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.iterators import index_of
-from pinfold.packs.values.types import SHORT
+from pinfold.packs.values.types import REALS, SHORT
 from pinfold.packs.values.walks import is_flat
 from pinfold.packs.words import W64
 

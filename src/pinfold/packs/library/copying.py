@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from operator import is_
 from typing import Any
 
@@ -13,13 +12,13 @@ from pinfold.packs.generals import general
 from pinfold.packs.library.numbers import operate
 from pinfold.packs.values.arrays import Array
 from pinfold.packs.values.containers import emptied, table_of
-from pinfold.packs.values.internals import TABLES, VIEWS, Function, kind_of
+from pinfold.packs.values.internals import DEQUES, TABLES, VIEWS, Deque, Function, kind_of
 from pinfold.packs.values.iterators import extend
 from pinfold.packs.values.objects import record_of
 from pinfold.packs.values.types import ATOMS, as_table
 from pinfold.packs.values.walks import MOST_BUILT_DEPTH, are_atoms, is_flat, too_deep
 
-_CHANGING = TABLES | {list, deque, set, Array}
+_CHANGING = TABLES | DEQUES | {list, set, Array}
 _COPIES: dict[str, Any] = {"traits": Trait.FRESH | Trait.TAKES_NONE}
 
 
@@ -51,13 +50,13 @@ def _deep(execution: Execution, done: dict[int, tuple[Any, Any]], original: Any,
         return value
     if depth >= MOST_BUILT_DEPTH:
         raise too_deep(MOST_BUILT_DEPTH)
-    execution.afford(1500, 1024 if cls is deque else 384)
+    execution.afford(1500, 1024 if cls in DEQUES else 384)
     copy: Any
     if cls in (set, frozenset):  # What can be hashed cannot change.
         copy = operate(cls.__name__, execution, extend(execution, [], value))
-    elif cls in TABLES or cls in (list, tuple, deque):
+    elif cls in TABLES or cls in (list, tuple, *DEQUES):
         items = extend(execution, [], value.values() if cls in TABLES else value)
-        copy = emptied(value) if cls in TABLES else deque(maxlen=value.maxlen) if cls is deque else items
+        copy = emptied(value) if cls in TABLES else Deque(maxlen=value.maxlen) if cls in DEQUES else items
         if cls is not tuple:
             done[id(original)] = original, copy
         for index, item in enumerate(() if are_atoms(execution, items) else items):
@@ -65,7 +64,7 @@ def _deep(execution: Execution, done: dict[int, tuple[Any, Any]], original: Any,
             items[index] = _deep(execution, done, item, depth + 1)
         if cls is tuple:
             copy = value if all(map(is_, items, value)) else tuple(items)
-        elif cls is deque:
+        elif cls in DEQUES:
             extend(execution, copy, items)
         elif cls is not list:
             table_of(execution, extend(execution, [], value), items, copy)

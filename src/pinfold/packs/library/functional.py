@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from pinfold.packs.library.numbers import operate
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.containers import identical, occurrences, truth
 from pinfold.packs.values.functions import as_function, spread
-from pinfold.packs.values.internals import TABLES, Arguments, Function, Internal, kind_of
+from pinfold.packs.values.internals import DEQUES, TABLES, Arguments, Function, Internal, kind_of
 from pinfold.packs.values.iterators import DONE, extend, index_of, iterate
 from pinfold.packs.values.types import admit, wrong_type
 from pinfold.packs.values.walks import NOT_THERE, as_key
@@ -223,7 +223,7 @@ def _add_in_place(execution: Execution, first: Any, second: Any, /) -> Any:
 
 
 def _concatenate(spelling: str, execution: Execution, first: Any, second: Any, /) -> Any:
-    if type(first) not in (str, list, tuple, deque):
+    if type(first) not in (str, list, tuple, *DEQUES):
         raise wrong_type(first, f"'{kind_of(first)}' object can't be concatenated")
     return operate(spelling, execution, first, second)
 

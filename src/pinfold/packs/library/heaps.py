@@ -15,14 +15,14 @@ from typing import Any
 from pinfold.execution import Execution
 from pinfold.packs.builtins import Trait
 from pinfold.packs.generals import general
-from pinfold.packs.library.ordering import REALS, Key, comparable, less
+from pinfold.packs.library.ordering import Key, comparable, less
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.containers import truth
 from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.internals import Lazy, kind_of
 from pinfold.packs.values.iterators import DONE, as_lazy, extend, index_of, stage
 from pinfold.packs.values.reductions import arranged, keys_of
-from pinfold.packs.values.types import ATOMS, LIST, admit
+from pinfold.packs.values.types import ATOMS, LIST, REALS, admit
 from pinfold.packs.values.walks import survey
 
 _SIMPLE = (ATOMS - {Decimal}) | {list, tuple}

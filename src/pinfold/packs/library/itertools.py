@@ -14,12 +14,12 @@ from pinfold.packs.builtins import Trait
 from pinfold.packs.generals import general
 from pinfold.packs.library.combinatorics import tuples
 from pinfold.packs.library.numbers import operate
-from pinfold.packs.library.ordering import REALS, comparable, value_of
+from pinfold.packs.library.ordering import comparable, value_of
 from pinfold.packs.values.containers import truth
 from pinfold.packs.values.functions import as_function
 from pinfold.packs.values.internals import Lazy
 from pinfold.packs.values.iterators import SIZED, as_lazy, extend, guarded, index_of, metered, on_each, skippable, stage
-from pinfold.packs.values.types import ATOMS, TUPLE
+from pinfold.packs.values.types import ATOMS, REALS, TUPLE
 from pinfold.packs.values.walks import NOT_THERE
 from pinfold.packs.words import W64, overflow
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict
 from functools import partial
 from itertools import chain, repeat, starmap
 from typing import Any
@@ -17,7 +17,7 @@ from pinfold.packs.library.sequences import changing
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.containers import combine_counts, emptied, lookup, merge_into, no_key, table_of, truth
 from pinfold.packs.values.functions import as_function
-from pinfold.packs.values.internals import TABLES, DefaultDict, Lazy, kind_of
+from pinfold.packs.values.internals import DEQUES, TABLES, DefaultDict, Lazy, kind_of
 from pinfold.packs.values.iterators import (
     ITEM_BYTES,
     SIZED,
@@ -235,7 +235,7 @@ def _move_to_end(execution: Execution, table: OrderedDict[Any, Any], /, key: Any
     table.move_to_end(there, truth(execution, last))
 
 
-@changing(".clear", gives=NONE, on=[list, deque, set, *TABLES])
+@changing(".clear", gives=NONE, on=[list, *DEQUES, set, *TABLES])
 def _clear(execution: Execution, container: Any, /) -> None:
     execution.afford(100 + len(container) * 20)
     container.clear()

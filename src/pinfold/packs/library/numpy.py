@@ -13,12 +13,12 @@ from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import Trait
 from pinfold.packs.floats import F64
 from pinfold.packs.generals import constant, general, synonym
-from pinfold.packs.library.arrays import NUMBERS, data_of, fill
+from pinfold.packs.library.arrays import data_of, fill
 from pinfold.packs.library.numbers import operate
 from pinfold.packs.values.arrays import Array, made, pay_for_items, refuse_whole
 from pinfold.packs.values.internals import Internal, Listed, kind_of
 from pinfold.packs.values.iterators import index_of
-from pinfold.packs.values.types import OBJECT, STR, admit
+from pinfold.packs.values.types import OBJECT, REALS, STR, admit
 from pinfold.semantics import Type
 from pinfold.support.locks import importing
 
@@ -74,7 +74,7 @@ class DType(Internal):
 def _code_of(dtype: Any) -> str:
     if type(dtype) is DType:
         return dtype.code
-    if type(dtype) is Listed and dtype.cls in NUMBERS:
+    if type(dtype) is Listed and dtype.cls in REALS:
         return _CODES[dtype.name]
     if type(dtype) is str and len(dtype) < 10 and dtype in _CODES:
         return _CODES[dtype]
@@ -171,7 +171,7 @@ general("numpy.full_like", **_FILLS)(_full_like)
 def _number(value: Any) -> Any:
     if type(value) in (Array, list, tuple, range):
         refuse_whole()
-    if type(value) not in NUMBERS:
+    if type(value) not in REALS:
         raise uncatchable(TypeError(f"NumPy's functions take int, float and bool, not {kind_of(value)}"))
     return value
 

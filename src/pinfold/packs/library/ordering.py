@@ -7,10 +7,9 @@ from typing import Any
 
 from pinfold.execution import Execution, Traced
 from pinfold.packs.values.internals import Internal
-from pinfold.packs.values.types import SHORT
+from pinfold.packs.values.types import REALS, SHORT
 from pinfold.packs.values.walks import equal, ordered
 
-REALS = frozenset({bool, int, float})
 _FEW = 8
 
 

@@ -14,7 +14,7 @@ from pinfold.packs.generals import general, synonym
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.arrays import Array, refuse_whole
 from pinfold.packs.values.containers import among, occurrences, position, slice_of
-from pinfold.packs.values.internals import SET_VIEWS, VIEWS, kind_of
+from pinfold.packs.values.internals import DEQUES, SET_VIEWS, VIEWS, Deque, kind_of
 from pinfold.packs.values.iterators import ITEM_BYTES, as_iterable, checked_range, chunks, extend, index_of
 from pinfold.packs.values.reductions import in_order
 from pinfold.packs.values.types import LIST, TUPLE, admit, wrong_type
@@ -22,7 +22,7 @@ from pinfold.packs.values.walks import ORDERINGS, ordered
 from pinfold.packs.words import W64
 
 _MAKES: dict[str, Any] = {"traits": Trait.FRESH | Trait.DRAINS, "yields": Yields.SAME_ITEMS}
-_CHANGING = (list, deque)
+_CHANGING = (list, *DEQUES)
 changing = partial(general, traits=Trait.CHANGES)
 
 
@@ -53,7 +53,7 @@ def _tuple(execution: Execution, iterable: Any = (), /) -> tuple[Any, ...]:
 @general("collections.deque", traits=Trait.FRESH, cls=deque)
 def _deque(execution: Execution, iterable: Any = (), maxlen: Any = None) -> deque[Any]:
     execution.allocate(768)
-    return _extended(execution, deque(maxlen=None if maxlen is None else index_of(maxlen)), iterable)  # type: ignore[no-any-return]
+    return _extended(execution, Deque(maxlen=None if maxlen is None else index_of(maxlen)), iterable)  # type: ignore[no-any-return]
 
 
 synonym("deque", "collections.deque")
@@ -77,7 +77,7 @@ def _extend(execution: Execution, items: Any, iterable: Any, /) -> None:
     _extended(execution, items, iterable)
 
 
-@changing(".extendleft", gives=NONE, on=[deque])
+@changing(".extendleft", gives=NONE, on=DEQUES)
 def _extend_left(execution: Execution, items: deque[Any], iterable: Any, /) -> None:
     items.extendleft(extend(execution, [], iterable))
 
@@ -96,7 +96,7 @@ def _adding(name: str, execution: Execution, items: Any, item: Any, /) -> None:
 
 
 changing(".append", gives=NONE, on=_CHANGING)(partial(_adding, "append"))
-changing(".appendleft", gives=NONE, on=[deque])(partial(_adding, "appendleft"))
+changing(".appendleft", gives=NONE, on=DEQUES)(partial(_adding, "appendleft"))
 
 
 @changing(".insert", gives=NONE, on=_CHANGING)
@@ -112,8 +112,8 @@ def _pop(execution: Execution, items: list[Any], index: Any = -1, /) -> Any:
     return admit(items.pop(index), execution)
 
 
-changing(".pop", on=[deque])(lambda execution, items, /: admit(items.pop(), execution))
-changing(".popleft", on=[deque])(lambda execution, items, /: admit(items.popleft(), execution))
+changing(".pop", on=DEQUES)(lambda execution, items, /: admit(items.pop(), execution))
+changing(".popleft", on=DEQUES)(lambda execution, items, /: admit(items.popleft(), execution))
 
 
 @changing(".remove", gives=NONE, on=_CHANGING)
@@ -121,7 +121,7 @@ def _remove(execution: Execution, items: Any, wanted: Any, /) -> None:
     try:
         index = position(execution, items, wanted)
     except ValueError:
-        if type(items) is deque:
+        if type(items) in DEQUES:
             raise
         raise ValueError("list.remove(x): x not in list") from None
     _delete(execution, items, index)
@@ -133,7 +133,7 @@ def _reverse(execution: Execution, items: Any, /) -> None:
     items.reverse()
 
 
-@changing(".rotate", gives=NONE, on=[deque])
+@changing(".rotate", gives=NONE, on=DEQUES)
 def _rotate(execution: Execution, items: deque[Any], count: Any = 1, /) -> None:
     execution.afford(100 + min(abs(index_of(count)), len(items)) * 4)
     items.rotate(count)
@@ -155,12 +155,12 @@ def _sort(execution: Execution, items: list[Any], /, *, key: Any = None, reverse
 @general(".copy", on=_CHANGING, traits=Trait.FRESH)
 def _copy(execution: Execution, items: Any, /) -> Any:
     execution.afford(200 + len(items) * 10, 768 + len(items) * 8)
-    return items.copy()
+    return items.copy() if type(items) is list else Deque(items, items.maxlen)
 
 
 @changing("[]=", gives=NONE, on=_CHANGING)
 def _set_item(execution: Execution, items: Any, index: Any, item: Any, /) -> None:
-    execution.afford(100 + (len(items) // 16 if type(items) is deque else 0), 32)
+    execution.afford(100 + (len(items) // 16 if type(items) in DEQUES else 0), 32)
     items[_index(items, index)] = item
 
 
@@ -183,9 +183,9 @@ def _delete_slice(execution: Execution, items: list[Any], start: Any, stop: Any,
     del items[slice_of(start, stop, step)]
 
 
-@general("[]", on=[deque, range])
+@general("[]", on=[*DEQUES, range])
 def _item(execution: Execution, items: Any, index: Any, /) -> Any:
-    execution.afford(100 + (min(abs(_index(items, index)), len(items)) // 16 if type(items) is deque else 0))
+    execution.afford(100 + (min(abs(_index(items, index)), len(items)) // 16 if type(items) in DEQUES else 0))
     return admit(items[_index(items, index)], execution)
 
 
@@ -196,12 +196,12 @@ def _subrange(execution: Execution, numbers: range, start: Any, stop: Any, step:
     return checked_range(*map(admit, (part.start, part.stop, part.step)))
 
 
-@general("in", gives=BOOL, on=[deque, range, *(VIEWS - SET_VIEWS)], at=1)
+@general("in", gives=BOOL, on=[*DEQUES, range, *(VIEWS - SET_VIEWS)], at=1)
 def _contains(execution: Execution, wanted: Any, items: Any, /) -> bool:
     return wanted in items if type(items) is range and type(wanted) in (int, bool) else among(execution, wanted, items)
 
 
-@general(".index", gives=W64, on=[list, tuple, deque, range])
+@general(".index", gives=W64, on=[list, tuple, *DEQUES, range])
 def _index_of(execution: Execution, items: Any, wanted: Any, start: Any = 0, stop: Any = W64.high, /) -> int:
     items = as_iterable(execution, items)
     first, last, _ = slice(index_of(start), index_of(stop)).indices(len(items))
@@ -209,17 +209,17 @@ def _index_of(execution: Execution, items: Any, wanted: Any, start: Any = 0, sto
     return first + position(execution, tuple(part) if type(items) is tuple else part, wanted)
 
 
-@general("+", on=[deque])
+@general("+", on=DEQUES)
 def _joined(execution: Execution, first: deque[Any], second: Any, /) -> Any:
-    if type(second) is not deque:
+    if type(second) not in DEQUES:
         raise TypeError(f'can only concatenate deque (not "{kind_of(second)}") to deque')
     return _extended(execution, _copy(execution, first), second)
 
 
-general(".count", gives=W64, on=[deque, range])(occurrences)
-general("len", gives=W64, on=[deque, range, *VIEWS])(lambda execution, items, /: len(items))
-general("@maxlen", on=[deque])(lambda execution, items, /: items.maxlen)
+general(".count", gives=W64, on=[*DEQUES, range])(occurrences)
+general("len", gives=W64, on=[*DEQUES, range, *VIEWS])(lambda execution, items, /: len(items))
+general("@maxlen", on=DEQUES)(lambda execution, items, /: items.maxlen)
 for _name in ("start", "stop", "step"):
     general(f"@{_name}", on=[range])(lambda execution, numbers, read=operator.attrgetter(_name), /: read(numbers))
 for _operator, _compare in ORDERINGS.items():
-    general(_operator, gives=BOOL, on=[deque])(partial(ordered, _compare))
+    general(_operator, gives=BOOL, on=DEQUES)(partial(ordered, _compare))

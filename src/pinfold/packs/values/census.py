@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections import Counter, OrderedDict, deque
+from collections import Counter, OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache, partial
 from itertools import chain, compress, islice, repeat, zip_longest
@@ -19,15 +19,16 @@ from typing import Any
 
 from pinfold.execution import RESULTS, Execution, Traced
 from pinfold.packs.values.arrays import live_bytes
-from pinfold.packs.values.internals import TABLES, VIEWS, DefaultDict
+from pinfold.packs.values.internals import DEQUES, TABLES, VIEWS, DefaultDict
 from pinfold.packs.values.types import ATOMS, PAYING, objects_to, plumbing
 from pinfold.packs.values.walks import classes_in
 from pinfold.semantics import Effect
+from pinfold.support.trashcan import fit_trashcan
 
 _CHUNK, _STRIDE = 512, 16
 _NUMBERS = frozenset({bool, int, float, type(None)})
 _SMALL_BYTES = 1024
-_COLLECTIONS = frozenset({list, tuple, set, frozenset, deque})
+_COLLECTIONS = frozenset({list, tuple, set, frozenset, *DEQUES})
 _WRAPPERS = frozenset({*VIEWS, partial, CellType, MethodType, GeneratorType})
 _HEADER_BYTES = 16
 _UNTOLD_BYTES: dict[type, int] = {range: 112, Counter: 320, OrderedDict: 48}
@@ -220,6 +221,7 @@ def _begin(execution: Execution, *inputs: Any, is_plain: bool, lends_arrays: boo
     if isinstance(heap, Heap):  # The next row of a batch.
         heap.inputs, heap.copies = inputs, {}
     else:
+        fit_trashcan()
         execution.census = Heap(inputs, execution.room, lends_arrays)
     execution.is_plain = is_plain
 

@@ -26,6 +26,7 @@ from pinfold.packs.values.types import (
     DATETIME,
     OBJECT,
     PACK,
+    REALS,
     SHORT,
     STR,
     value_callable,
@@ -151,7 +152,7 @@ CONVERSIONS = {
 FORMAT = value_callable("!format", [OBJECT, STR], STR, _part, charged=True)
 _MODEST = f"format(b, c) if type(b) in numbers or type(b) is str and len(b) < {SHORT} else part(a, b, c)"
 MODEST_FORMAT = builtin(
-    PACK, "py.format.modest", [OBJECT, STR], STR, Inline(_MODEST, numbers=frozenset({bool, int, float}), part=_part),
+    PACK, "py.format.modest", [OBJECT, STR], STR, Inline(_MODEST, numbers=REALS, part=_part),
     None, TRAPS, providers=(EXECUTION,),
 )  # fmt: skip
 pay_when_repeated(MODEST_FORMAT, formatted)

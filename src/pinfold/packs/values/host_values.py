@@ -11,7 +11,7 @@ from pinfold.errors import uncatchable
 from pinfold.execution import Execution
 from pinfold.packs.declare import TRAPS
 from pinfold.packs.values.arrays import Array, arrays_of, is_array
-from pinfold.packs.values.internals import TABLES, VIEWS, DefaultDict, Internal, Lazy
+from pinfold.packs.values.internals import DEQUES, TABLES, VIEWS, DefaultDict, Deque, Internal, Lazy
 from pinfold.packs.values.iterators import extend
 from pinfold.packs.values.objects import DeclaredRecord, Snapshot, member_of
 from pinfold.packs.values.pytypes import PyType
@@ -138,7 +138,7 @@ def _restored(execution: Execution, done: dict[int, Any], copies: bool, value: A
         return done[id(value)][1]
     parts = extend(execution, extend(execution, [], value), value.values() if cls in TABLES else ())
     execution.afford(800 + len(parts) * 50, 256)
-    is_changed = copies or cls is DefaultDict or cls is Lazy or cls in VIEWS
+    is_changed = copies or cls in (DefaultDict, Deque, Lazy) or cls in VIEWS
     for index, part in enumerate(() if classes_in(parts) <= ATOMS else parts):
         execution.charge(8)
         parts[index] = _restored(execution, done, copies, part, depth + 1)
@@ -154,7 +154,7 @@ def _rebuilt(execution: Execution, like: Any, parts: list[Any]) -> Any:
     """A container of its items, or of its keys and then its values. To hash an instance runs the host's own code."""
     cls = type(like)
     if cls not in TABLES and cls not in (set, frozenset):
-        return tuple(parts) if cls is tuple else deque(parts, like.maxlen) if cls is deque else parts
+        return tuple(parts) if cls is tuple else deque(parts, like.maxlen) if cls in DEQUES else parts
     count = len(parts) // 2 if cls in TABLES else len(parts)
     execution.allocate(count * 128)
     table = {}

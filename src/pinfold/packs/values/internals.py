@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -150,6 +150,14 @@ class DefaultDict(dict[Any, Any]):
         return f"defaultdict({self.factory!r}, {dict.__repr__(self)})"
 
 
+class Deque(deque[Any]):
+    """A `deque` that the code made. CPython frees nested ones by recursing without bound, but not a subclass's."""
+
+    __slots__ = ()
+
+
+Deque.__name__ = Deque.__qualname__ = "deque"
+DEQUES = frozenset({deque, Deque})
 TABLES = frozenset({dict, Counter, OrderedDict, DefaultDict})
 """The mappings on which CPython's own operations run no code of the host's."""
 _EXAMPLES: list[dict[Any, Any]] = [{}, OrderedDict()]

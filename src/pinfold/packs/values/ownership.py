@@ -8,7 +8,7 @@ from typing import Any
 
 from pinfold.execution import Execution
 from pinfold.packs.values.census import Heap
-from pinfold.packs.values.internals import TABLES, VIEWS
+from pinfold.packs.values.internals import TABLES, VIEWS, Deque
 from pinfold.packs.values.types import ATOMS, CONTAINERS, OBJECT, PAYING, STATEFUL, admit, as_table, gives, plumbing
 from pinfold.packs.values.walks import MOST_BUILT_DEPTH, are_atoms, classes_in, too_deep
 from pinfold.semantics import Type
@@ -44,6 +44,8 @@ def _copy(execution: Execution, copies: dict[int, tuple[Any, Any]], original: An
         value, cls = list(value), list
     if cls is OrderedDict:
         execution.look_often()  # Each step through one looks up a key, and keys may collide.
+    if cls is deque:
+        value, cls = Deque(value, value.maxlen), Deque
     copy: Any
     if are_atoms(execution, value) and (cls not in TABLES or are_atoms(execution, value.values())):
         copy = value if cls in (tuple, frozenset) else value.copy()
@@ -60,7 +62,7 @@ def _copy(execution: Execution, copies: dict[int, tuple[Any, Any]], original: An
             execution.charge(16)
             copy[_copy(execution, copies, key, depth + 1)] = _copy(execution, copies, item, depth + 1)
     else:
-        copy = deque(maxlen=value.maxlen) if cls is deque else set() if cls in (set, frozenset) else []
+        copy = Deque(maxlen=value.maxlen) if cls is Deque else set() if cls in (set, frozenset) else []
         if cls is type(copy):
             copies[id(original)] = original, copy
         add = copy.add if type(copy) is set else copy.append

@@ -5,13 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from pinfold.packs.declare import TRAPS
-from pinfold.packs.values.types import OBJECT, plumbing
-
-_EVERYDAY = frozenset({type(None), bool, int, float, str, list, tuple, dict, set})
+from pinfold.packs.values.types import EVERYDAY, OBJECT, plumbing
 
 
 def _receiver(value: Any, method: str) -> Any:
-    if type(value) not in _EVERYDAY or hasattr(value, method):
+    if type(value) not in EVERYDAY or hasattr(value, method):
         return value
     error: Exception = AttributeError(f"'{type(value).__name__}' object has no attribute '{method}'")
     if value is None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 import sys
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -18,7 +17,7 @@ from pinfold.packs.values.arrays import Array, is_array, wrapped
 from pinfold.packs.values.copies import COPIED, copied, to_list
 from pinfold.packs.values.durations import Duration, duration
 from pinfold.packs.values.instants import EPOCH, Instant, from_timestamp, plain
-from pinfold.packs.values.internals import TABLES, VIEWS, Failure, Function, Internal, Lazy, Listed
+from pinfold.packs.values.internals import DEQUES, TABLES, VIEWS, Failure, Function, Internal, Lazy, Listed
 from pinfold.packs.words import OVERFLOW, SMALL, W64
 from pinfold.semantics import Descriptor, Effect, Inline, Pack, Refusal, Site, Type, TypeTrait
 
@@ -52,6 +51,8 @@ LIST, DICT = Type("list", _MUTABLE), Type("dict", _MUTABLE)
 TUPLE, SET = Type("tuple", _MUTABLE, _exactly(tuple)), Type("set", _MUTABLE, _exactly(frozenset))
 
 DATES = frozenset({date, datetime, Instant})
+REALS = frozenset({bool, int, float})
+EVERYDAY = REALS | {type(None), str, list, tuple, dict, set}
 ATOMS = frozenset({type(None), bool, int, float, str, Decimal, time, timedelta, Duration, *DATES})
 OBJECT = Type("object", _MUTABLE | TypeTrait.NULLABLE, lambda value: type(value) in ATOMS)
 """Any of the others, or a number, or None: which, only the value says."""
@@ -73,7 +74,7 @@ class Done:
     """The marker that an iterator gives at its end."""
 
 
-CONTAINERS = frozenset({list, tuple, set, frozenset, deque, *TABLES, *VIEWS})
+CONTAINERS = frozenset({list, tuple, set, frozenset, *DEQUES, *TABLES, *VIEWS})
 READY = frozenset({*ATOMS, *CONTAINERS, range, Done, Function, Listed, Lazy, Failure}) - {int}
 """The classes whose instances `admit` leaves as they are."""
 

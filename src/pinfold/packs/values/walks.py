@@ -23,7 +23,7 @@ from pinfold.execution import Execution, Provider
 from pinfold.packs.values.arrays import Array
 from pinfold.packs.values.decimals import SMALL_BYTES, money
 from pinfold.packs.values.instants import is_zone
-from pinfold.packs.values.internals import SET_VIEWS, TABLES, VIEWS, DefaultDict, Internal, Lazy, kind_of
+from pinfold.packs.values.internals import DEQUES, SET_VIEWS, TABLES, VIEWS, DefaultDict, Deque, Internal, Lazy, kind_of
 from pinfold.packs.values.iterators import CHUNK, ITEM_BYTES, chunks, iterate
 from pinfold.packs.values.objects import Declared, Snapshot, record_of
 from pinfold.packs.values.pytypes import Record
@@ -36,7 +36,7 @@ MOST_BUILT_DEPTH = 500
 _STEP = 400
 _NEAR_FLOATS = 100
 NOT_THERE: Any = object()
-_SEQUENCES = (list, tuple, deque)
+_SEQUENCES = (list, tuple, *DEQUES)
 _FEW, _MANY = 8, 1_000_000
 _COLLIDING_CHUNK = 512
 _SAMPLED, _SLOW_LOOKUP = 256, 500
@@ -174,8 +174,8 @@ def cleaned(execution: Execution, value: Any, depth: int = 0) -> tuple[Any, int]
         return cls(items), total
     if cls in VIEWS:
         return _ShownView(cls.__name__, items), total
-    if cls is deque:
-        return deque(items, value.maxlen), total
+    if cls in DEQUES:
+        return Deque(items, value.maxlen), total
     # Keys can be chosen to collide, which makes building a table quadratic.
     hashes = Counter(hash(item[0] if cls in TABLES else item) for item in items)
     execution.afford(total * (max(hashes.values(), default=1) - 1) + len(items) * 200)
@@ -345,11 +345,11 @@ def equal(execution: Execution, left: Any, right: Any, depth: int = 0) -> bool:
         return left.equals(right) if issubclass(cls, Internal) else right.equals(left)  # type: ignore[no-any-return]
     if cls in TABLES and other in TABLES:
         return _equal_tables(execution, left, right, deeper(depth))
-    if cls is not other:
+    if cls is not other and not {cls, other} <= DEQUES:
         return False
     if cls is range or cls in VIEWS or (cls not in _SEQUENCES and is_zone(left)):
         return left == right  # type: ignore[no-any-return]
-    if cls not in (list, tuple, deque):
+    if cls not in _SEQUENCES:
         refuse(left)
     if len(left) != len(right):
         return False
