@@ -11,18 +11,27 @@ import json
 import sys
 from collections import Counter
 
+from support.tiers import counting_bytecode
+
 import pinfold
 
 
 def verdict(task, backend):
-    """What became of one solution: "passes", "refused", or "differs", with the reason."""
+    """What became of one solution: "passes", "refused", or "differs", with the reason.
+
+    On the native back end, one that passes only because bytecode finished some of its calls "gives up".
+    """
     text = task["prompt"] + task["canonical_solution"]
     exec(text + "\n" + task["test"], namespace := {})  # Some tests call the prompt's other functions.
     try:
-        namespace["check"](pinfold.program(text, language="py", backend=backend)[task["entry_point"]])
+        function = pinfold.program(text, language="py", backend=backend)[task["entry_point"]]
+        with counting_bytecode() as calls:
+            namespace["check"](function)
     except Exception as error:
         is_refusal = isinstance(error, pinfold.CompileError) or getattr(error, "is_refusal", False)
-        return "refused" if is_refusal else "differs", repr(error)
+        return "refused" if is_refusal else "differs", repr(error) if backend != "native" else str(error).split("\n")[0]
+    if backend == "native" and calls:
+        return "gives up", next((line for line in function.explain().splitlines() if "fallback" in line), "a misfit")
     return "passes", ""
 
 

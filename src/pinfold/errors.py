@@ -130,6 +130,8 @@ class Fault(NamedTuple):
     python_class: type[Exception] | None
     message: str
     is_refusal: bool = False
+    gives_up: bool = False
+    """Whether machine code that meets it leaves the row or the call to bytecode."""
 
     def trap(self, *values: int) -> Trap:
         trap = Trap.of(self.python_class, self.message.format(*values) if values else self.message)
@@ -137,8 +139,7 @@ class Fault(NamedTuple):
 
 
 UNREACHABLE = Fault(None, "reached code that is marked unreachable", is_refusal=True)
-GIVE_UP = Fault(OverflowError, "a value is beyond the range that native code handles")
-"""The fault with which machine code gives up, so that the row or the call runs again as bytecode."""
+GIVE_UP = Fault(OverflowError, "a value is beyond the range that native code handles", gives_up=True)
 
 _SIGNALS = {
     "DivisionByZero": "a Decimal was divided by zero",

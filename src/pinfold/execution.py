@@ -60,13 +60,15 @@ class Census(Protocol):
 class Budget:
     """Limits in the form that a call starts from, and what the calls of one formula or function share."""
 
-    __slots__ = ("declared", "fuel", "limits", "memory", "nanoseconds", "patterns")
+    __slots__ = ("declared", "fuel", "limits", "memory", "nanoseconds", "patterns", "watch")
 
     def __init__(self, limits: Limits, static_bytes: int = 0, declared: Mapping[type, Any] | None = None) -> None:
         self.declared = declared
         """For each class that the host has declared, how its instances are read."""
         self.patterns: dict[Any, Any] = {}
         """The cache of compiled regular expressions."""
+        self.watch: Callable[[Execution], None] | None = None
+        """Is called each time that a call takes a new portion of fuel, and may end the call."""
         self.limits = limits
         self.nanoseconds = limits.amount("seconds")
         self.fuel = limits.amount("fuel")
@@ -78,7 +80,7 @@ class Execution:
 
     __slots__ = (
         "census", "copies", "deadline", "declared", "is_plain", "limits", "memory", "nesting", "patterns", "portion",
-        "portion_size", "provided", "reserve", "room", "setters",
+        "portion_size", "provided", "reserve", "room", "setters", "watch",
     )  # fmt: skip
 
     setters: dict[str, Limits]
@@ -93,6 +95,7 @@ class Execution:
         self.limits = budget.limits
         self.declared = budget.declared
         self.patterns = budget.patterns
+        self.watch = budget.watch
         self.deadline = deadline
         self.memory = self.room = memory
         self.portion = portion = PORTION if fuel > PORTION else fuel
@@ -136,6 +139,8 @@ class Execution:
         self.portion = min(fuel, self.portion_size)
         self.reserve = fuel - self.portion
         self.look_at_clock()
+        if self.watch:
+            self.watch(self)
         if self.census:
             self.memory -= _STRAY_BYTES * self.portion_size
             if self.memory < 0:

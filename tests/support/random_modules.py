@@ -322,6 +322,12 @@ class _Function:
         if roll < 0.3:
             end = self.define("w64", f"len # {base}") if roll < 0.2 else self.position(3)
             base = self.define(type, f"subslice # {base} {self.position(2)} {end}")
+        if type.target in ("w8", Layout(1)) and self.random.random() < 0.5:
+            size = self.random.choice([1, 2, 4, 8])
+            self.access(
+                self.define(type._replace(kind="ptr", target=Layout(size)), f"span # {base} {self.position(2)} {size}")
+            )
+            return
         self.access(self.define(type._replace(kind="ptr"), f"index # {base} {self.position(2)}"))
 
     def bulk(self):

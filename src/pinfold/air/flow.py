@@ -94,3 +94,16 @@ def _targets(ending: Ending | None) -> list[Label]:
         case Switch():
             return list(ending.targets)
     return []
+
+
+def has_loop(code: Sequence[Instruction]) -> bool:
+    """Whether some jump goes backward."""
+    placed = set()
+    for each in code:
+        if type(each) is Label:
+            placed.add(each)
+        elif (type(each) is Jump and each.target in placed) or (
+            type(each) is Branch and not placed.isdisjoint((each.then, each.otherwise))
+        ):
+            return True
+    return False

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pinfold.boundary.forms import describe
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.specialize import Specialization, Specializer
+from pinfold.embed.speculation import HOT_SECONDS
 from pinfold.embed.tiers import HOT_CALLS, HOT_ROWS, PROGRAM, Tiers
 from pinfold.errors import CompileError
 from pinfold.frontends.python.compiler import FUNCTION
@@ -14,7 +15,8 @@ from pinfold.packs.values.pytypes import of
 
 
 def _because(refusal: Diagnostic) -> str:
-    return f"because {refusal.message} [{refusal.code}]"
+    place = f"at line {refusal.span.line} " if refusal.span and refusal.span.end > refusal.span.start else ""
+    return f"because {place}{refusal.message} [{refusal.code}]"
 
 
 def _route_lines(tiers: Tiers, backend: str) -> Iterator[str]:
@@ -48,12 +50,14 @@ def _specialization_lines(specializer: Specializer, specialization: Specializati
     refusal = tiers.native_refusal() if tiers.may_be_native and "native" not in tiers.in_use.values() else None
     refusals = dict(tiers.refusals)
     forms = list(map(specializer.form_of, [*specialization.types.values(), *map(of, specialization.results)]))
-    for_entries = tiers.entry_refusal(forms) if tiers.may_be_native else None
-    is_native = tiers.may_be_native and not refusal and not (refusals and refusals.keys() >= tiers.in_use.keys())
+    for_entries = tiers.entry_refusal(forms) if tiers.may_be_native and not refusal else None
+    is_refused = refusals and refusals.keys() >= tiers.in_use.keys() and "native" not in tiers.in_use.values()
+    is_native = tiers.may_be_native and not refusal and not is_refused
     if tiers.managed is None or not is_native:
         yield f"back end: {tiers.managed or 'native'}"
     else:
-        calls = "" if for_entries else f"{HOT_CALLS // tiers.haste:,} calls or "
+        hot = f"{HOT_SECONDS:g} seconds of" if tiers.may_be_long() else f"{HOT_CALLS // tiers.haste:,}"
+        calls = "" if for_entries else f"{hot} calls or "
         yield f"back end: {tiers.managed} at first, native after {calls}{HOT_ROWS // tiers.haste:,} rows"
     if refusal:
         yield f"fallback: not native, {_because(refusal)}"
@@ -61,7 +65,9 @@ def _specialization_lines(specializer: Specializer, specialization: Specializati
         if for_entries:
             refusals = {use: each for use, each in refusals.items() if each != for_entries}
             refusals["calls and records"] = for_entries
-        yield from (f"fallback: not native for {use}, {_because(each)}" for use, each in refusals.items())
+        for use, each in refusals.items():
+            is_in_use = tiers.in_use.get(use) == "native"
+            yield f"fallback: {'bytecode finished some of' if is_in_use else 'not native for'} {use}, {_because(each)}"
     if tiers.in_use:
         yield "in use: " + ", ".join(f"{tier} for {use}" for use, tier in tiers.in_use.items())
     backend = "native" if is_native or tiers.managed is None else tiers.managed

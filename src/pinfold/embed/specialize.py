@@ -117,7 +117,7 @@ class Specializer:
             compiled = compiled or compile_rules(self.rule_set, types, declared=False)
             tiers = Tiers(self._route(types, compiled), self.budget, partial(self._route, types))
             if tiers.managed is None:
-                tiers.prepare_formula()
+                tiers.require_native()
             return Specialization(types, compiled, tiers)
 
     def specialization(self, key: Key) -> Specialization:

@@ -17,20 +17,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, suppress
+from copy import copy
 from functools import cache, partial
 from time import monotonic
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from pinfold import air
 from pinfold.backends import interpreter, python
 from pinfold.backends.python.entries import compile_entry
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.forms import Scalar
+from pinfold.boundary.shapes import ARGUMENT, shapes_of_types
 from pinfold.boundary.storage import Schema
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.jobs import Job
+from pinfold.embed.speculation import Speculation, Variant, unbox_for
 from pinfold.errors import CompileError
 from pinfold.execution import Budget
+from pinfold.frontends.python.compiler import FUNCTION
+from pinfold.lowering.planner import CODE as _NO_ROUTE
 from pinfold.lowering.routes import Route
 from pinfold.support import deadline
 from pinfold.support.caches import remember
@@ -71,6 +77,13 @@ def _native() -> ModuleType:
 
 
 @cache
+@cache
+def _unboxing() -> ModuleType:
+    with importing():
+        from pinfold.unboxing import entries
+    return entries
+
+
 def _import_native_aside() -> None:
     """Import it on another thread, and stand back briefly: behind a busy thread, each file would wait for the GIL."""
 
@@ -115,6 +128,7 @@ class Tiers:
         """Why a use is not native."""
         self._jobs: dict[Hashable, Job] = {}
         self._compiled: dict[Hashable, Any] = {}
+        self._speculations: dict[str, Speculation] = {}
         self._rows_seen = self._give_ups = 0
 
     def _best_managed(self, route: Route) -> str | None:
@@ -163,16 +177,29 @@ class Tiers:
                 _native().require_gain(prepared)
         return prepared
 
+    def require_native(self) -> None:
+        """Raise `CompileError` if there can be no machine code, whatever the values are. LLVM is not needed to say."""
+        with self.compiling():
+            if self._needs_unboxing():
+                shapes = shapes_of_types(self.route.source.functions[FUNCTION].signature.parameters)
+                if shapes is not None:
+                    _unboxing().unbox_call(self.route.lifted, FUNCTION, shapes)
+
     def native_refusal(self) -> Diagnostic | None:
-        """Why the module cannot be machine code in this process, if it cannot. LLVM is not needed to say."""
         try:
-            self.prepare_formula()
+            self.require_native()
         except CompileError as error:
             return error.diagnostics[0]
         return None
 
     def entry_refusal(self, forms: Sequence[Any], record_class: type | None = None) -> Diagnostic | None:
         """Why single calls with those parameters and results are left on bytecode, although they could be native."""
+        if self.managed == "python" and self.may_be_long():
+            return None
+        if self.managed and self._needs_unboxing():
+            return Diagnostic(
+                "native.unprofitable", "it has no loop, so copying its values would cost more than it saves"
+            )
         if record_class and self.managed:
             return Diagnostic("native.unprofitable", f"bytecode reads the fields of a {record_class.__name__} sooner")
         carried = next((form for form in forms if isinstance(form, Scalar) and form.payload.carrier), None)
@@ -194,13 +221,14 @@ class Tiers:
 
     def settle(self) -> None:
         """Finish the compiles that are under way."""
-        for job in list(self._jobs.values()):
-            job.finish()
+        for job in [*self._jobs.values(), *(each.job for each in list(self._speculations.values()))]:
+            if job:
+                job.finish()
 
     # The managed back ends
 
-    def _bytecode(self, at_once: bool) -> python.PythonModule:
-        return python.PythonModule(*self.route.as_air(python.CAPABILITIES, at_once), self.budget)
+    def _bytecode(self, at_once: bool, budget: Budget | None = None) -> python.PythonModule:
+        return python.PythonModule(*self.route.as_air(python.CAPABILITIES, at_once), budget or self.budget)
 
     @cached_property
     def _managed_module(self) -> python.PythonModule | interpreter.Interpreter:
@@ -261,11 +289,18 @@ class Tiers:
 
     def open_entry(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
         """Put a use's first callable in `entries`, unless the interpreter has it. `changed` hears of later ones."""
-        entry = entry._replace(give_up=partial(self._give_up, use, entry, changed))
+        plain, entry = entry, entry._replace(give_up=partial(self._give_up, use, entry, changed))
         promote = partial(self._promote, use, entry, changed)
         with self.compiling():
-            if self.managed is None:
+            if self.managed is None and not self._needs_unboxing():
                 self._install(use, "native", self._native_entry(entry))
+            elif self.managed is None:
+                self._install(use, "native", self._speculate(use, plain, entry, changed).call)
+            elif self.managed == "python" and self.may_be_native and self.may_be_long():
+                speculation, budget = self._speculate(use, plain, entry, changed), copy(self.budget)
+                budget.watch = speculation.watch
+                speculation.bytecode = compile_entry(self._bytecode(self.options.backend == "auto", budget), entry)
+                self._install(use, "python", speculation.call)
             elif self.managed == "interpreter":
                 self.in_use[use] = self.managed
                 if self.may_be_native:
@@ -280,6 +315,58 @@ class Tiers:
                 self._install(use, "python", first)
                 if at_once and self._translate:
                     self._route = None
+
+    def may_be_long(self) -> bool:
+        """Whether it has loops or calls, and no effects. Its calls are then timed, and not counted."""
+        functions = list(self.route.source.functions.values())
+        is_plain = len(functions) == 1 and not air.has_loop(functions[0].code)
+        return not (is_plain or self.route.has_effects or self._calls_host())
+
+    def _needs_unboxing(self) -> bool:
+        """Whether it has Python's objects in it. Any other refusal is raised."""
+        try:
+            self.prepare_formula()
+        except CompileError as error:
+            if not error.diagnostics[0].code.startswith(_NO_ROUTE) or self.route.has_effects:
+                raise
+            return True
+        return False
+
+    def _speculate(self, use: str, plain: Entry, entry: Entry, changed: Callable[[], None]) -> Speculation:
+        def report(is_native: bool, reason: Diagnostic | None) -> None:
+            self.in_use[use] = "native" if is_native else "python"
+            if reason:
+                self.refusals[use] = reason
+            else:
+                self.refusals.pop(use, None)
+
+        def build(values: Sequence[Any], known: list[Variant]) -> Variant | None:
+            _native().require_worker()
+            unboxed = unbox_for(_unboxing(), self.route.lifted, entry.function, values, known)
+            if unboxed is None:
+                return None
+            run = _native().compile_unboxed(self.route, self.budget, unboxed)
+            undone = frozenset() if unboxed.is_exact else unboxed.written
+            return Variant(run, unboxed.shapes, undone, bool(unboxed.written))
+
+        def compile(values: Sequence[Any], known: list[Variant]) -> Variant | None:
+            if self.managed is None:
+                with self.compiling():
+                    return build(values, known)
+            variant = self._try_native(use, partial(build, values, known))
+            if not (variant or known) and use in self.refusals and self.refusals[use].code != ARGUMENT:
+                self._upgrade_bytecode(use, entry)
+                changed()
+            return variant
+
+        calls = (call for function in self.route.source.functions.values() for call in function.calls())
+        may_write = any(call.attributes.get("lends_arrays") for call in calls)
+        self._speculations[use] = made = Speculation(plain, self.budget, compile, report, may_write)
+        return made
+
+    def _upgrade_bytecode(self, use: str, entry: Entry) -> None:
+        with suppress(Exception), self.compiling():  # The first entry still gives the same answers.
+            self._install(use, "python", compile_entry(self._bytecode(at_once=False), entry))
 
     def _calls_host(self) -> bool:
         functions = self.route.source.functions.values() if self.options.functions else ()
@@ -306,18 +393,19 @@ class Tiers:
     def _upgrade(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
         """Give a hot use machine code, or else bytecode that has been through the passes."""
         compiled = None
-        if self.may_be_native and (
-            refusal := self.entry_refusal([*entry.parameters, *entry.results], entry.record_class)
-        ):
-            self.refusals[use] = refusal
-        elif self.may_be_native:
-            compiled = self._try_native(use, partial(self._native_entry, entry))
+
+        def build() -> Callable[..., Any]:
+            if refusal := self.entry_refusal([*entry.parameters, *entry.results], entry.record_class):
+                raise CompileError([refusal])
+            return self._native_entry(entry)
+
+        if self.may_be_native:
+            compiled = self._try_native(use, build)
         if compiled:
             self._compiled[use, "native"] = compiled
             self._install(use, "native", compiled)
         elif self.managed == "python":
-            with suppress(Exception), self.compiling():  # The first entry still gives the same answers.
-                self._install(use, "python", compile_entry(self._bytecode(at_once=False), entry))
+            self._upgrade_bytecode(use, entry)
         changed()
 
     def _give_up(self, use: str, entry: Entry, changed: Callable[[], None], /, *arguments: Any) -> Any:

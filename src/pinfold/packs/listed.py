@@ -64,6 +64,7 @@ class Builtins(dict[str, Listed]):
             code = partial(_call_reflecting, self, table) if Trait.REFLECTS in row.traits else partial(_call, table)
         value = Listed(spelling.rpartition(".")[2], code, cls)
         if code.func is _call and len(rows) == 1:
+            value.spelling = table.spelling if vocabulary.is_standard(table.spelling) else None
             value.unary = unary_function(table.spelling, partial(_call_on_one, table))
         return self.setdefault(spelling, value)
 

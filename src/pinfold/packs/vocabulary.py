@@ -130,6 +130,11 @@ class Vocabulary:
             return [theirs if receiver in hosts else ours]
         return [row for row in (theirs, ours) if row]
 
+    def is_standard(self, spelling: str) -> bool:
+        """Whether neither the host nor a pack has added to a spelling, or replaced it."""
+        plain = IN_PLACE.get(spelling, spelling)
+        return spelling not in self.host_methods and self.spellings.get(plain) == STANDARD.spellings.get(plain)
+
     def has_trait(self, spelling: str, trait: Trait) -> bool:
         return spelling in self.rows and trait in self.rows[spelling].traits
 

@@ -7,13 +7,16 @@ ret %0                         ret %0
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from operator import attrgetter
+
 from pinfold.passes.arguments import drop_parameters, parameter_sources
 from pinfold.ssa import Call, Function, Instruction, Value
 from pinfold.support.deadline import check_deadline
 from pinfold.support.pacing import paced
 
 
-def remove_dead_code(function: Function) -> int:
+def remove_dead_code(function: Function, is_removable: Callable[[Call], bool] = attrgetter("callee.removable")) -> int:
     """Remove what is dead, and count it."""
     needs = parameter_sources(function)
     parameters = set(needs)
@@ -21,7 +24,7 @@ def remove_dead_code(function: Function) -> int:
     for block in function.blocks:
         pending += block.terminator.arguments
     for call in function.calls():
-        if not call.callee.removable:
+        if not is_removable(call):
             pending += call.arguments
         elif call.result:
             needs[call.result] = call.arguments
@@ -34,7 +37,7 @@ def remove_dead_code(function: Function) -> int:
             pending += needs.get(value, ())
 
     def stays(instruction: Instruction) -> bool:
-        return instruction.result in live or (type(instruction) is Call and not instruction.callee.removable)
+        return instruction.result in live or (type(instruction) is Call and not is_removable(instruction))
 
     size = function.size()
     for block in function.blocks:

@@ -7,13 +7,14 @@ LLVM. The other functions then write entries or a kernel around the module, and 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from pinfold import ssa
 from pinfold.backends.native.columns.driver import write_driver
 from pinfold.backends.native.columns.kernel import KernelWriter
-from pinfold.backends.native.cpython import arrays, builtins, marshal
+from pinfold.backends.native.cpython import arrays, builtins, marshal, tapes
 from pinfold.backends.native.cpython.callbacks import call_python
 from pinfold.backends.native.cpython.entries import write_entry
 from pinfold.backends.native.llvm import client
@@ -26,16 +27,18 @@ from pinfold.backends.native.runtime import os
 from pinfold.backends.native.runtime.unit import Unit
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.storage import Schema
-from pinfold.errors import GIVE_UP, CompileError, InternalError
+from pinfold.boundary.unboxed import UnboxedCall
+from pinfold.errors import CompileError, InternalError
 from pinfold.execution import Budget
 from pinfold.lowering.planner import CODE, Capabilities, Planner
 from pinfold.lowering.routes import Route
 from pinfold.packs.control import CALL
+from pinfold.packs.memory import callables as memory
 from pinfold.packs.memory.callables import functions_that_free
 from pinfold.packs.memory.types import Slice
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.types import STR
-from pinfold.semantics import Descriptor, Managed, Opcode, Semantics, Target, Trust
+from pinfold.semantics import Descriptor, Managed, Module, Opcode, Semantics, Target, Trust
 from pinfold.ssa.loops import find_loops
 from pinfold.support.deadline import check_deadline
 
@@ -101,7 +104,7 @@ def _survey(prepared: Prepared) -> None:
         or any(call.callee.capability == "output" for call in calls)
         or any(other.calls_python for other in prepared.linked.values())
     )
-    prepared.may_give_up = any(call.attributes.get("fault") is GIVE_UP for call in calls)
+    prepared.may_give_up = any(getattr(call.attributes.get("fault"), "gives_up", False) for call in calls)
 
 
 def _meter(prepared: Prepared) -> None:
@@ -153,9 +156,9 @@ STAGES = [
 ]
 
 
-def _run_stages(route: Route, hosted: bool, is_linked: bool) -> Prepared:
+def _run_stages(route: Route, hosted: bool, is_linked: bool, speculates: bool = False) -> Prepared:
     semantics = Semantics([meter.PACK], route.semantics, route.semantics.capabilities)
-    prepared = Prepared(route, Planner(semantics, _HOSTED if hosted else _STANDALONE), hosted, is_linked)
+    prepared = Prepared(route, Planner(semantics, _HOSTED if hosted else _STANDALONE), hosted, is_linked, speculates)
     for stage in STAGES:
         check_deadline()
         stage.run(prepared)
@@ -168,6 +171,28 @@ def prepare(route: Route, hosted: bool = True) -> Prepared:
         os.require_support()
     client.worker_command()
     return _run_stages(route, hosted, is_linked=False)
+
+
+def _prepare_unboxed(route: Route, module: Module[ssa.Function], speculates: bool) -> Prepared:
+    """What unboxing has made of a route's module. It has had all the passes that it needs."""
+    options = replace(route.options, optimize=False, ssa="require")
+    unboxed = Route(module, Semantics([memory.PACK], route.semantics), options)
+    return _run_stages(unboxed, hosted=True, is_linked=False, speculates=speculates)
+
+
+def require_worker() -> None:
+    """Raise `CompileError` unless this process can have machine code."""
+    os.require_support()
+    client.worker_command()
+
+
+def compile_unboxed(route: Route, budget: Budget, unboxed: UnboxedCall) -> Callable[..., Any]:
+    """The entry of a function on Python's values. `cpython.tapes` says what it gives."""
+    prepared = _prepare_unboxed(route, unboxed.module, speculates=not unboxed.is_exact)
+    writer = write(prepared)
+    tapes.write_entry(writer, "entry", unboxed, budget)
+    arrays.recognise_arrays()
+    return builtins.builtin(writer.unit, writer.unit.load(level_of(prepared)), "entry", "formula")  # type: ignore[no-any-return]
 
 
 def require_exact(prepared: Prepared) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from pinfold.boundary.convert import MISFITS
 from pinfold.boundary.storage import BATCH_ROWS
+from pinfold.boundary.unboxed import Stop
 from pinfold.embed.columns.column import Column
 from pinfold.embed.columns.families import Family
 from pinfold.embed.columns.results import Output
@@ -26,7 +27,6 @@ from pinfold.packs.values.types import STR
 from pinfold.support.locks import cached_property
 
 if TYPE_CHECKING:
-    from pinfold.backends.native.cpython.failures import Stop
     from pinfold.backends.native.pipeline import Kernel
 
 _MOST_STOPS = 8

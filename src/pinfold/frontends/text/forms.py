@@ -30,6 +30,7 @@ FORMS: dict[Descriptor, tuple[str, list[str]]] = {
         (memory.LENGTH, "len", "% _"),
         (memory.INDEX, "index", "% _ w64"),
         (memory.SUBSLICE, "subslice", "% _ w64 w64"),
+        (memory.SPAN, "span", "% _ w64 size"),
         (memory.MKPTR, "mkptr", "% w64"),
         (memory.HIDDEN_ADDRESS, "ptrtoint", "% _"),
         (system.WRITE, "ecall write", "_"),

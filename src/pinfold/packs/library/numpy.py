@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NoReturn
 
@@ -79,6 +80,17 @@ def _code_of(dtype: Any) -> str:
     if type(dtype) is str and len(dtype) < 10 and dtype in _CODES:
         return _CODES[dtype]
     raise uncatchable(TypeError("a dtype must be int, float, bool, or one of NumPy's for those, such as numpy.int32"))
+
+
+def dtype_named(dtype: Any) -> str | None:
+    """The short name, such as `i4`, for a value that stands for a dtype."""
+    with suppress(TypeError):
+        return _SIZED.get(_code_of(dtype), "?")
+    return None
+
+
+def dtype_value(name: str) -> DType:
+    return _dtype_value(_numpy().dtype(name))
 
 
 @cache

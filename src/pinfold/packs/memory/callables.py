@@ -53,6 +53,7 @@ SLICE = _memory("slice", rules.make_slice, "(*a, length)", _PURE, "length layout
 LENGTH = _memory("len", rules.length, "a[2]", _PURE)
 INDEX = _memory("index", rules.index, regions.index, TRAPS, "stride")
 SUBSLICE = _memory("subslice", rules.subslice, regions.subslice, TRAPS, "stride")
+SPAN = _memory("span", rules.span, regions.span, TRAPS, "size")
 DATA_ADDRESS = _memory("data_address", rules.data_address, "(data.region, 0)", _PURE, "data", feature=None)
 
 # In Python a function pointer is the function's name.

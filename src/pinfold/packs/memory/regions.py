@@ -267,6 +267,13 @@ def index(sequence: SliceValue, position: int, stride: int) -> Pointer:
     return region, at + position * stride
 
 
+def span(sequence: SliceValue, start: int, size: int) -> Pointer:
+    region, at, length = sequence
+    if not 0 <= start <= length - size:
+        raise BAD_RANGE.trap(start, W64.wrap(start + size), length)
+    return region, at + start
+
+
 def subslice(sequence: SliceValue, start: int, end: int, stride: int) -> SliceValue:
     region, at, length = sequence
     if not 0 <= start <= end <= length:

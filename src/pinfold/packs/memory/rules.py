@@ -207,6 +207,15 @@ def subslice(site: Site) -> Type:
     return _stride(site, sequence)
 
 
+def span(site: Site) -> Type:
+    """The rule for seeing some bytes of a slice as one object. An element of one byte has no slots."""
+    sequence, start = operands(site, 2)
+    _words(start)
+    if _slice(sequence).layout.size != 1:
+        raise Refusal("memory.stride", f"only a slice of bytes has spans, and this is a {sequence}")
+    return _like(_slice(sequence), _element(plain(_number(site, "size"))))
+
+
 def data_address(site: Site) -> Type:
     operands(site, 0)
     data: Data = site.attributes["data"]

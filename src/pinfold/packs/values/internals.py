@@ -81,12 +81,14 @@ class Function(Internal):
 class Listed(Function):
     """A built-in as a value. Each exists once in a vocabulary. `cls` is the class that it stands for, if any."""
 
-    __slots__ = ("cls", "unary")
+    __slots__ = ("cls", "spelling", "unary")
     kind = "built-in"
 
     def __init__(self, name: str, code: Code, cls: type | None = None) -> None:
         super().__init__(name, code)
         self.cls = cls
+        self.spelling: str | None = None
+        """That of the overloads which a call goes to, if they are all pinfold's own."""
         self.unary: Callable[[Execution, Any], Any] | None = None
         """A quicker way to call it on one value, which may be raw."""
 

@@ -50,14 +50,23 @@ class Vector(NamedTuple):
 
 def read_vector(array: Val, dtype: str, otherwise: str, writable: bool = False, strided: bool = False) -> Vector:
     """The header of a plain vector of that dtype, contiguous unless `strided`. Anything else leaves for `otherwise`."""
+    lengths, strides = read_header(array, dtype, 1, otherwise, not strided, writable)
+    is_contiguous = ((array + _FLAGS).load("i32") & _CONTIGUOUS).ne(0)
+    return Vector(data_of(array), lengths.load("i64"), strides.load("i64"), is_contiguous)
+
+
+def read_header(
+    array: Val, dtype: str, axes: int, otherwise: str, is_contiguous: bool, writable: bool
+) -> tuple[Val, Val]:
+    """The addresses of the lengths and of the strides of a plain array. Any other leaves for `otherwise`."""
     body = array.body
     cells = body.constant("ptr", ctypes.addressof(_CELLS))
     body.leave_if((array + TYPE_OFFSET).load("ptr").ne(cells.load("ptr")), otherwise)
-    wanted, flags = (0 if strided else _CONTIGUOUS) | (_WRITABLE if writable else 0), (array + _FLAGS).load("i32")
+    wanted = (_CONTIGUOUS if is_contiguous else 0) | (_WRITABLE if writable else 0)
     wrong = (array + _DTYPE).load("ptr").ne((cells + 8 * _NAMES.index(dtype)).load("ptr"))
-    body.leave_if(wrong | (array + _RANK).load("i32").ne(1) | (flags & wanted).ne(wanted), otherwise)
-    length, stride = ((array + field).load("ptr").load("i64") for field in (_SHAPE, _STRIDES))
-    return Vector(data_of(array), length, stride, (flags & _CONTIGUOUS).ne(0))
+    wrong |= (array + _RANK).load("i32").ne(axes) | ((array + _FLAGS).load("i32") & wanted).ne(wanted)
+    body.leave_if(wrong, otherwise)
+    return (array + _SHAPE).load("ptr"), (array + _STRIDES).load("ptr")
 
 
 def data_of(array: Val) -> Val:

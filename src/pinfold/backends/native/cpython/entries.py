@@ -19,6 +19,7 @@ from pinfold.boundary import huge_pages
 from pinfold.boundary.buffers import result_of
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.forms import Buffer, Scalar
+from pinfold.boundary.unboxed import Stop
 from pinfold.errors import Exit
 from pinfold.execution import Budget, Execution
 
@@ -35,7 +36,7 @@ def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget)
     operands = [guards.guard(unit, value, form) for value, form in zip(given, entry.parameters, strict=True)]
     buffer_bytes = writer.buffer_bytes(body, entry.function, operands)
     if has_buffers:
-        _hold_small_pages(unit, budget, buffer_bytes, writer.writable_buffers(entry.function, operands), owned)
+        hold_small_pages(unit, budget, buffer_bytes, writer.writable_buffers(entry.function, operands), owned)
     needs = writer.needs_of(entry.function)
     context, fuel = calls.begin_call(unit, body, budget, needs, buffer_bytes)
     fuel, outcome = writer.invoke(entry.function, context, fuel, operands)
@@ -96,9 +97,7 @@ def _fields(unit: Unit, body: Body, entry: Entry, keys: Sequence[str], owned: Re
     return values
 
 
-def _hold_small_pages(
-    unit: Unit, budget: Budget, size: Val, writable: list[tuple[Val, Val]], owned: References
-) -> None:
+def hold_small_pages(unit: Unit, budget: Budget, size: Val, writable: list[tuple[Val, Val]], owned: References) -> None:
     """Keep huge pages off until the entry returns, if they could take the call far past its time limit."""
     body = size.body
     with body.when(size > huge_pages.FEW_BYTES, RARELY):
@@ -149,7 +148,7 @@ def _failed(sites: list[Site], budget: Budget, give_up: Callable[..., Any] | Non
     raise stop.error
 
 
-def _resume(give_up: Callable[..., Any], budget: Budget, stop: failures.Stop, /, *arguments: Any) -> Any:
+def _resume(give_up: Callable[..., Any], budget: Budget, stop: Stop, /, *arguments: Any) -> Any:
     """Run a call again as bytecode, on the same clock and fuel."""
     execution = Execution(budget)
     execution.lower(stop.deadline, stop.fuel)

@@ -110,6 +110,7 @@ class FunctionWriter:
         self.values = dict(
             zip(function.blocks[0].parameters, split(signature.parameters, body.parameters[2:]), strict=True)
         )
+        self._give_ups: dict[tuple[Span | None, Fault], str] = {}
         self._sources: dict[ssa.Block, list[tuple[str, list[Val]]]] = {}
 
     def write(self) -> None:
@@ -133,6 +134,10 @@ class FunctionWriter:
             for instruction in block.instructions:
                 self.instruction(instruction)
             self.terminator(block.terminator)
+        for (span, fault), label in self._give_ups.items():
+            body.place(label)
+            self.context[Field.STATUS], self.context[Field.SITE] = Status.GAVE_UP, self.unit.site(span, fault)
+            body.jump("trap")
         body.place("trap")
         if self.prepared.metered or self.prepared.text_scans:  # What runs next on this call's limits gets the rest.
             self.context[Field.RESERVE] = self.context[Field.RESERVE] + self.fuel.get()
@@ -220,10 +225,14 @@ class FunctionWriter:
         if self.wide:
             self.doubt_if(test)
             return
+        if self.prepared.speculates:
+            key = self.span, fault if fault.gives_up else GIVE_UP
+            self.body.leave_if(test, self._give_ups.setdefault(key, self.body.fresh("give_up")))
+            return
         with self.body.when(test, RARELY):
             for field, value in zip((Field.FIRST, Field.SECOND, Field.THIRD), values, strict=False):
                 self.context[field] = value
-            if fault is GIVE_UP and not self.prepared.route.has_effects:  # With effects it cannot run again.
+            if fault.gives_up and not self.prepared.route.has_effects:  # With effects it cannot run again.
                 self.context[Field.STATUS] = Status.GAVE_UP
             self.context[Field.SITE] = self.unit.site(self.span, fault, len(values))
             self.body.jump("trap")

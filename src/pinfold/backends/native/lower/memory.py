@@ -93,6 +93,13 @@ def _subslice(writer: FunctionWriter, sequence: Parts, start: Val, end: Val, str
     return base + start * stride, end - start
 
 
+def _span(writer: FunctionWriter, sequence: Parts, start: Val, size: int) -> Val:
+    base, length = sequence
+    starts = writer.body.intrinsic("usub.sat", length, length.like(size - 1))
+    writer.trap_if(start.compare("uge", starts), BAD_RANGE, start, start + size, length)
+    return base + start
+
+
 def _data_address(writer: FunctionWriter, data: Data) -> Val:
     return writer.unit.data(writer.body, data, data.content, data.size, data.writable)
 
@@ -132,6 +139,7 @@ ROWS: dict[str, Row] = {
     "len": lambda writer, sequence: sequence[1],
     "index": lambda writer, sequence, index, stride: _element(writer, sequence[0], index, sequence[1], stride),
     "subslice": _subslice,
+    "span": _span,
     "data_address": _data_address,
     "function_address": lambda writer, function: Val(writer.body, "ptr", f"@{writer.scope.symbols[function]}"),
     "call": _call,

@@ -32,6 +32,8 @@ class Prepared:
     planner: Planner
     hosted: bool
     is_linked: bool
+    speculates: bool
+    """Every failure gives up, so that bytecode has the last word on it."""
     module: Module[ssa.Function] = field(default_factory=Module)
     linked: dict[Route, Prepared] = field(default_factory=dict)
     checking: set[str] = field(default_factory=set)

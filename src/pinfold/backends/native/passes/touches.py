@@ -28,7 +28,7 @@ _ADDRESSES = {
     memory.BLIT: slice(0, 2),
 }
 _ZEROED = {memory.RESERVE, memory.ALLOC, memory.ALLOC_SLICE}
-_DERIVED = {memory.ADD, memory.ELEM, memory.SLICE, memory.INDEX, memory.SUBSLICE}
+_DERIVED = {memory.ADD, memory.ELEM, memory.SLICE, memory.INDEX, memory.SUBSLICE, memory.SPAN}
 
 # Narrower words are left out: they wrap so often that their jumps would outnumber the pages of their stride.
 _WIDE = [words.OF[W32], words.OF[W64]]
@@ -39,6 +39,7 @@ _SUMS = {
     words.CHECKED_SUB,
     memory.ADD,
     memory.SLICE,
+    memory.SPAN,
 }
 _PRODUCTS = {words.CHECKED_MUL, *(word.mul for word in _WIDE)}
 _SHIFTS = {word.shl: word.type.bits for word in _WIDE}
