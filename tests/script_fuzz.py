@@ -32,6 +32,13 @@ def _on_cpython_briefly(text):
         signal.signal(signal.SIGVTALRM, previous)
 
 
+def _is_same_failure(error, cls):
+    """By the manual, the host sees a field or method of None as a `TypeError`."""
+    if cls is AttributeError and isinstance(error, TypeError):
+        return error.message.startswith("'NoneType' object has no attribute")
+    return isinstance(error, cls) if cls else error is None
+
+
 def verdict(seed, routes=BACK_ENDS):
     """What became of one program: "agrees", "refused" for an error that CPython does not have, or what went wrong."""
     text = program(seed)
@@ -43,7 +50,7 @@ def verdict(seed, routes=BACK_ENDS):
             return f"not compiled: {error}"
         if error is not None and error.is_refusal and expected.startswith(printed):
             outcomes.add(f"refused: {error.message}")
-        elif printed == expected and (isinstance(error, cls) if cls else error is None):
+        elif printed == expected and _is_same_failure(error, cls):
             outcomes.add("agrees")
         else:
             lines = zip([*printed.splitlines(), repr(error)], [*expected.splitlines(), repr(cls)], strict=False)

@@ -15,27 +15,7 @@ import pinfold
 CALLS = 60 * int(os.environ.get("PINFOLD_SEEDS", 1))
 LINES = Path(__file__).with_name("operations.txt").read_text(encoding="utf-8").splitlines()
 CASES = [line for line in LINES if line and not line.startswith("#")]
-PIECES = [
-    "a",
-    "a",
-    "b",
-    "ab",
-    " ",
-    "é",
-    "É",
-    "ß",
-    "Z",
-    "7",
-    "\n",
-    "\r\n",
-    "€",
-    "ǅ",
-    "я",
-    "日",
-    "😀",
-    "\xa0",
-    "aaaaaaaa",
-]
+PIECES = [*"aab", "ab", *" éÉßZ7\n", "\r\n", *"€ǅя日😀\xa0", "aaaaaaaa"]
 
 
 def text(draw):
@@ -48,6 +28,23 @@ def text(draw):
 
 def small(draw):
     return draw.randint(-3, 8)
+
+
+def integer(draw):
+    return draw.choice([2**63 - 1, -(2**63), 0, *(draw.randint(-(10**n), 10**n) for n in (1, 3, 9, 15, 18))])
+
+
+def real(draw):
+    usual = [draw.uniform(-9, 9) * 10.0**n for n in range(-6, 16, 2)]
+    return draw.choice([0.0, -0.0, 1e300, float("inf"), float("nan"), *usual])
+
+
+def price(draw):
+    return round(draw.uniform(-5, 5) * 10 ** draw.randint(0, 6), draw.randint(0, 3)) + draw.choice([0, 0, 0.125, 0.5])
+
+
+def day(draw):
+    return draw.choice([date.min, date.max, *(date(1990, 1, 1) + timedelta(draw.randrange(20000)) for _ in range(9))])
 
 
 def decimal(draw):
@@ -69,7 +66,7 @@ def several(item, sizes=(0, 1, 2, 3, 6, 12)):
 
 
 def order(draw):
-    return {"qty": small(draw), "price": VALUES["price"](draw), "other": object()}
+    return {"qty": small(draw), "price": price(draw), "other": object()}
 
 
 VALUES = {
@@ -79,15 +76,15 @@ VALUES = {
     "j": small,
     "b": lambda draw: draw.random() < 0.5,
     "maybe": lambda draw: draw.choice([None, 3]),
-    "n": lambda draw: draw.choice([2**63 - 1, -(2**63), 0, *(draw.randint(-(10**n), 10**n) for n in (1, 3, 9, 15, 18))]),
-    "x": lambda draw: draw.choice([0.0, -0.0, 1e300, float("inf"), float("nan"), *(draw.uniform(-9, 9) * 10.0**n for n in range(-6, 16, 2))]),
-    "price": lambda draw: round(draw.uniform(-5, 5) * 10 ** draw.randint(0, 6), draw.randint(0, 3)) + draw.choice([0, 0, 0.125, 0.5]),
+    "n": integer,
+    "x": real,
+    "price": price,
     "ratio": lambda draw: draw.uniform(0.1, 1) * 10.0 ** draw.randint(-3, 2),
     "numeral": numeral,
     "d": decimal,
     "f": decimal,
     "amounts": several(decimal),
-    "day": lambda draw: draw.choice([date.min, date.max, *(date(1990, 1, 1) + timedelta(draw.randrange(20000)) for _ in range(9))]),
+    "day": day,
     "moment": lambda draw: datetime(1960, 1, 1) + timedelta(0, draw.randrange(3 * 10**9), draw.choice([0, 1500])),
     "ints": several(small),
     "others": several(small),
@@ -98,7 +95,7 @@ VALUES = {
     "things": several(lambda draw: draw.choice([1, 1.0, None, "a", [2], True]), (12,)),
     "words": several(text),
     "pairs": several(lambda draw: (small(draw), VALUES["t"](draw))),
-    "table": lambda draw: {f"{each}_": small(draw) for each in several(text)(draw)} | dict.fromkeys(["b", "ab", "é"], 1),
+    "table": lambda draw: {f"{each}_": small(draw) for each in several(text)(draw)} | {"b": 1, "ab": 1, "é": 1},
     "members": lambda draw: set(several(small)(draw)),
     "orders": several(order, (1, 5)),
 }  # fmt: skip

@@ -10,6 +10,12 @@ MOST_CATEGORIES = 64
 BATCH_ROWS = 1024
 """The limits hold for this many rows together. Batches start at multiples of it."""
 
+PAIR, VIEW = "pair", "view"
+"""As the dtype of a result: two words a row; and Arrow's string views, which a vector of four words follows."""
+HEAP_ADDRESS, HEAP_SIZE, HEAP_USED, HEAP_INDEX = range(4)
+"""Those words describe the buffer that long texts go to, and which of the column's buffers it is."""
+MOST_IN_VIEW = 12
+
 ABSENT: Any = object()
 """What looking up a name gives where the data lacks it."""
 
@@ -24,11 +30,12 @@ class Storage(NamedTuple):
     | `views` | Arrow's string views | |
     | `dictionary` | codes into `values` | |
     | `categories` | the same, with at most `MOST_CATEGORIES` strings | |
+    | `table` | an unboxed kernel's buffers, and no column | a NumPy vector |
 
     A mask, of one byte a row that is not 0 for None, comes first. Several vectors come as a tuple.
     """
 
-    layout: Literal["dense", "strided", "offsets", "views", "dictionary", "categories"]
+    layout: Literal["dense", "strided", "offsets", "views", "dictionary", "categories", "table"]
     dtype: str
     """NumPy's name for an item, an offset or a code, without the byte order."""
     swapped: bool = False
@@ -53,6 +60,8 @@ class ResultStorage(NamedTuple):
     @property
     def buffers(self) -> list[str | None]:
         """The dtype of each, or None for a bitmap."""
+        if self.dtype in (PAIR, VIEW):
+            return ["i8"] * (1 + (self.dtype == VIEW))
         flags = None if self.bits else "?"
         items = flags if self.dtype == "?" else self.dtype
         return [flags, items] if self.masked else [items]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pinfold import ssa
 from pinfold.boundary.shapes import Shape
-from pinfold.diagnostics import Diagnostic
-from pinfold.semantics import Module
+from pinfold.diagnostics import Diagnostic, Span
+from pinfold.errors import GIVE_UP, Fault
+from pinfold.semantics import Module, Type
 
 ENTRY = "entry"
 GAVE_UP = "native.gave-up"
@@ -25,6 +26,14 @@ class Stop(NamedTuple):
     fuel: int
     reason: Diagnostic | None = None
     """Where and why it gave up."""
+
+
+def reason_for(span: Span | None, fault: Fault | None) -> Diagnostic:
+    """Why machine code gave up at a place."""
+    is_told = fault is not None and fault.gives_up and fault is not GIVE_UP
+    return Diagnostic(
+        GAVE_UP, fault.message if fault and is_told else "an operation fails, or a value is out of range", span
+    )
 
 
 class UnboxedCall(NamedTuple):
@@ -44,3 +53,77 @@ class UnboxedCall(NamedTuple):
 
     gives_records: bool
     """Its result may hold dicts that were among its arguments."""
+
+
+SETUP = "setup"
+
+
+class Nest(NamedTuple):
+    """How an Arrow array lies in its buffers. They are its validity bitmap, if it `is_masked`, and then:
+
+    | kind | buffers | `detail` |
+    | --- | --- | --- |
+    | `number`, `date` | the items, of `dtype` | |
+    | `bool` | the bits | |
+    | `time`, `span` | the items | how many nanoseconds a tick has, and the zone or None |
+    | `decimal` | the items | the scale |
+    | `text` | the offsets, of `dtype`, and the bytes | |
+    | `views` | the views, and any number of others | |
+    | `list` | the offsets into its child | |
+    | `dictionary` | the codes of its child's items | |
+    | `struct` | | the names of its children |
+
+    One of the kind `unread` has none, and `null` is all None.
+    """
+
+    kind: str
+    dtype: str = ""
+    is_masked: bool = False
+    children: tuple[Nest, ...] = ()
+    detail: Any = None
+
+
+class Instant(NamedTuple):
+    """The shape of a shared time that has a zone. It crosses as its microseconds."""
+
+
+Input = Type | Nest | Shape | Instant
+"""A kernel's input: a number or a time that the kernel reads, an Arrow column, or a value that all rows share."""
+
+
+class Wanted(NamedTuple):
+    """What is known of a result column. With `is_exact`, `type` is the IR's own, and needs no more than a kernel does.
+
+    Otherwise it is None where only the values can say. `scale` is that which all decimals are to be given.
+    """
+
+    type: Type | None
+    is_exact: bool = False
+    scale: int | None = None
+
+
+class Written(NamedTuple):
+    """How a kernel writes a result that is not exact, as one or more of its own.
+
+    A number or a time is one optional. A text or a decimal is whether it is there, and then its view and its bytes or
+    its two words. With `has_extra` one more follows: a decimal's scale, or whether a number is a float.
+    """
+
+    type: Type
+    has_extra: bool = False
+    zone: Any = None
+
+
+class UnboxedKernel(NamedTuple):
+    """A module with two functions.
+
+    `SETUP` takes a slice of buffers, and gives the state, which is read-only. The first buffer is a tape of the shared
+    values, the second has a few words for each Arrow array, and the arrays' own follow. `ENTRY` takes the state, the
+    row and the inputs that the kernel reads, and gives the results.
+    """
+
+    module: Module[ssa.Function]
+    constants: Sequence[Any]
+    """The containers of the text that are built once. On the tape they follow the shared inputs."""
+    shapes: Sequence[Shape]
+    results: Sequence[Written | None]

@@ -127,10 +127,7 @@ class Speculation:
 
     def _natively(self, values: Sequence[Any]) -> Any:
         for variant in self._variants:
-            if variant.undone:
-                result = self._with_undoing(variant, values)
-            else:
-                result = variant.run(*values)
+            result = self._with_undoing(variant, values) if variant.undone else variant.run(*values)
             if result is not MISFIT:
                 return result
         return MISFIT
@@ -301,7 +298,7 @@ def _covers(wider: Sequence[Shape], narrower: Sequence[Shape]) -> bool:
 
 
 def unbox_for(
-    unboxing: Any, module: Any, function: str, values: Sequence[Any], known: Sequence[Variant]
+    unboxing: Any, module: Any, function: str, keys: frozenset[str], values: Sequence[Any], known: Sequence[Variant]
 ) -> UnboxedCall | None:
     """Code for the shapes of some values, or None if one of the variants has those, and so refused them for a value.
 
@@ -318,7 +315,6 @@ def unbox_for(
         joined = list(map(shapes.join, found, known[-1].shapes)) if len(known) >= _MOST_VARIANTS else [None]
         return unboxing.unbox_call(module, function, found if None in joined else joined)  # type: ignore[no-any-return]
 
-    keys = unboxing.named_keys(module)
     with_records = [shapes.shape_of(each, keys) for each in values]
     try:
         return attempt(with_records)

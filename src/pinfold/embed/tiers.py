@@ -19,6 +19,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, suppress
 from copy import copy
 from functools import cache, partial
+from importlib import import_module
 from time import monotonic
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -29,7 +30,6 @@ from pinfold.backends.python.entries import compile_entry
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.forms import Scalar
 from pinfold.boundary.shapes import ARGUMENT, shapes_of_types
-from pinfold.boundary.storage import Schema
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.jobs import Job
 from pinfold.embed.speculation import Speculation, Variant, unbox_for
@@ -57,6 +57,8 @@ _SECONDS_PER_ROW, _SECONDS_PER_INSTRUCTION = 2e-7, 6e-8
 """About twice what bytecode takes."""
 _MOST_GIVE_UPS = 50
 """An entry goes back to bytecode, until it is hot again, after this many calls that it could not finish."""
+_LOOP_TURNS = 10
+"""A guess at how often the code of a row with a loop runs."""
 _MOST_KERNELS = 16
 _SECONDS_TO_IMPORT = 0.04
 _GRACE = 0.25
@@ -69,7 +71,7 @@ _T = TypeVar("_T")
 
 
 @cache
-def _native() -> ModuleType:
+def native() -> ModuleType:
     """The native pipeline, which a process imports only once something is hot."""
     with importing():
         from pinfold.backends.native import pipeline
@@ -78,10 +80,9 @@ def _native() -> ModuleType:
 
 @cache
 @cache
-def _unboxing() -> ModuleType:
+def unboxing(name: str = "entries") -> ModuleType:
     with importing():
-        from pinfold.unboxing import entries
-    return entries
+        return import_module(f"pinfold.unboxing.{name}")
 
 
 def _import_native_aside() -> None:
@@ -89,7 +90,7 @@ def _import_native_aside() -> None:
 
     def work() -> None:
         with suppress(Exception):  # The compile meets it again, and keeps it as its reason.
-            _native()
+            native()
 
     Job(work).start(patience=_SECONDS_TO_IMPORT)
 
@@ -164,9 +165,9 @@ class Tiers:
     # Whether there can be machine code
 
     def _prepare(self) -> Prepared:
-        prepared: Prepared = _native().prepare(self.route)
+        prepared: Prepared = native().prepare(self.route)
         if self.managed:
-            _native().require_exact(prepared)
+            native().require_exact(prepared)
         return prepared
 
     def prepare_formula(self) -> Prepared:
@@ -174,16 +175,16 @@ class Tiers:
         with self.compiling():
             prepared = self._prepare()
             if self.managed == "python":
-                _native().require_gain(prepared)
+                native().require_gain(prepared)
         return prepared
 
     def require_native(self) -> None:
         """Raise `CompileError` if there can be no machine code, whatever the values are. LLVM is not needed to say."""
         with self.compiling():
-            if self._needs_unboxing():
+            if self.needs_unboxing():
                 shapes = shapes_of_types(self.route.source.functions[FUNCTION].signature.parameters)
                 if shapes is not None:
-                    _unboxing().unbox_call(self.route.lifted, FUNCTION, shapes)
+                    unboxing().unbox_call(self.route.lifted, FUNCTION, shapes)
 
     def native_refusal(self) -> Diagnostic | None:
         try:
@@ -196,7 +197,7 @@ class Tiers:
         """Why single calls with those parameters and results are left on bytecode, although they could be native."""
         if self.managed == "python" and self.may_be_long():
             return None
-        if self.managed and self._needs_unboxing():
+        if self.managed and self.needs_unboxing():
             return Diagnostic(
                 "native.unprofitable", "it has no loop, so copying its values would cost more than it saves"
             )
@@ -268,7 +269,7 @@ class Tiers:
             def build() -> Any:
                 if self.managed:
                     self._require_time_for_llvm()
-                return _native().compile_entries(self._prepare(), self.budget, entries)
+                return native().compile_entries(self._prepare(), self.budget, entries)
 
             compiled = self._try_native(PROGRAM, build, CompileError) if self.managed else build()
         self.in_use[PROGRAM] = "native" if compiled is not None else str(self.managed)
@@ -283,7 +284,7 @@ class Tiers:
 
     def notice_numpy(self) -> None:
         """Let native entries read arrays themselves, if NumPy has been imported since they were compiled."""
-        _native().arrays.recognise_arrays()
+        native().arrays.recognise_arrays()
 
     # Calls and records
 
@@ -292,7 +293,7 @@ class Tiers:
         plain, entry = entry, entry._replace(give_up=partial(self._give_up, use, entry, changed))
         promote = partial(self._promote, use, entry, changed)
         with self.compiling():
-            if self.managed is None and not self._needs_unboxing():
+            if self.managed is None and not self.needs_unboxing():
                 self._install(use, "native", self._native_entry(entry))
             elif self.managed is None:
                 self._install(use, "native", self._speculate(use, plain, entry, changed).call)
@@ -322,7 +323,19 @@ class Tiers:
         is_plain = len(functions) == 1 and not air.has_loop(functions[0].code)
         return not (is_plain or self.route.has_effects or self._calls_host())
 
-    def _needs_unboxing(self) -> bool:
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """The strings by which the code may read a field."""
+        found = set()
+        for each in (each for function in self.route.source.functions.values() for each in function.code):
+            if type(each) is air.Call:
+                reader = getattr(each.attributes.get("otherwise"), "step", None)
+                found.add(each.attributes.get("key") or getattr(reader, "key", None))
+            elif type(each) is air.Push and type(each.value) is str:
+                found.add(each.value)
+        return frozenset(filter(None, found))
+
+    def needs_unboxing(self) -> bool:
         """Whether it has Python's objects in it. Any other refusal is raised."""
         try:
             self.prepare_formula()
@@ -341,11 +354,11 @@ class Tiers:
                 self.refusals.pop(use, None)
 
         def build(values: Sequence[Any], known: list[Variant]) -> Variant | None:
-            _native().require_worker()
-            unboxed = unbox_for(_unboxing(), self.route.lifted, entry.function, values, known)
+            native().require_worker()
+            unboxed = unbox_for(unboxing(), self.route.lifted, entry.function, self.keys, values, known)
             if unboxed is None:
                 return None
-            run = _native().compile_unboxed(self.route, self.budget, unboxed)
+            run = native().compile_unboxed(self.route, self.budget, unboxed)
             undone = frozenset() if unboxed.is_exact else unboxed.written
             return Variant(run, unboxed.shapes, undone, bool(unboxed.written))
 
@@ -376,7 +389,7 @@ class Tiers:
         self.entries[use], self.in_use[use] = callable, tier
 
     def _native_entry(self, entry: Entry) -> Callable[..., Any]:
-        (compiled,) = _native().compile_entries(self.prepare_formula(), self.budget, [entry])
+        (compiled,) = native().compile_entries(self.prepare_formula(), self.budget, [entry])
         return compiled  # type: ignore[no-any-return]
 
     def _promote(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
@@ -418,45 +431,51 @@ class Tiers:
 
     # Tables
 
-    def kernel(self, function: str, schema: Schema | Diagnostic, rows: int, since: float) -> Kernel | None:
+    def is_hot_for(self, rows: int) -> bool:
+        """Whether a table of that many rows is to have a kernel."""
+        return self.managed is None or self._rows_seen + rows + _ROWS_PER_TABLE >= HOT_ROWS // self.haste
+
+    def kernel(self, key: Hashable, build: Callable[[], Kernel], rows: int, since: float) -> Kernel | None:
         """The kernel for a table, or None while, or where, a managed back end should run its rows.
 
-        A diagnostic stands for a schema that gets no kernel, and says why. The caller has been compiling `since`.
+        A diagnostic as the key stands for a table that gets no kernel, and says why. The caller has been compiling
+        `since`.
         """
         self._rows_seen += rows + _ROWS_PER_TABLE
         kernel: Kernel | None = None
-        if isinstance(schema, Diagnostic):
+        if isinstance(key, Diagnostic):
             if self.may_be_native:
-                self.refusals[COLUMNS] = schema
-        elif self.may_be_native and not (kernel := self._kernels.get(schema)):
+                self.refusals[COLUMNS] = key
+        elif self.may_be_native and not (kernel := self._kernels.get(key)):
             with deadline.compiling(self.options.limits.compile_seconds, since):
-                kernel = self._new_kernel(function, schema, rows)
+                kernel = self._new_kernel(key, build, rows)
         self.in_use[COLUMNS] = "native" if kernel else self.managed or "python"
         if kernel:
             self.refusals.pop(COLUMNS, None)
         return kernel
 
     @cached_property
-    def _kernels(self) -> dict[Schema, Kernel]:
+    def _kernels(self) -> dict[Hashable, Kernel]:
         return {}
 
-    def _new_kernel(self, function: str, schema: Schema, rows: int) -> Kernel | None:
+    def _new_kernel(self, key: Hashable, build: Callable[[], Kernel], rows: int) -> Kernel | None:
         if self.managed and self._rows_seen < HOT_ROWS // self.haste:
             return None
-        compile_kernel = _native().compile_kernel
+        native()
 
-        def build() -> Kernel:
-            kernel: Kernel = compile_kernel(self.prepare_formula(), self.budget, function, schema)
-            return remember(self._kernels, schema, kernel, _MOST_KERNELS)
+        def keep() -> Kernel:
+            return remember(self._kernels, key, build(), _MOST_KERNELS)
 
         def work() -> None:
-            if self._try_native(COLUMNS, build):
+            if self._try_native(COLUMNS, keep):
                 self.in_use[COLUMNS] = "native"
-                self._jobs.pop(schema, None)  # Should the kernel be forgotten, it can be compiled again.
+                self._jobs.pop(key, None)  # Should the kernel be forgotten, it can be compiled again.
 
         if self.managed is None:
-            return build()
-        job = self._jobs.get(schema) or remember(self._jobs, schema, Job(work), 4 * _MOST_KERNELS)
-        as_bytecode = rows * self.haste * (_SECONDS_PER_ROW + _SECONDS_PER_INSTRUCTION * self.size)
+            with self.compiling():
+                return keep()
+        job = self._jobs.get(key) or remember(self._jobs, key, Job(work), 4 * _MOST_KERNELS)
+        per_instruction = _SECONDS_PER_INSTRUCTION * (_LOOP_TURNS if self.may_be_long() else 1)
+        as_bytecode = rows * self.haste * (_SECONDS_PER_ROW + per_instruction * self.size)
         job.start(patience=max(min(as_bytecode, deadline.seconds_left()), 0))
-        return self._kernels.get(schema)
+        return self._kernels.get(key)

@@ -7,8 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from pinfold.boundary.shapes import PADDING
-from pinfold.library.lists import copy_of
-from pinfold.library.primitives import Buffer, allocate, choose, overload, static, table
+from pinfold.library.primitives import Buffer, allocate, below, choose, overload, static, table
 from pinfold.library.utf8 import word_of
 from pinfold.library.values import Text
 
@@ -35,14 +34,21 @@ def _text_at(values: Any, at: int) -> Text:
     return Text(data[places[3 * at] : places[3 * at + 1] + PADDING], places[3 * at + 2])
 
 
+@overload("!constant_at")
+def _constant_at(values: tuple[Any, ...], at: int) -> Any:
+    if not below(at, len(values)):
+        raise IndexError("tuple index out of range")
+    if isinstance(values[0], Text):
+        return _text_at(values, at)
+    return table(_packed(values)[0], "i8" if isinstance(values[0], int) else "f8")[at]
+
+
 @overload("!constants")
 def _constants(values: tuple[Any, ...]) -> Buffer[Any]:
-    if not isinstance(values[0], Text):
-        return copy_of(table(_packed(values)[0], "i8" if isinstance(values[0], int) else "f8"))
-    texts = allocate(len(values))
+    items = allocate(len(values))
     for at in range(len(values)):
-        texts[at] = _text_at(values, at)
-    return texts
+        items[at] = _constant_at(values, at)
+    return items
 
 
 def _head(text: str) -> int:

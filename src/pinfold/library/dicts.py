@@ -1,4 +1,4 @@
-"""Dicts, with `Counter`, `defaultdict` and `OrderedDict`, and records: the host's dicts that are read by constant keys."""
+"""Dicts, with `Counter`, `defaultdict` and `OrderedDict`, and records: the host's dicts, read by constant keys."""
 
 from __future__ import annotations
 

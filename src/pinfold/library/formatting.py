@@ -258,7 +258,7 @@ def _percent_fields(template: str) -> tuple[tuple[str, str, str], ...] | None:
 
 
 @overload("%")
-def _interpolate(template: str, operand: bool | int | float | Text | Money | None | tuple[Any, ...]) -> Any:
+def _interpolate(template: str, operand: bool | int | float | Text | Money | tuple[Any, ...] | None) -> Any:
     values, fields, texts = operand if isinstance(operand, tuple) else (operand,), _percent_fields(template), ("",)
     if fields is None or len(fields) != len(values) + 1 or len(values) > 15:
         unsupported()

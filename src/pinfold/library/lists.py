@@ -146,6 +146,8 @@ def item_at(sequence: Items, index: int) -> Any:
 def _part(parts: tuple[Any, ...], index: int) -> Any:
     if is_known(index) and -len(parts) <= index < len(parts):
         return parts[index]
+    if len(parts) > 8 and is_known(parts) and operate("!is_uniform", parts):
+        return operate("!constant_at", parts, wrapped(index, len(parts)))
     if len(parts) > 8:
         return item_at(Row(operate("!buffer", parts)), index)
     index = wrapped(index, len(parts))

@@ -76,12 +76,16 @@ OUTLINED: dict[Callable[..., Any], bool] = {}
 STATIC: set[Callable[..., Any]] = set()
 
 
-def overload(spellings: str, takes_spelling: bool = False) -> Callable[[_F], _F]:
-    """A decorator that makes a function an overload of each spelling in a list, which it may take first."""
+def overload(spellings: str, takes_spelling: bool = False, is_first: bool = False) -> Callable[[_F], _F]:
+    """A decorator that makes a function an overload of each spelling in a list, which it may take first.
+
+    With `is_first` it goes before those of the modules that it imports, which may take the same classes.
+    """
 
     def declare(function: _F) -> _F:
         for spelling in spellings.split():
-            OVERLOADS[spelling].append(Overload(function, takes_spelling))
+            overloads = OVERLOADS[spelling]
+            overloads.insert(0 if is_first else len(overloads), Overload(function, takes_spelling))
         return function
 
     return declare

@@ -184,7 +184,7 @@ def compare(first: Text, second: Text) -> int:
 
 
 def search(text: Text, part: Text, start: int, stop: int) -> int:
-    """Where a part first lies within those bounds, or -1. Eight places are tried at once, by its first and last bytes."""
+    """Where a part first lies in those bounds, or -1. Eight places are tried at once, by its first and last bytes."""
     size = part.size
     if size == 0:
         return choose(start <= stop, start, -1)

@@ -25,7 +25,7 @@ def _offset_at(zone: tzinfo, second: int) -> int:
 @static
 @lru_cache(maxsize=64)
 def _tables(zone: tzinfo) -> tuple[bytes, bytes]:
-    """For each bucket, the number of changes before it; and in turn the offsets and the times of the changes between."""
+    """For each bucket, the count of changes before it; and in turn the offsets and the times of the changes between."""
     offsets, changes = [_offset_at(zone, 0)], []
     for second in range(_PROBE_SECONDS, _END + _PROBE_SECONDS, _PROBE_SECONDS):
         if (offset := _offset_at(zone, second)) != offsets[-1]:

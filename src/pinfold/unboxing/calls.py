@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -121,6 +122,10 @@ class Calls(Flow):
             return self.operate(IN_PLACE[spelling], operands)
         if not named and (result := scalars.overloaded(self, spelling, operands, may_call_python=True)):
             return result
+        for at, each in enumerate(operands):
+            if as_plain := getattr(own_class(each), "as_plain", None):
+                plain = self.inline(at, partial(self.run, as_plain, each))
+                return self.operate(spelling, [*operands[:at], plain, *operands[at + 1 :]], named)
         if spelling == "==":
             return self.operate("!==", operands)
         raise no_code(spelling, operands)

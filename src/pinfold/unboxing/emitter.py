@@ -43,7 +43,7 @@ class Reference(NamedTuple):
 
 
 class Context:
-    """A place in the code, as reached through one chain of inlined calls. It keeps what was found there for later rounds."""
+    """A place in the code, reached through one chain of inlined calls. It keeps its findings for later rounds."""
 
     __slots__ = ("cells", "children", "site")
 

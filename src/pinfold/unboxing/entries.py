@@ -20,18 +20,7 @@ from pinfold.unboxing.kinds import Gap, Sliced
 from pinfold.unboxing.program import RAISES, Program, Source
 from pinfold.unboxing.rounds import settle, tidy
 from pinfold.unboxing.subset import attribute
-from pinfold.unboxing.values import NOTHING, TRUE, Compound, Either, Known, Slice, Value
-
-
-def named_keys(module: Module[ssa.Function]) -> frozenset[str]:
-    """The strings by which a module may read a field."""
-    found = set()
-    for function in module.functions.values():
-        found |= {each.value for each in function.constants().values() if type(each.value) is str}
-        for call in function.calls():
-            reader = getattr(call.attributes.get("otherwise"), "step", None)
-            found.add(call.attributes.get("key") or getattr(reader, "key", ""))
-    return frozenset(found - {""})
+from pinfold.unboxing.values import NOTHING, TRUE, Compound, Either, Known, Slice, Value, constant_of
 
 
 def unbox_call(module: Module[ssa.Function], function: str, shapes: Sequence[Shape]) -> UnboxedCall:
@@ -75,7 +64,7 @@ def _with_arrays_lent(program: Program, value: Value, lent: list[Slice]) -> Valu
         return value
     if value.cls is tuple:
         return Compound(tuple, [_with_arrays_lent(program, each, lent) for each in value.fields])
-    traits, items = value.fields[0].value, value.fields[1]  # type: ignore[union-attr]
+    traits, items = constant_of(value.fields[0]), value.fields[1]
     if traits.origin >= 0 and not traits.is_view:
         return Compound(tape.Given, [Known(traits.origin)])
     assert isinstance(items, Slice)

@@ -42,10 +42,12 @@ from pinfold.unboxing.binding import class_of
 from pinfold.unboxing.calls import name_of, no_code
 from pinfold.unboxing.emitter import UNSET, Unreached
 from pinfold.unboxing.flow import giving_up
+from pinfold.unboxing.intrinsics import shared_value
 from pinfold.unboxing.kinds import Gap
 from pinfold.unboxing.program import Program, keywords, plain_spelling
 from pinfold.unboxing.subset import attribute
-from pinfold.unboxing.values import FALSE, NOTHING, Compound, Either, Known, Value, items_of, tuple_of
+from pinfold.unboxing.uses import Survey
+from pinfold.unboxing.values import FALSE, NOTHING, Compound, Either, Known, Value, constant_of, items_of, tuple_of
 
 _MOST_IN_REGISTERS = 32
 
@@ -81,7 +83,7 @@ def spelling_of(call: ssa.Call | None) -> str | None:
 def handle(program: Program, call: ssa.Call, operands: list[Value]) -> Value | None:
     callee = call.callee
     if call in program.source.hoisted:
-        return program.shared_value(program.source.hoisted[call])
+        return shared_value(program, program.source.hoisted[call])
     if callee in _HANDLERS:
         return _HANDLERS[callee](program, call, *operands)
     spelling, signature = spelling_of(call), callee.signature
@@ -126,7 +128,7 @@ def _specialized(program: Program, call: ssa.Call, spelling: str) -> str:
 # Displays
 
 
-def _only_reads(user: ssa.Call | None, at: int) -> bool:
+def is_read_only(user: ssa.Call | None, at: int) -> bool:
     if user and (user.callee in _CLOSING or user.callee is iterators.UNPACK):
         return True
     spelling = spelling_of(user)
@@ -144,7 +146,7 @@ def _list(program: Program, call: ssa.Call, *items: Value) -> Value:
         return program.call(Known(reductions.Best), [Known(fold is min), Known(values.DONE)])
     parts = tuple_of(items)
     is_short = len(items) <= _MOST_IN_REGISTERS or isinstance(parts, Known)
-    return parts if is_short and all(_only_reads(*use) for use in uses) else program.operate("!list", items)
+    return parts if is_short and all(is_read_only(*use) for use in uses) else program.operate("!list", items)
 
 
 def _append(program: Program, call: ssa.Call, items: Value, item: Value) -> Value:
@@ -157,10 +159,14 @@ def _extend(program: Program, call: ssa.Call, items: Value, more: Value) -> Valu
     return program.operate("+=", [items, more])
 
 
+def are_keywords(survey: Survey, call: ssa.Call) -> bool:
+    takers = (*INVOKE.values(), functions.WITH_KEYWORDS, functions.CLOSURE)
+    return any(user and user.callee in takers for user, _ in survey.uses(call.result))
+
+
 def _dict(program: Program, call: ssa.Call, flat: Value) -> Value:
     """A dict, or the keywords of a call."""
-    takers = (*INVOKE.values(), functions.WITH_KEYWORDS, functions.CLOSURE)
-    if not any(user and user.callee in takers for user, _ in program.survey.uses(call.result)):
+    if not are_keywords(program.survey, call):
         return program.operate("!dict", [flat])
     items = items_of(flat)
     names = [each.value for each in (items or ())[::2] if isinstance(each, Known)]
@@ -198,7 +204,7 @@ def _unpack_rest(program: Program, call: ssa.Call, value: Value) -> Value:
 def _named(value: Value) -> Mapping[str, Value]:
     if not isinstance(value, Compound):
         return {}
-    return dict(zip(value.fields[0].value, _parts(value.fields[1]), strict=True))  # type: ignore[union-attr]
+    return dict(zip(constant_of(value.fields[0]), _parts(value.fields[1]), strict=True))
 
 
 def _spread(arguments: Value) -> tuple[Sequence[Value], Mapping[str, Value]]:

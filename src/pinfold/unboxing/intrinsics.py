@@ -24,7 +24,7 @@ from pinfold.unboxing.kinds import Gap, Site, Sliced
 from pinfold.unboxing.layouts import item_bytes
 from pinfold.unboxing.values import NOTHING, Either, Known, Slice, Value, items_of
 
-_ITEM = "item"
+ITEM = "item"
 _WORDS = {1: W8, 2: W16, 4: W32, 8: W64}
 
 
@@ -55,7 +55,7 @@ def _address(calls: Calls, buffer: Slice, index: Value) -> ssa.Value:
 
 def item(calls: Calls, buffer: Slice, index: Value) -> Value:
     site, address = buffer.kind.site, _address(calls, buffer, index)
-    return _load_number(calls, address, site.dtype) if site.dtype else calls.load(address, site, _ITEM)
+    return _load_number(calls, address, site.dtype) if site.dtype else calls.load(address, site, ITEM)
 
 
 def _writable(buffer: Value) -> Slice:
@@ -73,7 +73,7 @@ def set_item(calls: Calls, buffer: Value, index: Value, value: Value) -> Value:
     if site.dtype:
         _store_number(calls, address, site.dtype, value)
     else:
-        calls.store(address, site, _ITEM, value)
+        calls.store(address, site, ITEM, value)
     return NOTHING
 
 
@@ -103,7 +103,7 @@ def _new_buffer(calls: Calls, site: Site, count: Value) -> Slice:
     return Slice(Sliced(site, True), made, count.value if isinstance(count, Known) else None)
 
 
-def _allocate(calls: Calls, count: Value, dtype: Known = NOTHING) -> Value:
+def allocate(calls: Calls, count: Value, dtype: Known = NOTHING) -> Slice:
     return _new_buffer(calls, calls.kinds.numbers(dtype.value) if dtype.value else calls.site_here(Buffer), count)
 
 
@@ -177,6 +177,12 @@ def _frozen(calls: Calls, buffer: Slice) -> Value:
     return Slice(Sliced(buffer.kind.site, False), buffer.value, buffer.length)
 
 
+def shared_value(calls: Calls, index: int) -> Value:
+    """One of those in a kernel's state."""
+    assert isinstance(calls.shared, Slice)
+    return (items_of(item(calls, calls.shared, Known(0))) or ())[index]
+
+
 def _operation(spelling: str) -> Callable[..., Value]:
     return lambda calls, *operands: calls.operate(spelling, operands)
 
@@ -189,7 +195,7 @@ INTRINSICS: dict[Any, Callable[..., Value]] = {
     primitives.is_several: lambda calls, value: Known(isinstance(value, Either)),
     primitives.class_of: lambda calls, value: Known(class_of(value)),
     primitives.without: lambda calls, value, constant: calls.without(value, constant.value),
-    primitives.allocate: _allocate,
+    primitives.allocate: allocate,
     primitives.allocate_like: _allocate_like,
     primitives.table: _table,
     primitives.frozen: _frozen,

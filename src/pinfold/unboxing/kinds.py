@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from pinfold.library.primitives import Buffer
 from pinfold.semantics import Type
@@ -97,7 +97,7 @@ def constant_key(value: Any) -> Hashable:
         hash(value)
     except TypeError:
         return id(value)
-    return type(value), value
+    return cast(Hashable, (type(value), value))
 
 
 def _depth(kind: Kind) -> int:

@@ -26,7 +26,7 @@ from pinfold.unboxing.flow import Join, Loop, giving_up
 from pinfold.unboxing.intrinsics import INTRINSICS
 from pinfold.unboxing.kinds import Gap, Kinds
 from pinfold.unboxing.uses import Survey
-from pinfold.unboxing.values import NOTHING, TRUE, Compound, Either, Known, Value, tuple_of
+from pinfold.unboxing.values import NOTHING, TRUE, Compound, Either, Known, Value, constant_of, tuple_of
 
 RAISES = giving_up("the code raises an exception")
 _MOST_INLINED, _MOST_INLINED_DEPTH = 150, 5
@@ -99,7 +99,7 @@ class Program(Calls):
                 raise Gap(f"`{function.name}` has no machine code as a value")
             return self.invoke(function.spelling, positional, named)
         if function is primitives.note_write:
-            return self._note_write(positional[0].value)  # type: ignore[union-attr]
+            return self._note_write(constant_of(positional[0]))
         if function is primitives.note_own:
             self.gives_own = True
             return NOTHING
@@ -134,7 +134,7 @@ class Program(Calls):
         return self.operate(plain_spelling(spelling), positional, named)
 
     def enter(self, name: str, arguments: Sequence[Value], must_inline: bool = False) -> Value:
-        """Call a function of the tenant's. One with loops stands apart, so that its memory may be freed as it returns."""
+        """Call a function of the tenant's. One with loops stands apart, so that its memory is freed as it returns."""
         source = self.source
         if name in self._inlining and name not in source.recursive and not must_inline:
             source.recursive.add(name)

@@ -35,6 +35,7 @@ from pinfold.unboxing.values import (
     Slice,
     Value,
     Virtual,
+    constant_of,
     items_of,
     own_class,
     tuple_of,
@@ -48,7 +49,8 @@ _OPERATORS: dict[type, tuple[str, Callable[..., Any], Any]] = {
     ast.LShift: ("<<", operator.lshift, W.shl), ast.RShift: (">>", operator.rshift, W.ushr),
     ast.BitAnd: ("&", operator.and_, W.and_), ast.BitOr: ("|", operator.or_, W.or_),
     ast.BitXor: ("^", operator.xor, W.xor), ast.USub: ("-x", operator.neg, W.neg),
-    ast.Invert: ("~x", operator.invert, W.not_), ast.Eq: ("==", operator.eq, W.eq), ast.NotEq: ("!=", operator.ne, W.ne),
+    ast.Invert: ("~x", operator.invert, W.not_), ast.Eq: ("==", operator.eq, W.eq),
+    ast.NotEq: ("!=", operator.ne, W.ne),
     ast.Lt: ("<", operator.lt, W.slt), ast.LtE: ("<=", operator.le, W.sle), ast.Gt: (">", operator.gt, W.sgt),
     ast.GtE: (">=", operator.ge, W.sge),
     **dict.fromkeys((ast.In, ast.NotIn), ("in", lambda item, items: item in items, None)),
@@ -62,7 +64,7 @@ def _definitions(module: str) -> dict[int, ast.FunctionDef]:
     top = parse_python(inspect.getsource(sys.modules[module]))
     bodies = [top, *(each.body for each in top if isinstance(each, ast.ClassDef))]
     found = [each for body in bodies for each in body if isinstance(each, ast.FunctionDef)]
-    return {min(each.lineno for each in (node, *node.decorator_list)): node for node in found}
+    return {min([node.lineno, *(each.lineno for each in node.decorator_list)]): node for node in found}
 
 
 @cache
@@ -80,7 +82,7 @@ def attribute(calls: Calls, holder: Value, name: str) -> Value:
         return Known(getattr(holder.value, name))
     if name in getattr(cls, "fields", ()):
         if isinstance(opened, Compound):
-            return opened.fields[cls.fields.index(name)]
+            return opened.fields[int(cls.fields.index(name))]
         assert isinstance(opened, Pointer | Virtual)
         return calls.get_field(opened, name)
     member = getattr(cls, name, Gap)
@@ -300,7 +302,7 @@ class _Frame:
             assert calls.exhausted is not None, "StopIteration is the one class that is raised bare"
             calls.arrive(calls.exhausted)
             raise Unreached
-        error = self.value(node.exc).value  # type: ignore[arg-type, union-attr]
+        error = constant_of(self.value(node.exc))  # type: ignore[arg-type]
         calls.fail(Fault(type(error), error.args[0]))
 
     # Expressions
@@ -357,7 +359,7 @@ class _Frame:
         if isinstance(index, Known) and isinstance(holder, Known):
             return Known(holder.value[index.value])
         if isinstance(index, Known) and (items := items_of(holder)) is not None:
-            return items[index.value]
+            return items[int(index.value)]
         return self.calls.operate("[]", [holder, index])
 
     def apply(self, node: ast.AST, operation: ast.AST, *operands: Value) -> Value:

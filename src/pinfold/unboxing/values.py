@@ -80,6 +80,12 @@ def tuple_of(items: Sequence[Value]) -> Value:
     return Compound(tuple, items)
 
 
+def constant_of(value: Value) -> Any:
+    """That of a value that must be known."""
+    assert isinstance(value, Known)
+    return value.value
+
+
 def items_of(value: Value) -> Sequence[Value] | None:
     """Those of a tuple whose length is known."""
     if type(value) is Known and type(value.value) is tuple:

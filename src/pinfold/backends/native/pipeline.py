@@ -12,8 +12,10 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from pinfold import ssa
+from pinfold.backends.native.columns import texts
 from pinfold.backends.native.columns.driver import write_driver
 from pinfold.backends.native.columns.kernel import KernelWriter
+from pinfold.backends.native.columns.unboxed import UnboxedWriter, write_packer
 from pinfold.backends.native.cpython import arrays, builtins, marshal, tapes
 from pinfold.backends.native.cpython.callbacks import call_python
 from pinfold.backends.native.cpython.entries import write_entry
@@ -24,10 +26,10 @@ from pinfold.backends.native.lower.prepared import Linked, Prepared
 from pinfold.backends.native.lower.shapes import shape_of
 from pinfold.backends.native.passes import inline, meter
 from pinfold.backends.native.runtime import os
-from pinfold.backends.native.runtime.unit import Unit
+from pinfold.backends.native.runtime.unit import Site, Unit
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.storage import Schema
-from pinfold.boundary.unboxed import UnboxedCall
+from pinfold.boundary.unboxed import UnboxedCall, UnboxedKernel
 from pinfold.errors import CompileError, InternalError
 from pinfold.execution import Budget
 from pinfold.lowering.planner import CODE, Capabilities, Planner
@@ -246,11 +248,33 @@ class Kernel(NamedTuple):
     run: Callable[..., Any]
     is_quick: bool
     """Its rows take a short, known time and have no effects, so a run that stops may as well start again."""
+    unboxed: UnboxedKernel | None = None
+    pack: Callable[..., Any] | None = None
+    """Gives the tape of an unboxed kernel's shared values."""
+    sites: Sequence[Site] = ()
+    flatten: Callable[..., int] | None = None
+
+
+def _require_arrays() -> None:
+    if not arrays.recognise_arrays():
+        raise CompileError.single("native.platform", "this NumPy lays out its arrays in a way that is not known")
+
+
+def compile_unboxed_kernel(route: Route, budget: Budget, unboxed: UnboxedKernel, schema: Schema) -> Kernel:
+    _require_arrays()
+    prepared = _prepare_unboxed(route, unboxed.module, speculates=True)
+    prepared.metered, prepared.straight = True, False
+    writer = write(prepared)
+    write_driver(UnboxedWriter(writer, budget, schema), "kernel")
+    write_packer(writer, "pack", unboxed.shapes, budget)
+    unit, code = writer.unit, writer.unit.load(level_of(prepared))
+    run, pack = (builtins.builtin(unit, code, name, name) for name in ("kernel", "pack"))
+    flatten = texts.flattener() if texts.flatten_views in unit.routines else None
+    return Kernel(run, False, unboxed._replace(module=Module()), pack, unit.sites, flatten)
 
 
 def compile_kernel(prepared: Prepared, budget: Budget, function: str, schema: Schema) -> Kernel:
-    if not arrays.recognise_arrays():
-        raise CompileError.single("native.platform", "this NumPy lays out its arrays in a way that is not known")
+    _require_arrays()
     writer = write(prepared)
     kernel = KernelWriter(writer, budget, function, schema)
     write_driver(kernel, "kernel")

@@ -36,7 +36,7 @@ _FORMATS = dict(zip(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4",
 """The format strings of Arrow's C interface, by dtype."""
 
 
-def _numpy_dtype(kind: Any) -> Any:
+def numpy_dtype(kind: Any) -> Any:
     """The dtype that has the same bytes, if there is one."""
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
         letter = "m" if pa.types.is_duration(kind) else "M"
@@ -60,7 +60,7 @@ def _describe(kind: Any) -> tuple[Type, Storage | None]:
     if pa.types.is_dictionary(kind):
         (type, values), codes = _describe(kind.value_type), _describe(kind.index_type)[1]
         return type, codes._replace(layout="dictionary", values=values) if codes and values else None
-    if (dtype := _numpy_dtype(kind)) is not None:
+    if (dtype := numpy_dtype(kind)) is not None:
         type, storage = describe(dtype)
         return DATE if pa.types.is_date32(kind) else type, storage._replace(format=_format(kind, dtype))
     return next(((type, storage) for test, type, storage in _OTHERS if test(kind)), (OBJECT, None))
@@ -218,17 +218,20 @@ class ArrowColumn(Column):
         self.type = optional(type) if masked else type
         self.storage = storage._replace(masked=True) if storage and masked else storage
 
-    def _rows(self, start: int, stop: int) -> Any:
+    def arrow_chunks(self) -> list[Any]:
+        return self.chunks
+
+    def arrow_rows(self, start: int, stop: int) -> Any:
         index = bisect_right(self.edges, start) - 1
         chunk = self.chunks[index]
         return chunk if stop - start == len(chunk) else chunk.slice(start - self.edges[index], stop - start)
 
     def operand(self, start: int, stop: int, execution: Execution) -> Any:
-        return pa.chunked_array([self._rows(start, stop)])
+        return pa.chunked_array([self.arrow_rows(start, stop)])
 
     def values(self, start: int, stop: int, execution: Execution) -> list[Any]:
         try:
-            return python_values(self._rows(start, stop))
+            return python_values(self.arrow_rows(start, stop))
         except (pa.ArrowException, ValueError) as error:
             raise TypeError(f"a value of type {self.chunks[0].type} cannot be read: {error}") from None
 
@@ -246,7 +249,7 @@ def python_values(array: Any) -> list[Any]:
             with suppress(OverflowError):  # It may be in an entry that these rows do not use.
                 return list(map(dict(enumerate(python_values(array.dictionary))).get, codes))
         return [None if code is None else python_values(array.dictionary.slice(code, 1))[0] for code in codes]
-    dtype = _numpy_dtype(kind)
+    dtype = numpy_dtype(kind)
     if dtype is not None:
         buffers = array.buffers()
         items = np.frombuffer(buffers[1], dtype, len(array), array.offset * dtype.itemsize)

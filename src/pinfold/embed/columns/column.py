@@ -68,6 +68,14 @@ class Column:
         """Some rows as Python values. Raises `TypeError` or `OverflowError` for one that cannot be used."""
         raise NotImplementedError
 
+    def arrow_chunks(self) -> list[Any]:
+        """Arrow's arrays with its values, if it has them."""
+        return []
+
+    def arrow_rows(self, start: int, stop: int) -> Any:
+        """Some rows as one such array."""
+        raise NotImplementedError
+
     def size(self) -> int:
         """About how many bytes it holds."""
         raise NotImplementedError

@@ -14,7 +14,7 @@ import numpy as np
 
 from pinfold.boundary.storage import ResultStorage
 from pinfold.embed.columns.column import machine_dtype
-from pinfold.embed.columns.frames import arrow, arrow_results
+from pinfold.embed.columns.frames import arrow_module
 from pinfold.embed.columns.result_types import PLAIN, is_mixture, is_uuid, mixture_in
 from pinfold.errors import InputError
 from pinfold.packs.bools import BOOL
@@ -67,6 +67,14 @@ class Family:
         """A column of values that `fit_for` has seen to."""
         return self.objects(values)
 
+    def has_arrow_text(self) -> bool:
+        """Whether a column of strings is made of Arrow's."""
+        return self.has_arrow_types
+
+    def zoned(self, mask: Any, items: Any, rows: int, zone: str) -> Any:
+        """A column of instants, from the buffers of their times in UTC. NumPy has none."""
+        raise NotImplementedError
+
     def copies(self, values: Sequence[Any]) -> bool:
         """Whether a column holds a copy of such objects for each row, and not a reference."""
         return False
@@ -101,11 +109,17 @@ class _Pandas(Family):
         pandas, objects = sys.modules["pandas"], self.objects(values)
         if type is DATETIME and inferred.zone:
             ticks = [_NAT if time is None else elapsed(time) // MICROSECOND for time in values]
-            universal = np.array(ticks, "i8").view("M8[us]")
-            return pandas.array(universal).tz_localize("UTC").tz_convert(zone_named(inferred.zone))
+            return self.zoned([], np.array(ticks, "i8").view("M8[us]"), len(values), inferred.zone)
         with suppress(UnicodeEncodeError):  # Its own strings hold no lone surrogate.
-            return pandas.array(objects, "str") if type is STR and pandas.__version__ >= "3" else objects
+            return pandas.array(objects, "str") if type is STR and self.has_arrow_text() else objects
         return objects
+
+    def has_arrow_text(self) -> bool:
+        return bool(sys.modules["pandas"].__version__ >= "3")
+
+    def zoned(self, mask: Any, items: Any, rows: int, zone: str) -> Any:
+        items[mask] = "NaT"
+        return sys.modules["pandas"].array(items, copy=False).tz_localize("UTC").tz_convert(zone_named(zone))
 
     def copies(self, values: Sequence[Any]) -> bool:
         return all(value is None or type(value) is str for value in values)
@@ -133,7 +147,7 @@ class _Arrow(Family):
         return ResultStorage("i4" if type is DATE else str(machine_dtype(type)), nullable, bits=True)
 
     def wrapper(self, type: Type, nullable: bool, at: int) -> Wrapper:
-        pa = arrow().pa
+        pa = arrow_module().pa
         kind, from_buffers, buffer = pa.from_numpy_dtype(np.dtype(PLAIN[type])), pa.Array.from_buffers, pa.py_buffer
 
         if nullable:
@@ -153,15 +167,19 @@ class _Arrow(Family):
 
     def from_objects(self, values: list[Any], type: Type, inferred: PyType) -> Any:
         try:
-            return arrow_results().to_arrow(values, type, inferred)
-        except (arrow().pa.ArrowException, ArithmeticError, ValueError, TypeError) as error:
+            return arrow_module("arrow_results").to_arrow(values, type, inferred)
+        except (arrow_module().pa.ArrowException, ArithmeticError, ValueError, TypeError) as error:
             raise InputError.of(TypeError, f"the results do not fit one Arrow column: {error}") from None
+
+    def zoned(self, mask: Any, items: Any, rows: int, zone: str) -> Any:
+        pa = arrow_module().pa
+        return pa.Array.from_buffers(pa.timestamp("us", zone), rows, [pa.py_buffer(mask), pa.py_buffer(items)])
 
     def copies(self, values: Sequence[Any]) -> bool:
         return True
 
     def assembler(self, source_class: type, labels: Sequence[str] | None) -> Assembler:
-        pa = arrow().pa
+        pa = arrow_module().pa
         if labels is not None:
             table, names = pa.RecordBatch if issubclass(source_class, pa.RecordBatch) else pa.Table, list(labels)
             return lambda columns, extent: table.from_arrays(columns, names)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from functools import cache
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -22,23 +23,14 @@ _NOT_IN_ARROW = ("Object", "Int128", "UInt128")
 
 
 @cache
-def arrow() -> ModuleType:
-    """The module for Arrow's columns, which needs pyarrow."""
+def arrow_module(name: str = "arrow") -> ModuleType:
+    """One of this package's modules that need pyarrow."""
     with importing():
-        from pinfold.embed.columns import arrow
-    return arrow
-
-
-@cache
-def arrow_results() -> ModuleType:
-    """The module that makes Arrow's columns of objects, which needs pyarrow."""
-    with importing():
-        from pinfold.embed.columns import arrow_results
-    return arrow_results
+        return import_module(f"pinfold.embed.columns.{name}")
 
 
 def _from_arrow(given: Any, nullable: bool = False) -> Column:
-    column: Column = arrow().from_arrow(given, nullable)
+    column: Column = arrow_module().from_arrow(given, nullable)
     return column
 
 
@@ -50,11 +42,16 @@ def from_polars(series: Any, type_of: TypeOf) -> Column:
         # Some versions of Polars garble these in a stream, or when they are slices. A copy starts at no offset.
         return _from_arrow((series.gather(np.arange(len(series))) if len(series) else series.clear()).to_arrow())
     if dtype.is_temporal() or dtype.is_decimal():  # Older versions stream these as the integers that hold them.
-        return _from_arrow(arrow().pa.chunked_array([chunk.to_arrow() for chunk in series.get_chunks() or [series]]))
+        return _from_arrow(
+            arrow_module().pa.chunked_array([chunk.to_arrow() for chunk in series.get_chunks() or [series]])
+        )
     if not hasattr(dtype, "categories"):
         return _from_arrow(series)
     # Polars would renumber every code to export these, which takes longer than most formulas do.
-    pa, names = arrow().pa, dtype.categories.to_series() if hasattr(dtype.categories, "to_series") else dtype.categories
+    pa, names = (
+        arrow_module().pa,
+        dtype.categories.to_series() if hasattr(dtype.categories, "to_series") else dtype.categories,
+    )
     if not isinstance(names, type(series)) or len(names) > len(series) or names.null_count():
         column = _from_arrow(series.cast(sys.modules["polars"].String))
     else:
@@ -76,7 +73,7 @@ def from_pandas(name: str, series: Any, type_of: TypeOf) -> Column:
         return column
     if _suits_arrow(dtype):
         items = getattr(series, "array", series)
-        pa = arrow().pa
+        pa = arrow_module().pa
         exported = items.__arrow_array__() if hasattr(items, "__arrow_array__") else pa.array(series)
         return _from_arrow(exported, nullable=True)
     # pandas marks a gap among objects with NaN.

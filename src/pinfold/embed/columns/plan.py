@@ -8,22 +8,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, repeat
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pinfold.boundary.convert import convert
 from pinfold.boundary.forms import Scalar
 from pinfold.boundary.storage import ABSENT, Schema, Storage
+from pinfold.boundary.unboxed import Input
 from pinfold.diagnostics import Diagnostic
+from pinfold.embed.columns import unboxed
 from pinfold.embed.columns.column import Column, Converted, ListColumn, SharedValue
 from pinfold.embed.columns.families import FAMILIES, NUMPY, Family
+from pinfold.embed.columns.frames import arrow_module
 from pinfold.embed.columns.result_types import PLAIN, as_structs
 from pinfold.embed.columns.results import Output, known_of, stored_as
 from pinfold.embed.columns.run import Run, raise_interruption
 from pinfold.embed.columns.tables import Lookup, Table
 from pinfold.embed.salvage import Salvage
 from pinfold.embed.specialize import Key, Specializer
+from pinfold.embed.tiers import native, unboxing
 from pinfold.errors import CompileError, InputError
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
@@ -37,11 +41,19 @@ from pinfold.packs.vocabulary import promotion
 from pinfold.semantics import Type
 from pinfold.support.caches import remember
 
+if TYPE_CHECKING:
+    from pinfold.backends.native.pipeline import Kernel
+
 _MOST_PLANS = 64
+Inputs = Mapping[str, Input | None]
 
 
 def _exact(storage: Storage) -> Storage:
     return storage._replace(exact=storage.ticks[1] > 1, values=storage.values and _exact(storage.values))
+
+
+def _exact_times(storage: Storage | Scalar) -> Storage | Scalar:
+    return storage if isinstance(storage, Scalar) else _exact(storage)
 
 
 class Plan:
@@ -74,27 +86,51 @@ class Plan:
         self.rule_by_rule = self.salvages and self.specialization.tiers.route.has_effects
         self.is_plain = all(stored_as(type) in PLAIN for type in results)
         """Each result's buffers are its column."""
+        self.absent = absent
+        self.read: dict[str, Storage | Scalar] = {}
+        """The columns that the kernel's own readers can read."""
         self.schema = self._schema({name: each for name, each in found.items() if each}, absent)
 
-    def _schema(self, columns: Mapping[str, Column], absent: Sequence[str]) -> Schema | Diagnostic:
-        """The schema of the kernel, or why there should be none."""
-        has_choice, inputs = self.specialization.tiers.managed is not None, []
+    def _schema(self, columns: Mapping[str, Column], absent: Sequence[str]) -> Schema | Diagnostic | None:
+        """The schema of the kernel, or why there should be none, or None if only an unboxed one can read the table."""
         for name, column in columns.items():
-            if column.storage is None:
-                refusal = Diagnostic("native.column", f"the native back end cannot read the column `{name}`")
-                if has_choice:
-                    return refusal
-                raise CompileError([refusal])
-            if column.in_python and has_choice:
+            if column.in_python and self.specialization.tiers.managed:
                 return Diagnostic("native.unprofitable", f"the column `{name}` holds Python objects")
-            inputs.append((name, self._as_read(column.storage, payload_of(column.type))))
+            if column.storage is not None:
+                self.read[name] = self._as_read(column.storage, payload_of(column.type))
         if USUALLY_INT in map(payload_of, self.types) and self.specialization.tiers.route.has_effects:
             return Diagnostic("native.effects", "a power of integers may be a float, and its row would then run twice")
         if self.rule_by_rule:
             return Diagnostic("native.effects", 'under on_error="null", rules with effects must run one by one')
+        if len(self.read) < len(columns):
+            return None
         finished = self.family is NUMPY and self.is_plain and not any(self.nullable)
         labels = None if self.labels is None else tuple(self.labels)
-        return Schema(tuple(inputs), tuple(absent), self.storages, self.lenient and not self.salvages, labels, finished)
+        return Schema(
+            tuple(self.read.items()), tuple(absent), self.storages, self.lenient and not self.salvages, labels, finished
+        )
+
+    def kernel(self, columns: Mapping[str, Column], rows: int, since: float) -> tuple[Kernel | None, Inputs]:
+        """The kernel for a table, if there is one by now, and how it gets each column should it be unboxed."""
+        tiers, schema = self.specialization.tiers, self.schema
+        if isinstance(schema, Diagnostic) or not (tiers.may_be_native and tiers.is_hot_for(rows)):
+            return tiers.kernel(schema, partial(self._build, {}), rows, since), {}
+        inputs = {name: unboxed.input_of(column, tiers.keys) for name, column in columns.items()}
+        key = schema or (self.family, self.lenient, *self.read.items()), self.family, *inputs.values()
+        return tiers.kernel(key, partial(self._build, inputs), rows, since), inputs
+
+    def _build(self, inputs: Inputs) -> Kernel:
+        tiers = self.specialization.tiers
+        if self.schema and not tiers.needs_unboxing():
+            return native().compile_kernel(tiers.prepare_formula(), tiers.budget, FUNCTION, self.schema)  # type: ignore[no-any-return]
+        native().require_worker()
+        for name in (name for name, each in inputs.items() if each is None):
+            raise CompileError.single("native.column", f"the native back end cannot read the column `{name}`")
+        wanted = list(map(unboxed.wanted_of, self.types, self.inferred, repeat(self.family)))
+        code = unboxing("kernels").unbox_kernel(tiers.route.lifted, FUNCTION, list(inputs.values()), wanted)
+        plain = [(name, _exact_times(self.read[name])) for name, each in inputs.items() if isinstance(each, Type)]
+        schema = unboxed.schema_for(code, plain, self.absent, self.storages, self.family)
+        return native().compile_unboxed_kernel(tiers.route, tiers.budget, code, schema)  # type: ignore[no-any-return]
 
     def _as_read(self, storage: Storage | Scalar, type: Type) -> Storage | Scalar:
         """A column as a kernel reads it. If the formula compares times, those with nanoseconds are left to Python."""
@@ -103,12 +139,17 @@ class Plan:
         calls = self.specialization.tiers.route.source.functions[FUNCTION].calls()
         return storage if COMPARISONS[type].isdisjoint(call.callee for call in calls) else _exact(storage)
 
-    def outputs(self, rows: int, is_native: bool) -> list[Output]:
+    def outputs(self, rows: int, kernel: Kernel | None) -> list[Output]:
         """Empty results. Python may give a time with a zone, or a pack's own object, which no array holds."""
         outputs = []
-        results = zip(self.types, self.inferred, self.storages, self.nullable, strict=True)
-        for type, inferred, storage, nullable in results:
-            has_array = is_native or (stored_as(type) in PLAIN and stored_as(type) is not DATETIME)
+        forms = kernel.unboxed.results if kernel and kernel.unboxed else [None] * len(self.types)
+        results = zip(self.types, self.inferred, self.storages, self.nullable, forms, strict=True)
+        for type, inferred, storage, nullable, form in results:
+            if kernel and form:
+                make = arrow_module("unboxed_results").output_for
+                outputs.append(make(type, inferred, rows, nullable, self.family, form, flatten=kernel.flatten))
+                continue
+            has_array = kernel is not None or (stored_as(type) in PLAIN and stored_as(type) is not DATETIME)
             outputs.append(Output(type, inferred, storage if has_array else None, rows, nullable, self.family))
         return outputs
 
@@ -181,15 +222,18 @@ class Planner:
             self.plans, key, Plan(specializer, found, types, absent, family, on_error == "null"), _MOST_PLANS
         )
         tiers, columns = plan.specialization.tiers, {name: each for name, each in found.items() if each}
-        kernel = tiers.kernel(FUNCTION, plan.schema, rows, began)
+        kernel, inputs = plan.kernel(columns, rows, began)
+        operands = unboxed.Operands(kernel, inputs, columns) if kernel and kernel.unboxed else None
+        if operands and (operands.tape is None or not rows):
+            kernel = operands = None
         self.recent = _NO_RECENT  # So that the tier in use is always that of the last table.
         if kernel is None and rows and not (plan.rule_by_rule or tiers.has_row_function(FUNCTION)):
             with tiers.after_waiting(began):
                 tiers.row_function(FUNCTION)
-        outputs = plan.outputs(rows, kernel is not None)
+        outputs = plan.outputs(rows, kernel)
         salvage = self.salvage if plan.salvages else None
         run = Run(tiers, columns, outputs, family, plan.lenient, salvage, plan.rule_by_rule, plan.specialization.types)
-        run.all_rows(rows, kernel, absent, threads)
+        run.all_rows(rows, kernel, absent, threads, operands)
         is_repeatable = kernel and kernel.is_quick and plan.is_plain and not run.was_stopped
         if kernel and is_repeatable and table.source is source and all(each.is_operand for each in columns.values()):
             self._remember(plan, table, kernel.run, on_error, into)

@@ -29,7 +29,7 @@ from pinfold.packs.words import W64
 from pinfold.semantics import Type
 
 
-def _put_bits(bitmap: Any, start: int, flags: Sequence[bool]) -> None:
+def put_bits(bitmap: Any, start: int, flags: Sequence[bool]) -> None:
     packed = bitmap.view("u1")[start >> 3 : (start + len(flags) + 7) >> 3]
     bits = np.unpackbits(packed, bitorder="little")
     bits[start & 7 :][: len(flags)] = flags
@@ -76,17 +76,21 @@ class Output:
             return
         if storage.masked:
             if storage.bits:
-                _put_bits(self.buffers[0], start, [value is not None for value in values])
+                put_bits(self.buffers[0], start, [value is not None for value in values])
             else:
                 self.buffers[0][start:stop] = [value is None for value in values]
             values = [self.type.zero if value is None else value for value in values]
         items = self.buffers[-1]
         if storage.buffers[-1] is None:
-            _put_bits(items, start, values)
+            put_bits(items, start, values)
         elif self.type.carrier:
             (items.view("i8") if items.dtype.kind in "mM" else items)[start:stop] = list(map(self.type.encode, values))
         else:
             items[start:stop] = values
+
+    def make_room(self) -> int:
+        """Give a kernel that has filled a buffer another. Gives the bytes that the full one holds."""
+        return 0
 
     def widened(self) -> tuple[Output, list[Any]] | None:
         """If the values need a wider type, as `int ** int` may: an empty column of that type, and the values."""

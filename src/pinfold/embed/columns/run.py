@@ -10,15 +10,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import pairwise, repeat
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pinfold.boundary.convert import MISFITS
 from pinfold.boundary.storage import BATCH_ROWS
-from pinfold.boundary.unboxed import Stop
+from pinfold.boundary.unboxed import Stop, reason_for
 from pinfold.embed.columns.column import Column
 from pinfold.embed.columns.families import Family
 from pinfold.embed.columns.results import Output
 from pinfold.embed.columns.sizes import ResultMeter
+from pinfold.embed.columns.unboxed import TABLE, Operands, is_plain
 from pinfold.embed.salvage import Salvage
-from pinfold.embed.tiers import RowFunction, Tiers
+from pinfold.embed.tiers import COLUMNS, RowFunction, Tiers
 from pinfold.errors import LimitExceeded, Trap
 from pinfold.execution import RESULTS, Execution
 from pinfold.frontends.python.compiler import FUNCTION
@@ -83,8 +86,11 @@ class Run:
         self.was_stopped = False
         """Whether the kernel needed Python for some row."""
 
-    def all_rows(self, rows: int, kernel: Kernel | None, absent: Collection[str], threads: int | None) -> None:
+    def all_rows(
+        self, rows: int, kernel: Kernel | None, absent: Collection[str], threads: int | None, unboxed: Operands | None
+    ) -> None:
         """Run each stretch of rows that lies within one chunk of every column. Parts of a batch share its limits."""
+        self.unboxed, self.deferred = unboxed, np.zeros(rows if unboxed else 0, "u1")
         edges = {0, rows}.union(*[column.edges for column in self.columns.values()])
         is_quick = kernel and kernel.is_quick
         if kernel is None or any(column.in_python for column in self.columns.values()):
@@ -104,9 +110,9 @@ class Run:
                 self._managed(row, _batch_end(row, end), execution if row == start else Execution(self.tiers.budget))
                 row = _batch_end(row, end)
         for index, output in enumerate(self.outputs):
-            if wider := output.widened():
-                self.outputs[index], values = wider
-                self._put(self.outputs[index], 0, values, Execution(self.tiers.budget))
+            while wider := output.widened():
+                self.outputs[index], values = output, _ = wider
+                self._put(output, 0, values, Execution(self.tiers.budget))
 
     def _natively(self, kernel: Kernel, offset: int, end: int, absent: Collection[str], threads: int | None) -> int:
         """Run a stretch, and give the row up to which that could be done."""
@@ -118,14 +124,19 @@ class Run:
             operands = {
                 name: column.operand(offset, end, execution)
                 for name, column in self.columns.items()
-                if name not in absent
+                if name not in absent and (not self.unboxed or is_plain(column))
             }
         except MISFITS:
             return offset
+        if self.unboxed:
+            operands[TABLE], buffers = self.unboxed.table(offset, end), (*buffers, self.deferred)
 
         def sweep(start: int, stop: int) -> Stop | None:
             """The first row from `start` that the kernel could not finish."""
             stops = kernel.run(operands, None, dict.get, threads, (buffers, offset, end - offset, start, stop))
+            if self.unboxed and stops != []:
+                rows = [each.row for each in stops or () if isinstance(each, Stop)]
+                self._run_deferred(start, min(rows, default=stop), stop, kernel, int(operands[TABLE][0]))
             if stops is None:
                 return None
             self.was_stopped = True
@@ -133,6 +144,11 @@ class Run:
                 raise _Misfit
             raise_interruption(stops)
             first: Stop = min(stops, key=lambda each: each.row)
+            if first.reason:
+                self.tiers.refusals[COLUMNS] = first.reason
+            for output in self.outputs:
+                if size := output.make_room():
+                    self._meter.take(size)
             return first
 
         row = offset
@@ -143,6 +159,20 @@ class Run:
         except _Misfit:
             return row
         return end
+
+    def _run_deferred(self, start: int, done: int, stop: int, kernel: Kernel, site: int) -> None:
+        """Run the rows up to `done` that the kernel left to bytecode. Those after it will be met again."""
+        rows = np.flatnonzero(self.deferred[start:stop]) + start
+        if not len(rows):
+            return
+        self.was_stopped, self.deferred[rows] = True, 0
+        self.tiers.refusals[COLUMNS] = reason_for(*kernel.sites[site][:2])
+        rows = rows[rows < done]
+        for batch in np.split(rows, np.flatnonzero(np.diff(rows // BATCH_ROWS)) + 1):
+            execution, found = Execution(self.tiers.budget), batch.tolist()
+            runs = [(found[0], found[-1] + 1)] if len(found) > _MOST_STOPS else [(row, row + 1) for row in found]
+            for first, end in runs:
+                self._managed(first, end, execution)
 
     def _finish_batch(self, first: Stop, end: int, sweep: Callable[[int, int], Stop | None]) -> None:
         """See to a row at which the kernel stopped, and run on to `end` on what is left of the limits."""

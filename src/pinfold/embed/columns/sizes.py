@@ -80,8 +80,13 @@ class ResultMeter:
             self.room, self._measure_inputs = self.room + self._measure_inputs(), None
             self._seen.clear()
             size = size_of(values, None if are_copied else self._seen, self.room, execution)
+        self.take(size)
+
+    def take(self, size: int) -> None:
+        if size > self.room and self._measure_inputs:
+            self.room, self._measure_inputs = self.room + self._measure_inputs(), None
         self.room -= size
-        if self.room < 0:
+        if self.room < 0 and self.limits.memory is not None:
             raise LimitExceeded(
                 f"the table's results pass the memory limit of {self.limits.memory:,} bytes, "
                 f"plus the size of its columns and {ROW_BYTES} bytes a row"

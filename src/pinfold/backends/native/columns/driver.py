@@ -102,6 +102,8 @@ def _write_work(kernel: KernelWriter) -> None:
             context[Field.STATUS] = Status.NO_MEMORY
             body.jump("stopped")
         body.external("ptr", "memcpy", words, job.pointer(_WORDS), 8 * layout.count)
+    allowance = meters.Allowance(*(job[_ALLOWANCE + index] for index in range(3)))
+    body.leave_if(~kernel.start_thread(context, Record(words), allowance), "stopped")
     looked = Variable(body.word(0))
     body.place("next")
     # Shares are taken in order and none is dropped, so every row before a failure is run.
@@ -117,7 +119,6 @@ def _write_work(kernel: KernelWriter) -> None:
             with body.when(meters.was_interrupted(context)):
                 context[Field.STATUS], context[Field.ROW] = Status.SIGNAL, first
                 body.jump("stopped")
-    allowance = [job[_ALLOWANCE + index] for index in range(3)]
     stage = words + 8 * layout.count
     body.leave_if(
         body.call("i1", "rows", context.address, words, stage, first, stop, thread.ne(0), *allowance), "next", ""
@@ -127,7 +128,9 @@ def _write_work(kernel: KernelWriter) -> None:
     with body.when(context[Field.STATUS].eq(Status.SIGNAL)):
         job.place(_CANCEL).atomic("xchg", 1)
     context.hold_gil()
-    explain = unit.object(body, partial(failures.stop_of, unit.sites, kernel.budget))
+    explain = unit.object(
+        body, partial(failures.stop_of, unit.sites, kernel.budget, speculates=kernel.module.prepared.speculates)
+    )
     add_stop(unit, body, context.address, explain, job.pointer(_STOPS))
     body.place("done")
     scratch.free()

@@ -6,7 +6,7 @@ may have failed or be inexact. Only those rows run again, in order, in the exact
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pinfold import ssa
 from pinfold.backends.native.columns import bitmaps, readers
@@ -19,12 +19,13 @@ from pinfold.backends.native.lower.shapes import Parts
 from pinfold.backends.native.runtime import arena, meters
 from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import VECTOR_HINTS
-from pinfold.boundary.storage import BATCH_ROWS, Schema
+from pinfold.boundary.storage import BATCH_ROWS, ResultStorage, Schema
 from pinfold.errors import GIVE_UP, Fault
 from pinfold.execution import Budget
 from pinfold.packs.floats import F64
 from pinfold.packs.numbers.mixed import INEXACT, Mixed
 from pinfold.packs.optionals import payload_of
+from pinfold.semantics import Type
 
 _PICOSECONDS = {"libm": 6000, "text": 1500, "div": 500, "rem": 500, "sqrt": 700, "member": 400}
 """A guess at the time of an operation, by a part of its name."""
@@ -54,11 +55,11 @@ def _flagged_rows(flags: Val, count: Val) -> tuple[Val, Val]:
     return rows, found.get()
 
 
-_Unfit = Callable[[Val, Fault], None]
+Unfit = Callable[[Val, Fault], None]
 """Is told when a result does not fit its column, and why."""
 
 
-def _as_column(type: Mixed, parts: Parts, unfit_if: _Unfit) -> Parts:
+def _as_column(type: Mixed, parts: Parts, unfit_if: Unfit) -> Parts:
     """A number of several types as its column holds it, after its flag for None if it has one."""
     *absent, is_float, _, whole, real = parts
     fault, unfit = GIVE_UP, is_float
@@ -117,18 +118,38 @@ class KernelWriter:
         columns = zip(self.schema.inputs, inputs, self.function.signature.parameters, strict=True)
         return [readers.read(source, own, row, type, give_up_if) for (_, source), own, type in columns]
 
-    def _store(self, outputs: Sequence[Val], row: Val, results: list[Parts], unfit_if: _Unfit) -> None:
-        body, buffers = row.body, iter(outputs)
+    def _store(self, outputs: Sequence[Val], row: Val, results: list[Parts], unfit_if: Unfit) -> None:
+        buffers = iter(outputs)
         for storage, type, parts in zip(self.schema.results, self.function.signature.results, results, strict=True):
-            if isinstance(mixed := payload_of(type), Mixed):
-                parts = _as_column(mixed, parts, unfit_if)
-            if storage and len(parts) < len(storage.buffers):
-                parts = (body.constant("i1", False), *parts)
-            for part in parts:
-                item = part.cast("zext", "i8") if part.type == "i1" else part
-                if storage and storage.dtype == "i4" and item.type == "i64":  # Arrow's dates
-                    item = item.cast("trunc", "i32")
-                body.value("ptr", f"getelementptr {item.type}, {next(buffers)}, {row}").store(item)
+            self._store_one(buffers, row, storage, type, parts, unfit_if)
+
+    def _store_one(
+        self, buffers: Iterator[Val], row: Val, storage: ResultStorage | None, type: Type, parts: Parts, unfit_if: Unfit
+    ) -> None:
+        body = row.body
+        if isinstance(mixed := payload_of(type), Mixed):
+            parts = _as_column(mixed, parts, unfit_if)
+        if storage and len(parts) < len(storage.buffers):
+            parts = (body.constant("i1", False), *parts)
+        for part in parts:
+            item = part.cast("zext", "i8") if part.type == "i1" else part
+            if storage and storage.dtype == "i4" and item.type == "i64":  # Arrow's dates
+                item = item.cast("trunc", "i32")
+            body.value("ptr", f"getelementptr {item.type}, {next(buffers)}, {row}").store(item)
+
+    # What the kernel of an unboxed formula does differently
+
+    def start_thread(self, context: Context, words: Record, allowance: meters.Allowance) -> Val:
+        """Get a thread ready for its rows, and say whether that went well."""
+        return context.address.body.constant("i1", True)
+
+    def _operands(self, context: Context, words: Record, row: Val, give_up_if: Callable[[Val], None]) -> list[Parts]:
+        return self._read(self._inputs(words), row, give_up_if)
+
+    def _store_row(
+        self, context: Context, outputs: Sequence[Val], row: Val, results: list[Parts], unfit_if: Unfit
+    ) -> None:
+        self._store(outputs, row, results, unfit_if)
 
     def _write_batch(self) -> None:
         """The wide form's loop. It says whether it has set any flag."""
@@ -174,19 +195,20 @@ class KernelWriter:
                 body.ret(-1)
 
         def unfit_if(test: Val, fault: Fault) -> None:
+            gives_up = fault.gives_up or self.module.prepared.speculates
             with body.when(test, RARELY):
-                context[Field.STATUS] = Status.GAVE_UP if fault is GIVE_UP else Status.FAULT
+                context[Field.STATUS] = Status.GAVE_UP if gives_up else Status.FAULT
                 context[Field.SITE] = self.unit.site(None, fault, 0)
                 context[Field.RESERVE] = context[Field.RESERVE] + left
                 body.ret(-1)
 
-        operands = self._read(self._inputs(Record(words)), row, give_up_if)
+        operands = self._operands(context, Record(words), row, give_up_if)
         left, results = self.module.invoke(self.name, context, fuel.get(), operands)
         if self.needs.meters and not self.module.needs.meters:  # The function itself does not hand back its fuel.
             with body.when(left < 0, RARELY):
                 context[Field.RESERVE] = context[Field.RESERVE] + fuel.get()
         with body.when(left > -1):
-            self._store(self._outputs(Record(words)), row, results, unfit_if)
+            self._store_row(context, self._outputs(Record(words)), row, results, unfit_if)
         body.ret(left)
 
     def _write_rows(self) -> None:

@@ -109,6 +109,8 @@ class ColumnReader:
     def _numpy(self, operand: Val, storage: Storage, slot: Val) -> list[Val]:
         body, is_text, is_strided = self.body, storage.layout == "offsets", storage.layout == "strided"
         count, words = 1 + storage.masked + is_text, []
+        if storage.layout == "table":
+            return list(arrays.read_vector(operand, storage.dtype, MISFIT, writable=True)[:2])
         vectors = [operand]
         if count > 1:
             body.leave_if(~guards.is_exactly(self.unit, operand, tuple), MISFIT)

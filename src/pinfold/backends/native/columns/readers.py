@@ -23,13 +23,14 @@ def word_count(source: Storage | Scalar) -> int:
     - `dense`: the address of the items; `strided`: that, and the stride in bytes;
     - `offsets`: the addresses of the offsets and of the bytes, and how many bytes there are, which is at least 8;
     - `views`: the address of the views, and that of a table of the buffers' addresses;
-    - `dictionary`: the address of the codes, then the words of the values; `categories`: with their number between.
+    - `dictionary`: the address of the codes, then the words of the values; `categories`: with their number between;
+    - `table`: the address of the words, and their number.
 
     An address is where row 0 of the whole table would lie.
     """
     if isinstance(source, Scalar):
         return len(parts_of(source.type))
-    own = {"strided": 2, "offsets": 3, "views": 2, "categories": 2}.get(source.layout, 1)
+    own = {"strided": 2, "offsets": 3, "views": 2, "categories": 2, "table": 2}.get(source.layout, 1)
     return source.masked + own + (word_count(source.values) if source.values else 0)
 
 

@@ -245,8 +245,8 @@ class Tape:
                 self.add(body.external("ptr", "PyTuple_GetItem", sequence, index), part)
             return
         self.put(count)
-        with body.count(0, count) as index:
-            self._add_item(body.external("ptr", f"{kind}_GetItem", sequence, index), shape.parts[0])
+        with body.count(0, count) as at:
+            self._add_item(body.external("ptr", f"{kind}_GetItem", sequence, at), shape.parts[0])
 
     def _add_dict(self, table: Val, shape: Shape) -> None:
         unit, body = self.unit, self.body

@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from pinfold.backends.native.llvm.builder import Body, Val
 from pinfold.backends.native.runtime.context import NO_MEMORY, Context, Field, Status
 from pinfold.backends.native.runtime.unit import Site, Unit, routine
-from pinfold.boundary.unboxed import GAVE_UP, Stop
+from pinfold.boundary.unboxed import GAVE_UP, Stop, reason_for
 from pinfold.diagnostics import Diagnostic
-from pinfold.errors import GIVE_UP, Exit, LimitExceeded, as_trap
+from pinfold.errors import Exit, LimitExceeded, as_trap
 from pinfold.execution import ALLOWANCE, Budget, Execution
 
-_FAILED = "an operation fails, or a value is out of range"
 _GIVING_UP: dict[int, str] = {
-    Status.GAVE_UP: _FAILED,
     Status.MEMORY: "machine code frees little while it runs, and its memory is full",
     Status.NO_MEMORY: NO_MEMORY,
     Status.STACK: "the stack is full",
@@ -45,10 +43,10 @@ def stop_of(
     """Make sense of what `report` passed. Code that `speculates` also gives up when its memory or its stack is full."""
     status, site, *values, row, deadline, fuel = words
     span, fault, shown = sites[site]
-    if speculates and (status in _GIVING_UP or (status == Status.PYTHON and isinstance(error, Exception))):
-        message = fault.message if fault and status == Status.GAVE_UP else _GIVING_UP.get(status, _FAILED)
-        message = _FAILED if message == GIVE_UP.message else message
-        return Stop(None, row, deadline, fuel, Diagnostic(GAVE_UP, message, span))
+    if speculates and status in _GIVING_UP:
+        return Stop(None, row, deadline, fuel, Diagnostic(GAVE_UP, _GIVING_UP[status], span))
+    if speculates and (status == Status.GAVE_UP or (status == Status.PYTHON and isinstance(error, Exception))):
+        return Stop(None, row, deadline, fuel, reason_for(span, fault))
     if status == Status.EXIT:
         error = Exit(values[0])
     elif status == Status.FAULT and fault:

@@ -28,7 +28,7 @@ _BYTES_PER_ITEM = {Tag.TEXT: 1, Tag.LIST: 8, Tag.TUPLE: 8, Tag.SET: 48, Tag.DICT
 
 @routine("ptr", "ptr", "ptr", "i64")
 def build_value(unit: Unit, body: Body, address: Val, state: Val, depth: Val) -> None:
-    """A new reference to the next value. It is null, with the status set, if a limit is reached or the tape is wrong."""
+    """A new reference to the next value. It is null, with the status set, at a limit or if the tape is wrong."""
     context, builder = Context(address), Record(state)
 
     def refuse_if(test: Val) -> None:
@@ -95,7 +95,7 @@ def build_value(unit: Unit, body: Body, address: Val, state: Val, depth: Val) ->
             is_set = tag is Tag.SET
             made = checked(
                 body.external("ptr", *(("PySet_New", body.constant("ptr", 0)) if is_set else ("PyDict_New",)))
-            )  # type: ignore[arg-type]
+            )
             with body.count(0, count):
                 key = inner(made)
                 entry = [key] if is_set else [key, inner(made, key)]

@@ -5,6 +5,7 @@ It gives the result, or `MISFIT`, or a `Stop` if the function gave up. A limit o
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -24,12 +25,12 @@ from pinfold.boundary.unboxed import ENTRY, MISFIT, Stop, UnboxedCall
 from pinfold.execution import Budget
 
 
-def references_for(shapes: list[Shape]) -> int:
+def references_for(shapes: Sequence[Shape]) -> int:
     """A bound on those that writing a tape may own at once."""
     return 4 + 4 * sum(1 for shape in shapes for _ in within(shape))
 
 
-def prepare_tape(tape: Tape, shapes: list[Shape]) -> None:
+def prepare_tape(tape: Tape, shapes: Sequence[Shape]) -> None:
     if any(each.cls in (set, frozenset, Decimal) for shape in shapes for each in within(shape)):
         tape.pause_collector()
 

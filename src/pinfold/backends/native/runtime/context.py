@@ -58,9 +58,11 @@ class Field(enum.IntEnum):
     """All ones if the call's data and buffers are large, so that it pays surcharges and has short portions. Else 0."""
     MARGIN = 18
     """How far a copy for the host may go past the memory limit."""
-    HEAP = 19
+    OWN = 19
+    """The address of what a thread of an unboxed kernel keeps."""
+    HEAP = 20
     """The first of three words for each half of the arena, which `arena` describes."""
-    FRAMES = 22
+    FRAMES = 23
 
 
 CONTEXT_WORDS = Field.FRAMES + 3

@@ -1,0 +1,120 @@
+"""The kernel of an unboxed formula. Each thread first runs its setup, and a row that gives up need not stop the rest.
+
+Its last input is the *table*: a vector whose first word is given the site of a row that gave up, and whose others are
+the address and the size of each buffer. Its last result is a byte for each row, which is set where the row is left to
+bytecode. Only a batch that has used little of its time may leave a row so, since bytecode then starts afresh.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from pinfold.backends.native.columns import readers, texts
+from pinfold.backends.native.columns.kernel import KernelWriter, Unfit
+from pinfold.backends.native.cpython import builtins, guards
+from pinfold.backends.native.cpython.arguments import STOPPED, Tape
+from pinfold.backends.native.cpython.guards import FAILED, MISFIT, References
+from pinfold.backends.native.cpython.tapes import prepare_tape, references_for
+from pinfold.backends.native.llvm.builder import RARELY, Record, Val, Variable
+from pinfold.backends.native.lower.module import ModuleWriter
+from pinfold.backends.native.lower.shapes import Parts
+from pinfold.backends.native.runtime import arena, calls, meters
+from pinfold.backends.native.runtime.context import Context, Field, Status
+from pinfold.boundary.shapes import Shape
+from pinfold.boundary.storage import PAIR, VIEW, Schema
+from pinfold.boundary.unboxed import ENTRY, SETUP
+from pinfold.errors import InternalError
+from pinfold.execution import Budget
+from pinfold.packs.memory.types import can_hand_back
+from pinfold.semantics import Signature
+
+_STATE, _STATE_LENGTH, _MARK, _FIRST_SLAB = range(4)
+"""The words that a thread keeps. Each column of text has two from `_FIRST_SLAB` on."""
+_SHARE_OF_TIME = 8
+
+
+class UnboxedWriter(KernelWriter):
+    def __init__(self, module: ModuleWriter, budget: Budget, schema: Schema) -> None:
+        functions = module.prepared.module.functions
+        if can_hand_back(Signature(functions[ENTRY].signature.parameters, ())):
+            raise InternalError("a row could leave its memory in the state that outlasts it")
+        self._views = sum(bool(each and each.dtype == VIEW) for each in schema.results)
+        if self._views:
+            module.unit.routines[texts.flatten_views] = None
+        super().__init__(module, budget, ENTRY, schema)
+
+    def start_thread(self, context: Context, words: Record, allowance: meters.Allowance) -> Val:
+        body, (table, count) = context.address.body, self._inputs(words)[-1]
+        own = Record(body.alloca(f"[{_FIRST_SLAB + 2 * self._views} x i64]"))
+        body.zero(own.address, 8 * (_FIRST_SLAB + 2 * self._views))
+        context[Field.OWN] = own.address
+        fuel = meters.start(self.unit, context, self.budget, allowance, body.word(0))
+        fuel, ((state, length),) = self.module.invoke(
+            SETUP, context, fuel, [(table.cast("inttoptr", "ptr") + 8, count >> 1)]
+        )
+        own[_STATE], own[_STATE_LENGTH], own[_MARK] = state, length, arena.top(context, Field.HEAP)
+        return fuel > -1
+
+    def _operands(self, context: Context, words: Record, row: Val, give_up_if: Callable[[Val], None]) -> list[Parts]:
+        own, types = Record(context.pointer(Field.OWN)), self.function.signature.parameters[2:]
+        columns = zip(self.schema.inputs, self._inputs(words), types, strict=False)
+        plain = [readers.read(source, its, row, type, give_up_if) for (_, source), its, type in columns]
+        return [(own.pointer(_STATE), own[_STATE_LENGTH]), (row,), *plain]
+
+    def _store_row(
+        self, context: Context, outputs: Sequence[Val], row: Val, results: list[Parts], unfit_if: Unfit
+    ) -> None:
+        buffers, given = iter(outputs), iter(zip(self.function.signature.results, results, strict=True))
+        slab = Record(context.pointer(Field.OWN)).place(_FIRST_SLAB)
+
+        def stop_if(is_full: Val) -> None:
+            """Python is to make room, so the row is not left for later."""
+            context.fail_if(is_full, Status.MEMORY)
+
+        for storage in self.schema.results[:-1]:
+            if storage and storage.dtype in (PAIR, VIEW):
+                place, words = next(buffers) + row * 16, (*next(given)[1], *next(given)[1])
+                if storage.dtype == VIEW:
+                    texts.store_view(place, Record(next(buffers)), Record(slab), words, next(given)[1], stop_if)
+                    slab += 16
+                else:
+                    Record(place)[0], Record(place)[1] = words
+            else:
+                self._store_one(buffers, row, storage, *next(given), unfit_if)
+
+    def _run_exactly(self, context: Context, fuel: Variable, words: Record, row: Val) -> None:
+        unit, body = self.unit, row.body
+        fuel.set(body.call("i64", "row", context.address, fuel.get(), words.address, row))
+        arena.rewind(unit, context, Field.HEAP, Record(context.pointer(Field.OWN))[_MARK])
+        with body.when((fuel.get() < 0) & context[Field.STATUS].eq(Status.GAVE_UP), RARELY):
+            arena.rewind(unit, context, Field.FRAMES, body.word(0))
+            least = self.budget.nanoseconds - self.budget.nanoseconds // _SHARE_OF_TIME
+            now = meters.read_clock(context)
+            with body.when(context[Field.DEADLINE] - now > least):
+                (self._outputs(words)[-1] + row).store(body.constant("i8", 1))
+                self._inputs(words)[-1][0].cast("inttoptr", "ptr").store(context[Field.SITE])
+                fuel.set(meters.refill(unit, body, context.address, 0))
+
+
+def write_packer(writer: ModuleWriter, symbol: str, shapes: Sequence[Shape], budget: Budget) -> None:
+    """A builtin that gives the tape of its arguments as `bytes`, or None if they lack the shapes or pass a limit."""
+    unit = writer.unit
+    body = unit.function(symbol, "ptr", builtins.PARAMETERS)
+    slots, result = references_for(shapes), Variable(body.constant("ptr", 0))
+    owned = References(body.alloca(f"[{slots} x i64]"))
+    body.zero(owned.slots.address, 8 * slots)
+    tape, given = Tape(unit, body, owned), guards.positional(body, len(shapes))
+    tape.context, _ = calls.begin_call(unit, body, budget, calls.Needs(True, None, False, 0), body.word(0))
+    prepare_tape(tape, shapes)
+    for value, shape in zip(given, shapes, strict=True):
+        tape.add(value, shape)
+    result.set(body.external("ptr", "PyBytes_FromStringAndSize", *tape.finish()))
+    body.jump(FAILED)
+    body.place(STOPPED)
+    body.place(MISFIT)
+    body.external("void", "PyErr_Clear")
+    result.set(body.external("ptr", "Py_NewRef", unit.object(body, None)))
+    body.place(FAILED)
+    tape.close()
+    owned.release()
+    body.ret(result.get())

@@ -1,0 +1,208 @@
+"""Unboxes a formula for the rows of tables whose columns lie in one way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from pinfold import ssa
+from pinfold.boundary.shapes import Shape, shape_of
+from pinfold.boundary.unboxed import ENTRY, SETUP, Input, Instant, Nest, UnboxedKernel, Wanted, Written
+from pinfold.errors import CompileError
+from pinfold.library import arrow, shared, tape
+from pinfold.library.primitives import Buffer
+from pinfold.library.values import HELD_AS, Aware, Zoned
+from pinfold.packs.bools import BOOL
+from pinfold.packs.floats import F64
+from pinfold.packs.optionals import optional
+from pinfold.packs.values import displays
+from pinfold.packs.values.containers import BOX
+from pinfold.packs.values.ownership import OWN
+from pinfold.packs.values.types import DATETIME, DECIMAL, DICT, LIST, SET, STR
+from pinfold.packs.vocabulary import STANDARD
+from pinfold.packs.words import TRUNCATE, W8, W64
+from pinfold.semantics import Module, Type
+from pinfold.unboxing import intrinsics, scalars
+from pinfold.unboxing.binding import class_of
+from pinfold.unboxing.calls import name_of
+from pinfold.unboxing.handlers import are_keywords, handle, is_read_only, spelling_of
+from pinfold.unboxing.kinds import Gap, Sliced
+from pinfold.unboxing.program import Program, Source
+from pinfold.unboxing.rounds import settle, tidy
+from pinfold.unboxing.values import NOTHING, TRUE, Compound, Either, Known, Slice, Value, items_of, tuple_of
+
+_DISPLAYS: dict[Any, Any] = {
+    displays.NEW_LIST: lambda *items: list(items),
+    displays.NEW_TUPLE: lambda *items: items,
+    displays.CLOSE[DICT]: lambda flat: dict(zip(flat[::2], flat[1::2], strict=True)),
+    displays.CLOSE[SET]: set,
+    displays.NEW_RECORD: lambda values, keys: dict(zip(keys, values, strict=True)),
+    **dict.fromkeys((BOX, displays.REINSERT, displays.COPY_SET), lambda value: value),
+}
+
+
+def unbox_kernel(
+    module: Module[ssa.Function], function: str, inputs: Sequence[Input], wanted: Sequence[Wanted]
+) -> UnboxedKernel:
+    """Raises `CompileError`, with the place, for code that has no machine code."""
+    source = Source(module, handle)
+    if constants := _constant_containers(source):
+        with suppress(CompileError):  # The code may change one, or use it in a way that only its own allows.
+            return _unbox(source, function, inputs, wanted, constants)
+    return _unbox(Source(module, handle), function, inputs, wanted, {})
+
+
+def _constant_containers(source: Source) -> dict[ssa.Call, Any]:
+    """The displays of constants that are worth building once, apart from those inside others."""
+    found = {}
+    for survey in source.surveys.values():
+        values: dict[ssa.Value | None, Any] = {}
+        for each in survey.block_of:
+            if isinstance(each, ssa.Const):
+                values[each.result] = each.value
+            elif each.callee in _DISPLAYS and all(operand in values for operand in each.arguments):
+                keys = [each.attributes["keys"]] if each.callee is displays.NEW_RECORD else []
+                with suppress(TypeError):
+                    values[each.result] = _DISPLAYS[each.callee](*map(values.get, each.arguments), *keys)
+        for each in survey.block_of:
+            if (
+                isinstance(each, ssa.Call)
+                and each.callee is not BOX
+                and type(values.get(each.result)) in (list, dict, set)
+            ):
+                uses = list(survey.uses(each.result))
+                is_part = all(user and user.result in values for user, _ in uses)
+                is_tuple = each.result and each.result.type is LIST and all(is_read_only(*use) for use in uses)
+                if values[each.result] and not (is_part or is_tuple or are_keywords(survey, each)):
+                    found[each] = values[each.result]
+    return found
+
+
+def _unbox(
+    source: Source, function: str, inputs: Sequence[Input], wanted: Sequence[Wanted], constants: dict[ssa.Call, Any]
+) -> UnboxedKernel:
+    calls = [call for each in source.module.functions.values() for call in each.calls()]
+    owned = TRUE if any(call.callee is OWN for call in calls) else NOTHING
+    searches = any(spelling_of(call) == "in" for call in calls)
+    everything = [*inputs, *(shape_of(each, frozenset()) for each in constants.values())]
+    kept = [each for each in everything if not isinstance(each, Type)]
+    source.hoisted = {call: len(kept) - len(constants) + index for index, call in enumerate(constants)}
+
+    def emit(program: Program) -> list[Written | None]:
+        state = _emit_setup(program, kept, searches)
+        program.begin(ENTRY)
+        entry, program.context = program.block, program.root[ENTRY]
+        program.shared = program.parameter(entry, state)
+        row, arguments, places = program.parameter(entry, W64), [], iter(range(len(kept)))
+        entry.parameters += (given := [program.new_value(each) for each in inputs if isinstance(each, Type)])
+        for at, each in enumerate(inputs):
+            value = (
+                scalars.lifted(program, given.pop(0))
+                if isinstance(each, Type)
+                else intrinsics.shared_value(program, next(places))
+            )
+            if isinstance(each, Nest):
+                value = program.inline(at, partial(program.run, arrow.value_at, value, row, owned))
+            arguments.append(value)
+        outcome = program.inline(function, lambda: program.body(function, arguments))
+        results, parts, forms = [outcome] if len(wanted) == 1 else items_of(outcome) or (), [], []
+        for at, (value, column) in enumerate(zip(results, wanted, strict=True)):
+            program.context = program.root["result", at]
+            forms.append(form := None if column.is_exact else _form_of(value, column))
+            parts += _written(program, value, column, form)
+        program.finish([each for each, _ in parts], [type for _, type in parts])
+        return forms
+
+    program, forms = settle(source, emit)
+    tidy(program, SETUP, ENTRY)
+    shapes = [Shape(int) if isinstance(each, Instant) else each for each in kept if not isinstance(each, Nest)]
+    return UnboxedKernel(program.module, list(constants.values()), shapes, forms)
+
+
+def _emit_setup(program: Program, inputs: Sequence[Any], searches: bool) -> Sliced:
+    program.begin(SETUP)
+    program.context, kinds = program.root[SETUP], program.kinds
+    site = program.site_here(Buffer)
+    kinds.widen(site.cell(intrinsics.ITEM), Sliced(kinds.numbers("u1"), False))
+    buffers = program.parameter(program.block, Sliced(site, False))
+    assert isinstance(buffers, Slice)
+
+    def reader(at: int) -> Value:
+        return program.call(Known(tape.Reader), [intrinsics.item(program, buffers, Known(at)), Known(0)])
+
+    readers = [program.inline(at, partial(reader, at)) for at in (0, 1)]
+    values = []
+    for at, each in enumerate(inputs):
+        program.context = program.root[SETUP, at]
+        if isinstance(each, Nest):
+            values.append(program.run(arrow.open_column, readers[1], buffers, Known(each)))
+        elif isinstance(each, Instant):
+            values.append(Compound(Aware, [program.run(tape.read_value, readers[0], Known(Shape(int)))]))
+        else:
+            is_hashable = each.cls is list and all(item.cls in _HASHED for item in each.parts[0].alternatives)
+            freeze = shared.freeze_for_searching if searches and is_hashable else shared.freeze
+            values.append(program.run(freeze, program.run(tape.read_value, readers[0], Known(each))))
+    program.context = program.root[SETUP, "state"]
+    state = intrinsics.allocate(program, Known(1))
+    intrinsics.set_item(program, state, Known(0), tuple_of(values))
+    kind = Sliced(state.kind.site, False)
+    program.finish([state.value], program.types_of(kind))
+    return kind
+
+
+_HASHED = (bool, int, float, str, type(None))
+
+
+def _form_of(value: Value, wanted: Wanted) -> Written:
+    members = list(value.members.values()) if isinstance(value, Either) else [value]
+    present = [each for each in members if class_of(each) is not type(None)]
+    classes = {getattr(class_of(each), "python", class_of(each)) for each in present}
+    if zoned := next((each for each in present if isinstance(each, Compound) and each.cls is Zoned), None):
+        return Written(DATETIME, zone=zoned.fields[0].value)  # type: ignore[union-attr]
+    if wanted.type is DECIMAL and wanted.scale is not None:
+        return Written(DECIMAL)
+    if (
+        classes
+        and classes <= {bool, int, float}
+        and wanted.type in (W64, F64)
+        and (float not in classes or wanted.type is F64)
+    ):
+        return Written(wanted.type)
+    if classes == {int, float} and wanted.type is None:
+        return Written(F64, has_extra=True)
+    if len(classes) > 1 or not classes <= {bool, int, float, *HELD_AS}:
+        raise Gap(f"machine code cannot write a column of {name_of(value)}")
+    found = STANDARD.classes[classes.pop()] if classes else BOOL
+    return Written(found, has_extra=found is DECIMAL)
+
+
+def _written(program: Program, value: Value, wanted: Wanted, form: Written | None) -> list[tuple[ssa.Value, Any]]:
+    """The parts of a result, each with its type."""
+    if form is None:
+        assert wanted.type
+        return [(scalars.lowered(program, value, wanted.type), wanted.type)]
+    if form.type is STR:
+        outcome = program.run(arrow.as_view, value, program.data(b"", program.kinds.numbers("u1"), 0))
+    elif form.type is DECIMAL:
+        outcome = program.run(
+            *((arrow.with_scale, value) if form.has_extra else (arrow.as_words, value, Known(wanted.scale)))
+        )
+    else:
+        extra = [program.run(arrow.is_float, value)] if form.has_extra else []
+        if form.zone:
+            value = program.run(arrow.in_utc, value, Known(form.zone))
+        elif form.type in (W64, F64):
+            value = program.run(arrow.as_float if form.type is F64 else arrow.as_integer, value)
+        type = optional(form.type)
+        return [(scalars.lowered(program, value, type), type), *((program.scalar(each), BOOL) for each in extra)]
+    kinds = [program.kind_of(each) for each in items_of(outcome) or ()]
+    kinds = [Sliced(each.site, False) if isinstance(each, Sliced) else each for each in kinds]
+    parts = [
+        (*program.flatten(each, kind), *program.types_of(kind))
+        for each, kind in zip(items_of(outcome) or (), kinds, strict=True)
+    ]
+    if form.has_extra:
+        parts[-1] = program.emit(TRUNCATE[W8], W8, parts[-1][0]), W8
+    return parts  # type: ignore[return-value]
