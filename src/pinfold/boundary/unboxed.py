@@ -55,7 +55,7 @@ class UnboxedCall(NamedTuple):
     """Its result may hold dicts that were among its arguments."""
 
 
-SETUP = "setup"
+SETUP, QUICK = "setup", "quick"
 
 
 class Nest(NamedTuple):
@@ -115,11 +115,12 @@ class Written(NamedTuple):
 
 
 class UnboxedKernel(NamedTuple):
-    """A module with two functions.
+    """A module with two functions, or three.
 
     `SETUP` takes a slice of buffers, and gives the state, which is read-only. The first buffer is a tape of the shared
     values, the second has a few words for each Arrow array, and the arrays' own follow. `ENTRY` takes the state, the
-    row and the inputs that the kernel reads, and gives the results.
+    row and the inputs that the kernel reads, and gives the results. `QUICK`, if it is there, does the same for the
+    usual rows, and gives up on the others.
     """
 
     module: Module[ssa.Function]

@@ -23,6 +23,7 @@ from pinfold.library.primitives import (
     outlined,
     overload,
     read,
+    start_over,
     static,
     unsupported,
 )
@@ -43,7 +44,7 @@ class Column(Struct, is_keyed=True):
     validity: Bytes
     items: Bytes
     more: Any
-    """The bytes of texts, or the buffers of views."""
+    """The bytes of texts, or the views and then their other buffers."""
     children: tuple[Any, ...]
 
 
@@ -53,7 +54,7 @@ def open_column(words: Reader, buffers: Buffer[Any], nest: Any) -> Any:
         return UNREAD if nest.kind == "unread" else None
     first, start, stop = words.word(), words.word(), words.word()
     own = buffers[start:stop]
-    more = own[2] if nest.kind == "text" else own[2:] if nest.kind == "views" else None
+    more = own[2] if nest.kind == "text" else own[1:] if nest.kind == "views" else None
     return Column(nest, first, own[0], own[1], more, _open_children(words, buffers, nest.children))
 
 
@@ -92,9 +93,9 @@ def value_at(column: object, index: int, is_owned: Any) -> Any:
         return items if is_owned is None else as_list(items)
     if nest.kind == "views":
         size, place = read(column.items, at * 16, "u4"), read(column.items, at * 16 + 8)
-        if size <= _MOST_INLINE:
-            return _text(column.items, at * 16 + 4, size)
-        return _text(column.more[place & _LOW_HALF], place >> 32, size)
+        is_long = size > _MOST_INLINE
+        data = column.more[choose(is_long, 1 + (place & _LOW_HALF), 0)]
+        return _text(data, choose(is_long, place >> 32, at * 16 + 4), size)
     if nest.kind == "struct":
         fields: tuple[Any, ...] = ()
         for child in column.children:
@@ -148,6 +149,7 @@ def _decimal(low: int, high: int, scale: int) -> Money:
     size = choose(low < 0, -low, low)
     if high == -int(low < 0) and below(size, LIMB):
         return Money(low < 0, 0, size, -scale)
+    start_over()
     first, second = _limbs(low, high)
     return Money(high < 0, first, second, -scale)
 
@@ -222,13 +224,13 @@ def _holds_none(items: Stored) -> bool:
 
 
 def as_view(text: Text | None, nothing: Bytes) -> tuple[bool, int, int, Bytes]:
-    """Whether it is there, the two words of its view, and the bytes of one that is too long for a view."""
+    """Whether it is there, the two words of its view, and its bytes with their padding."""
     if text is None:
         return False, 0, 0, nothing
     size = text.size
     head = (read(text.data, 0) & first_bytes(size)) << 32 | size & _LOW_HALF
     tail = read(text.data, 4) & first_bytes(max(size - 4, 0))
-    return True, head, tail, text.data[: choose(size > _MOST_INLINE, size, 0)]
+    return True, head, tail, text.data
 
 
 def as_words(value: Money | int | float | None, scale: int) -> tuple[bool, int, int]:

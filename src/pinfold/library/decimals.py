@@ -24,9 +24,11 @@ from pinfold.library.primitives import (
     below,
     choose,
     give_up,
+    is_known,
     operate,
     outlined,
     overload,
+    start_over,
     static,
     unsupported,
 )
@@ -97,6 +99,14 @@ def _within_precision(value: Money) -> Money:
     return value
 
 
+def _widen(*values: Money) -> None:
+    """Comes before a long way. That is rare, unless an operand has already come by one."""
+    for value in values:
+        if not is_known(value.high) or value.high:
+            return
+    start_over()
+
+
 def _signed(value: Money) -> int:
     return choose(value.is_negative, -value.low, value.low)
 
@@ -109,7 +119,10 @@ def _is_short(value: Money, shift: int) -> bool:
 @overload("Decimal")
 def _of_integer(number: int, /) -> Money:
     size = magnitude(number)
-    return Money(number < 0, 0, size, 0) if below(size, LIMB) else Money(number < 0, size // LIMB, size % LIMB, 0)
+    if below(size, LIMB):
+        return Money(number < 0, 0, size, 0)
+    start_over()
+    return Money(number < 0, size // LIMB, size % LIMB, 0)
 
 
 @overload("Decimal")
@@ -165,6 +178,7 @@ def _add(first: Money, second: Money) -> Money:
         total = _signed(first) * power(one) + _signed(second) * power(other)
         if magnitude(total) < LIMB:
             return Money((total < 0) | (first.is_negative & second.is_negative), 0, magnitude(total), exponent)
+    _widen(first, second)
     return _add_wide(first, second)
 
 
@@ -195,9 +209,12 @@ def _negated(value: Money) -> Money:
 
 def _multiply(first: Money, second: Money) -> Money:
     exponent = first.exponent + second.exponent
-    is_small = (first.high | second.high == 0) & (float(first.low) * float(second.low) < 0.99e18)
+    is_small = (first.high | second.high == 0) and (
+        first.low | second.low < 1 << 29 or float(first.low) * float(second.low) < 0.99e18
+    )
     if is_small and below(exponent + _MOST_EXPONENT, 2 * _MOST_EXPONENT):
         return Money(first.is_negative != second.is_negative, 0, first.low * second.low, exponent)
+    _widen(first, second)
     return _multiply_wide(first, second)
 
 
@@ -282,6 +299,7 @@ def _sign_of_difference(first: Money, second: Money) -> int:
     one, other = first.exponent - exponent, second.exponent - exponent
     if _is_short(first, one) and _is_short(second, other):
         return _signed(first) * power(one) - _signed(second) * power(other)
+    _widen(first, second)
     difference = _add_wide(first, _negated(second))
     return choose(difference.is_negative, -1, 1) * int(difference.high | difference.low != 0)
 
@@ -322,6 +340,8 @@ def quantized(value: Money, exponent: int, mode: str = _EVEN, most: int = DIGITS
         return Money(value.is_negative, 0, low + int(_rounds_away(mode, value.is_negative, low, rest)), exponent)
     if count <= 0 and _is_short(value, -count):
         return Money(value.is_negative, 0, value.low * power(-count), exponent)
+    if count > -9:
+        _widen(value)
     high, low = _quantized_wide(value, count, mode, most)
     return Money(value.is_negative, high, low, exponent)
 

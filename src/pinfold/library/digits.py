@@ -5,8 +5,19 @@ from __future__ import annotations
 from array import array
 
 from pinfold.boundary.shapes import PADDING
-from pinfold.library.primitives import below, choose, give_up, instruction, is_known, operate, pure, static, table
-from pinfold.library.utf8 import room_for
+from pinfold.library.primitives import (
+    below,
+    choose,
+    give_up,
+    instruction,
+    is_known,
+    operate,
+    pure,
+    static,
+    table,
+    write,
+)
+from pinfold.library.utf8 import ONES, room_for
 from pinfold.library.values import Text
 
 _POWERS = array("Q", [10**exponent for exponent in range(20)]).tobytes()
@@ -40,14 +51,29 @@ def count_digits(number: int) -> int:
     return guess + int(not below(number | 1, power(guess)))
 
 
+def _eight_digits(number: int) -> int:
+    """The text of a number below 10**8, as a word. Each step halves all the groups of digits at once."""
+    fours = number // 10_000 | number % 10_000 << 32
+    heads = fours * 10486 >> 20 & 0x7F_0000_007F
+    twos = fours - 100 * heads << 16 | heads
+    heads = twos * 103 >> 10 & 0xF_000F_000F_000F
+    return twos - 10 * heads << 8 | heads | 48 * ONES
+
+
 @pure
 def _in_base(number: int, least: int, base: str) -> Text:
     data, at = room_for(24 if base == "10" else 64), 24 if base == "10" else 64
-    end = at
+    end, count = at, max(choose(number == 0, 0, count_digits(number)), least)
     while number or end - at < least:
-        at -= 1
-        data[at] = 48 + number % 10 if base == "10" else table(_ALPHABET)[number % int(base)]
-        number //= int(base)
+        if base == "10":
+            at -= 8
+            write(data, at, _eight_digits(number % 10**8))
+            number //= 10**8
+        else:
+            at -= 1
+            data[at] = table(_ALPHABET)[number % int(base)]
+            number //= int(base)
+    at = end - count if base == "10" else at
     return Text(data[at : end + PADDING], end - at)
 
 

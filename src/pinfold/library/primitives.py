@@ -116,6 +116,11 @@ def give_up(reason: str) -> NoReturn:
     _primitive()
 
 
+def start_over() -> None:
+    """Say that what follows is rare. The quick form of a row ends here, and so need not allow for what it gives."""
+    _primitive()
+
+
 def unsupported() -> NoReturn:
     """Say that the operation has no machine code for operands of these types."""
     _primitive()

@@ -6,16 +6,21 @@ from typing import Any
 
 from pinfold.library.dicts import Dict, FrozenDict, Record
 from pinfold.library.lists import FrozenList, List
-from pinfold.library.primitives import Buffer, allocate, frozen, overload
+from pinfold.library.primitives import Buffer, Bytes, allocate, below, choose, frozen, overload
 from pinfold.library.sets import FrozenSet, Set, SharedSet, make
-from pinfold.library.tables import Table, has
+from pinfold.library.tables import Table, has, rebuild
 from pinfold.library.values import Row, Text
+
+_MOST_SPARSE, _MOST_BITS = 2048, 1 << 22
 
 
 class Searched(FrozenList):
     """A list that code searches, with its items as a set."""
 
     members: SharedSet
+    least: int
+    bits: Bytes
+    """If its items are integers that lie close together: a bit for each from `least`, and a byte of zeros."""
 
 
 def _all_frozen(items: Buffer[Any], count: int) -> Buffer[Any]:
@@ -26,6 +31,8 @@ def _all_frozen(items: Buffer[Any], count: int) -> Buffer[Any]:
 
 
 def _table(cls: Any, table: Table) -> Any:
+    if table.count < _MOST_SPARSE:  # A search that meets no other key takes no branch by chance.
+        rebuild(table, 8 * table.count)
     entries, values = _all_frozen(table.entries, table.used), _all_frozen(table.values, table.used)
     return cls(frozen(table.index), table.shift, entries, values, table.used, table.count, 0, 0)
 
@@ -46,10 +53,22 @@ def freeze(value: object) -> Any:
     return parts
 
 
-def freeze_for_searching(items: List) -> Searched:
-    return Searched(freeze(items).items, freeze(make("set", items)))
+def freeze_for_searching(items: List, are_integers: Any) -> Searched:
+    least, bits = 0, allocate(0, "u1")
+    if are_integers and len(items.items):
+        least = most = items.items[0]
+        for each in items:
+            least, most = min(least, each), max(most, each)
+        if below(most - least, _MOST_BITS):
+            bits = allocate((most - least >> 3) + 2, "u1")
+            for each in items:
+                bits[each - least >> 3] |= 1 << (each - least & 7)
+    return Searched(freeze(items).items, freeze(make("set", items)), least, frozen(bits))
 
 
 @overload("in", is_first=True)
 def _search(wanted: int | float | Text | None, items: Searched) -> bool:
+    if isinstance(wanted, int) and len(items.bits):
+        at, last = wanted - items.least, len(items.bits) - 1
+        return items.bits[choose(below(at >> 3, last), at >> 3, last)] >> (at & 7) & 1 != 0
     return has(wanted, items.members)

@@ -67,7 +67,7 @@ def count_characters(data: Bytes, size: int) -> int:
         at += 8
     head = read(data, at) & first_bytes(size - at)
     tail = read(data, at + 8) & first_bytes(max(size - at - 8, 0))
-    return count - count_flags(_flag_continuations(head)) - count_flags(_flag_continuations(tail))
+    return count - (((_flag_continuations(head) >> 7) + (_flag_continuations(tail) >> 7)) * ONES >> 56)
 
 
 def text_at(data: Bytes, start: int, size: int) -> Text:
@@ -76,8 +76,7 @@ def text_at(data: Bytes, start: int, size: int) -> Text:
 
 
 def part_of(text: Text, start: int, stop: int) -> Text:
-    part = text.data[start : stop + PADDING]
-    return Text(part, stop - start if text.is_ascii else count_characters(part, stop - start))
+    return text_at(text.data, start, stop - start)
 
 
 def width_of(lead: int) -> int:

@@ -61,6 +61,8 @@ class Calls(Flow):
         """Where `StopIteration` leads."""
         self.shared: Value | None = None
         """What every function is given besides its arguments."""
+        self.has_rare_paths = self.is_quick = False
+        """Whether the code has met a `start_over`, and whether one now gives up."""
         self.instances: dict[Hashable, Instance] = {}
         self.removable: set[str] = set()
         self.compiling: list[Instance] = []

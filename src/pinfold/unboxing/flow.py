@@ -73,7 +73,7 @@ class Flow(Emitter):
             kind = self.kinds.join(kind, self.kind_of(value))
         for (self.block, edge), value in zip(edges, values, strict=True):
             edge.arguments += self.flatten(value, kind)
-        return self.parameter(target, kind)
+        return _with_constants(self.parameter(target, kind), values)
 
     def fork(self, test: Value, yes: Join, no: Join) -> None:
         """End this path at one of two joins."""
@@ -158,6 +158,26 @@ def _is_like(first: Compound, other: Value) -> bool:
     if not (isinstance(other, Compound) and other.cls is first.cls and len(other.fields) == len(first.fields)):
         return False
     return first.cls is tuple or not first.cls.is_keyed or is_same(first.fields[0], other.fields[0])
+
+
+def _with_constants(merged: Value, values: Sequence[Value]) -> Value:
+    """A value that is one of several, with the fields on which all those of a class agree as constants."""
+    if isinstance(merged, Either):
+        return Either(merged.tag, {tag: _with_constants(each, values) for tag, each in merged.members.items()})
+    if not isinstance(merged, Compound):
+        return merged
+    members = [one for each in values for one in (each.members.values() if isinstance(each, Either) else [each])]
+    sources: list[Any] = [each for each in members if not _is_constant(each, None)]
+    if not all(_is_like(merged, each) for each in sources):
+        return merged
+    columns = zip(merged.fields, *(each.fields for each in sources), strict=True)
+    return Compound(
+        merged.cls,
+        [
+            first if isinstance(first, Known) and all(is_same(first, each) for each in others) else own
+            for own, first, *others in columns
+        ],
+    )
 
 
 class Loop:

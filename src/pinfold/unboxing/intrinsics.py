@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pinfold import ssa
+from pinfold.errors import GIVE_UP
 from pinfold.library import primitives
 from pinfold.library.primitives import Buffer
 from pinfold.packs import words
@@ -163,6 +164,14 @@ def _operate(calls: Calls, spelling: Known, /, *operands: Value, **named: Value)
     return calls.operate(spelling.value, operands, named)
 
 
+def _start_over(calls: Calls) -> Value:
+    if not calls.compiling:
+        calls.has_rare_paths = True
+        if calls.is_quick:
+            calls.fail(GIVE_UP)
+    return NOTHING
+
+
 def _unsupported(calls: Calls) -> Value:
     raise Gap("this has no machine code for values of these types")
 
@@ -189,6 +198,7 @@ def _operation(spelling: str) -> Callable[..., Value]:
 
 INTRINSICS: dict[Any, Callable[..., Value]] = {
     primitives.give_up: lambda calls, reason: calls.fail(giving_up(reason.value)),
+    primitives.start_over: _start_over,
     primitives.unsupported: _unsupported,
     primitives.operate: _operate,
     primitives.is_known: lambda calls, value: Known(isinstance(value, Known)),

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from pinfold import ssa
-from pinfold.boundary.shapes import Shape, shape_of
-from pinfold.boundary.unboxed import ENTRY, SETUP, Input, Instant, Nest, UnboxedKernel, Wanted, Written
+from pinfold.boundary.shapes import PADDING, Shape, shape_of
+from pinfold.boundary.unboxed import ENTRY, QUICK, SETUP, Input, Instant, Nest, UnboxedKernel, Wanted, Written
 from pinfold.errors import CompileError
 from pinfold.library import arrow, shared, tape
 from pinfold.library.primitives import Buffer
@@ -27,12 +27,14 @@ from pinfold.semantics import Module, Type
 from pinfold.unboxing import intrinsics, scalars
 from pinfold.unboxing.binding import class_of
 from pinfold.unboxing.calls import name_of
+from pinfold.unboxing.emitter import Unreached
 from pinfold.unboxing.handlers import are_keywords, handle, is_read_only, spelling_of
 from pinfold.unboxing.kinds import Gap, Sliced
 from pinfold.unboxing.program import Program, Source
 from pinfold.unboxing.rounds import settle, tidy
 from pinfold.unboxing.values import NOTHING, TRUE, Compound, Either, Known, Slice, Value, items_of, tuple_of
 
+_HASHED = frozenset({bool, int, float, str, type(None)})
 _DISPLAYS: dict[Any, Any] = {
     displays.NEW_LIST: lambda *items: list(items),
     displays.NEW_TUPLE: lambda *items: items,
@@ -90,33 +92,42 @@ def _unbox(
     kept = [each for each in everything if not isinstance(each, Type)]
     source.hoisted = {call: len(kept) - len(constants) + index for index, call in enumerate(constants)}
 
-    def emit(program: Program) -> list[Written | None]:
-        state = _emit_setup(program, kept, searches)
-        program.begin(ENTRY)
-        entry, program.context = program.block, program.root[ENTRY]
-        program.shared = program.parameter(entry, state)
+    def emit_row(program: Program, name: str, state: Sliced, forms: list[Written | None]) -> None:
+        program.begin(name)
+        entry, context = program.block, program.root[name]
+        program.context, program.shared = context, program.parameter(entry, state)
         row, arguments, places = program.parameter(entry, W64), [], iter(range(len(kept)))
         entry.parameters += (given := [program.new_value(each) for each in inputs if isinstance(each, Type)])
         for at, each in enumerate(inputs):
-            value = (
-                scalars.lifted(program, given.pop(0))
-                if isinstance(each, Type)
-                else intrinsics.shared_value(program, next(places))
-            )
+            if isinstance(each, Type):
+                value = scalars.lifted(program, given.pop(0))
+            else:
+                value = intrinsics.shared_value(program, next(places))
             if isinstance(each, Nest):
                 value = program.inline(at, partial(program.run, arrow.value_at, value, row, owned))
             arguments.append(value)
         outcome = program.inline(function, lambda: program.body(function, arguments))
-        results, parts, forms = [outcome] if len(wanted) == 1 else items_of(outcome) or (), [], []
+        results, parts = [outcome] if len(wanted) == 1 else items_of(outcome) or (), []
         for at, (value, column) in enumerate(zip(results, wanted, strict=True)):
-            program.context = program.root["result", at]
-            forms.append(form := None if column.is_exact else _form_of(value, column))
-            parts += _written(program, value, column, form)
+            program.context = context["result", at]
+            if name == ENTRY:
+                forms.append(None if column.is_exact else _form_of(value, column))
+            parts += _written(program, value, column, forms[at])
         program.finish([each for each, _ in parts], [type for _, type in parts])
-        return forms
 
-    program, forms = settle(source, emit)
-    tidy(program, SETUP, ENTRY)
+    def emit(program: Program) -> tuple[list[Written | None], list[str]]:
+        state, forms = _emit_setup(program, kept, searches), list[Written | None]()
+        program.has_rare_paths = False
+        emit_row(program, ENTRY, state, forms)
+        if program.has_rare_paths:
+            with suppress(Unreached):
+                program.is_quick = True
+                emit_row(program, QUICK, state, forms)
+                return forms, [QUICK]
+        return forms, []
+
+    program, (forms, others) = settle(source, emit)
+    tidy(program, SETUP, ENTRY, *others)
     shapes = [Shape(int) if isinstance(each, Instant) else each for each in kept if not isinstance(each, Nest)]
     return UnboxedKernel(program.module, list(constants.values()), shapes, forms)
 
@@ -141,18 +152,18 @@ def _emit_setup(program: Program, inputs: Sequence[Any], searches: bool) -> Slic
         elif isinstance(each, Instant):
             values.append(Compound(Aware, [program.run(tape.read_value, readers[0], Known(Shape(int)))]))
         else:
-            is_hashable = each.cls is list and all(item.cls in _HASHED for item in each.parts[0].alternatives)
-            freeze = shared.freeze_for_searching if searches and is_hashable else shared.freeze
-            values.append(program.run(freeze, program.run(tape.read_value, readers[0], Known(each))))
+            value = program.run(tape.read_value, readers[0], Known(each))
+            classes = {item.cls for item in each.parts[0].alternatives} if each.cls is list else {object}
+            if searches and classes <= _HASHED:
+                values.append(program.run(shared.freeze_for_searching, value, Known(classes == {int})))
+            else:
+                values.append(program.run(shared.freeze, value))
     program.context = program.root[SETUP, "state"]
     state = intrinsics.allocate(program, Known(1))
     intrinsics.set_item(program, state, Known(0), tuple_of(values))
     kind = Sliced(state.kind.site, False)
     program.finish([state.value], program.types_of(kind))
     return kind
-
-
-_HASHED = (bool, int, float, str, type(None))
 
 
 def _form_of(value: Value, wanted: Wanted) -> Written:
@@ -184,7 +195,7 @@ def _written(program: Program, value: Value, wanted: Wanted, form: Written | Non
         assert wanted.type
         return [(scalars.lowered(program, value, wanted.type), wanted.type)]
     if form.type is STR:
-        outcome = program.run(arrow.as_view, value, program.data(b"", program.kinds.numbers("u1"), 0))
+        outcome = program.run(arrow.as_view, value, program.data(bytes(PADDING), program.kinds.numbers("u1"), PADDING))
     elif form.type is DECIMAL:
         outcome = program.run(
             *((arrow.with_scale, value) if form.has_extra else (arrow.as_words, value, Known(wanted.scale)))

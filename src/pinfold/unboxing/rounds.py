@@ -75,7 +75,8 @@ def tidy(program: Program, *entries: str) -> None:
         function.drop_unreachable()
         remove_trivial_parameters(function)
         remove_dead_code(function, is_removable)
-        simplify_branches(function)
+        while simplify_branches(function) and remove_dead_code(function, is_removable):
+            pass
         return [call.attributes["function"] for call in function.calls() if call.callee is CALL]
 
     program.module.functions = {name: functions[name] for name in reverse_postorder("", callees)[1:]}

@@ -263,7 +263,7 @@ def _require_arrays() -> None:
 def compile_unboxed_kernel(route: Route, budget: Budget, unboxed: UnboxedKernel, schema: Schema) -> Kernel:
     _require_arrays()
     prepared = _prepare_unboxed(route, unboxed.module, speculates=True)
-    prepared.metered, prepared.straight = True, False
+    prepared.metered = True
     writer = write(prepared)
     write_driver(UnboxedWriter(writer, budget, schema), "kernel")
     write_packer(writer, "pack", unboxed.shapes, budget)

@@ -161,8 +161,12 @@ class _WideOutput(UnboxedOutput):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.present, self.words = np.zeros((self.rows + 63) >> 6, "u8"), np.zeros((self.rows, 2), "i8")
+        self.present, self.words = np.zeros((self.rows + 63) >> 6, "u8"), np.empty((self.rows, 2), "i8")
         self.buffers: list[Any] = [self.present, self.words]
+
+    def put(self, start: int, values: Sequence[Any]) -> None:
+        self.words[start : start + len(values)] = 0
+        super().put(start, values)
 
     def _has_values(self) -> bool:
         return bool(self.present[0] & 1) or bool(_unpacked(self.present, self.rows).any())

@@ -27,7 +27,7 @@ class _Test(NamedTuple):
 class WideWriter(FunctionWriter):
     """The writer of the wide form, which takes each row's codes last, and the tests' outcomes as its context."""
 
-    def __init__(self, scope: Scope, function: ssa.Function, sources: Sequence[Storage | Scalar]) -> None:
+    def __init__(self, scope: Scope, function: ssa.Function, sources: Sequence[Storage | Scalar], leading: int) -> None:
         self.storages = {
             index: each
             for index, each in enumerate(sources)
@@ -35,7 +35,7 @@ class WideWriter(FunctionWriter):
         }
         super().__init__(scope, function, "wide", wide=True, more=["i64"] * len(self.storages))
         self.tests: list[_Test] = []
-        parameters = function.blocks[0].parameters
+        parameters = function.blocks[0].parameters[leading:]
         self.coded = {
             self.values[parameters[column]][-1].name: (column, code)
             for column, code in zip(self.storages, self.more, strict=True)

@@ -76,6 +76,9 @@ class KernelWriter:
     If not, the context has the row and the reason, and the results of all rows before it are written.
     """
 
+    leading = 0
+    """How many operands come before the columns."""
+
     def __init__(self, module: ModuleWriter, budget: Budget, name: str, schema: Schema) -> None:
         prepared = module.prepared
         self.module = module
@@ -87,19 +90,14 @@ class KernelWriter:
         self.function = function = prepared.module.functions[name]
         self.picoseconds = 80 * (1 + self.layout.count) + sum(map(self._weigh, function.calls()))
         """A guess at the time that one row takes."""
-        self.wide = (
-            prepared.straight
-            and not prepared.metered
-            and name in prepared.optimized
-            and self.picoseconds < _MOST_WIDE_PICOSECONDS
-        )
+        self.wide = self._is_straight() and name in prepared.optimized and self.picoseconds < _MOST_WIDE_PICOSECONDS
         # A batch of a small function is over before a portion of fuel would be.
         self.steps = function.size() if function.size() * BATCH_ROWS > meters.PORTION or not self.wide else 0
         self.needs = module.needs._replace(meters=module.needs.meters or self.steps > 0)
         self.doubts = 0
         if self.wide:
             self._write_batch()
-        self._write_row()
+        self._write_row("row", name, is_rare=self.wide)
         self._write_rows()
 
     def _weigh(self, call: ssa.Call) -> int:
@@ -114,14 +112,12 @@ class KernelWriter:
     def _outputs(self, words: Record) -> list[Val]:
         return [words.pointer(index) for indexes in self.layout.outputs for index in indexes]
 
-    def _read(self, inputs: list[list[Val]], row: Val, give_up_if: Callable[[Val], None]) -> list[Parts]:
-        columns = zip(self.schema.inputs, inputs, self.function.signature.parameters, strict=True)
-        return [readers.read(source, own, row, type, give_up_if) for (_, source), own, type in columns]
-
-    def _store(self, outputs: Sequence[Val], row: Val, results: list[Parts], unfit_if: Unfit) -> None:
-        buffers = iter(outputs)
-        for storage, type, parts in zip(self.schema.results, self.function.signature.results, results, strict=True):
-            self._store_one(buffers, row, storage, type, parts, unfit_if)
+    def _read(
+        self, context: Context | None, inputs: list[list[Val]], row: Val, give_up_if: Callable[[Val], None]
+    ) -> list[Parts]:
+        columns = zip(self.schema.inputs, inputs, self.function.signature.parameters[self.leading :], strict=False)
+        read = [readers.read(source, own, row, type, give_up_if) for (_, source), own, type in columns]
+        return [*self._leading(context, row), *read]
 
     def _store_one(
         self, buffers: Iterator[Val], row: Val, storage: ResultStorage | None, type: Type, parts: Parts, unfit_if: Unfit
@@ -139,21 +135,27 @@ class KernelWriter:
 
     # What the kernel of an unboxed formula does differently
 
+    def _is_straight(self) -> bool:
+        return self.module.prepared.straight and not self.module.prepared.metered
+
     def start_thread(self, context: Context, words: Record, allowance: meters.Allowance) -> Val:
         """Get a thread ready for its rows, and say whether that went well."""
         return context.address.body.constant("i1", True)
 
-    def _operands(self, context: Context, words: Record, row: Val, give_up_if: Callable[[Val], None]) -> list[Parts]:
-        return self._read(self._inputs(words), row, give_up_if)
+    def _leading(self, context: Context | None, row: Val) -> list[Parts]:
+        """The operands that come before the columns. The wide form has no context."""
+        return []
 
-    def _store_row(
-        self, context: Context, outputs: Sequence[Val], row: Val, results: list[Parts], unfit_if: Unfit
+    def _store(
+        self, context: Context | None, outputs: Sequence[Val], row: Val, results: list[Parts], unfit_if: Unfit
     ) -> None:
-        self._store(outputs, row, results, unfit_if)
+        buffers = iter(outputs)
+        for storage, type, parts in zip(self.schema.results, self.function.signature.results, results, strict=True):
+            self._store_one(buffers, row, storage, type, parts, unfit_if)
 
     def _write_batch(self) -> None:
         """The wide form's loop. It says whether it has set any flag."""
-        wide = WideWriter(self.module, self.function, [source for _, source in self.schema.inputs])
+        wide = WideWriter(self.module, self.function, [source for _, source in self.schema.inputs], self.leading)
         wide.write()
         buffers = ["ptr noalias" for indexes in self.layout.outputs for _ in indexes]
         parameters = ["ptr", "i64", "i64", "ptr noalias", *buffers]
@@ -164,10 +166,10 @@ class KernelWriter:
         is_too_long = wide.outcomes(outcomes, inputs)
         with body.count(0, count, hints=INTERLEAVED) as offset:
             doubts = [is_too_long] if wide.tests and self.module.prepared.text_scans else []
-            operands = self._read(inputs, start + offset, doubts.append)
+            operands = self._read(None, inputs, start + offset, doubts.append)
             operands.append(wide.codes(inputs, start + offset))
             fuel, results = invoke("wide", self.function.signature, Context(outcomes), body.word(0), operands)
-            self._store(outputs, start + offset, results, lambda test, fault: doubts.append(test))
+            self._store(None, outputs, start + offset, results, lambda test, fault: doubts.append(test))
             self.doubts = wide.doubts + len(doubts)
             if self.doubts:
                 doubt = fuel < 0
@@ -177,12 +179,12 @@ class KernelWriter:
                 any_flag.set(any_flag.get() | doubt)
         body.ret(any_flag.get())
 
-    def _write_row(self) -> None:
+    def _write_row(self, symbol: str, name: str, is_rare: bool) -> None:
         """The exact form of one row. It gives the fuel that is left, or -1."""
-        hint = "noinline" if self.wide else "alwaysinline"
+        hint = "noinline" if is_rare else "alwaysinline"
         if self.module.prepared.is_broad(self.name):
             hint = "noinline optnone"
-        body = self.unit.function("row", "i64", ["ptr noalias", "i64", "ptr", "i64"], "internal", hint)
+        body = self.unit.function(symbol, "i64", ["ptr noalias", "i64", "ptr", "i64"], "internal", hint)
         address, given_fuel, words, row = body.parameters
         context, fuel = Context(address), Variable(given_fuel - self.steps)
         if self.steps:
@@ -202,13 +204,13 @@ class KernelWriter:
                 context[Field.RESERVE] = context[Field.RESERVE] + left
                 body.ret(-1)
 
-        operands = self._operands(context, Record(words), row, give_up_if)
-        left, results = self.module.invoke(self.name, context, fuel.get(), operands)
+        operands = self._read(context, self._inputs(Record(words)), row, give_up_if)
+        left, results = self.module.invoke(name, context, fuel.get(), operands)
         if self.needs.meters and not self.module.needs.meters:  # The function itself does not hand back its fuel.
             with body.when(left < 0, RARELY):
                 context[Field.RESERVE] = context[Field.RESERVE] + fuel.get()
         with body.when(left > -1):
-            self._store_row(context, self._outputs(Record(words)), row, results, unfit_if)
+            self._store(context, self._outputs(Record(words)), row, results, unfit_if)
         body.ret(left)
 
     def _write_rows(self) -> None:

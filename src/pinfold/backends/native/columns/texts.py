@@ -20,27 +20,28 @@ _BLOCK = 16
 def store_view(
     view: Val, heap: Record, slab: Record, words: Parts, text: Parts, is_full: Callable[[Val], None]
 ) -> None:
-    """`text` is empty unless it is too long for a view. `slab` has where this thread writes next, and its end."""
-    body, (data, size) = view.body, text
-    head, tail = Variable(words[0] & -(1 << 32) | (words[0] & 0xFFFFFFFF).min(MOST_IN_VIEW)), Variable(words[1])
-    with body.when(size > MOST_IN_VIEW):
-        with body.when(size > slab[1] - slab[0], RARELY):
-            taken = size.max(_SLAB_BYTES)
-            start = heap.place(HEAP_USED).atomic("add", taken)
-            is_full(start + taken > heap[HEAP_SIZE])
-            slab[0], slab[1] = start, start + taken
-        start = slab[0]
-        slab[0] = start + size
-        to = heap.pointer(HEAP_ADDRESS) + start
-        with body.when(size < 2 * _BLOCK + 1):
-            for at in (body.word(0), (size - 8).min(8), (size - _BLOCK).max(0), size - 8):
-                (to + at).store((data + at).load("i64"))
-        with body.when(size > 2 * _BLOCK):
-            body.external("ptr", "memcpy", to, data, size)
-        head.set(data.load("i64") << 32 | size)
-        tail.set(start << 32 | heap[HEAP_INDEX])
-    view.store(head.get())
-    (view + 8).store(tail.get())
+    """`text` has at least the view's bytes, and a word. `slab` has where this thread writes next, and its end.
+
+    Whether a text fits its view is hard to predict, so a short one is copied too, to nowhere.
+    """
+    body, (data, room) = view.body, text
+    size = (words[0] & 0xFFFFFFFF).min(room)
+    is_long = size > MOST_IN_VIEW
+    needed = is_long.select(size, 0)
+    with body.when((needed > slab[1] - slab[0]) | (room < 8), RARELY):
+        taken = size.max(_SLAB_BYTES)
+        start = heap.place(HEAP_USED).atomic("add", taken)
+        is_full((start + taken > heap[HEAP_SIZE]) | (room < 8))
+        slab[0], slab[1] = start, start + taken
+    start, copied = slab[0], needed.max(8)
+    slab[0] = start + needed
+    to = is_long.select(heap.pointer(HEAP_ADDRESS) + start, body.alloca("i64"))
+    for at in (body.word(0), (copied - 8).min(8), (copied - _BLOCK).max(0), copied - 8):
+        (to + at).store((data + at).load("i64"))
+    with body.when(needed > 2 * _BLOCK):
+        body.external("ptr", "memcpy", to, data, size)
+    view.store(words[0] & -(1 << 32) | size)
+    (view + 8).store(is_long.select(start << 32 | heap[HEAP_INDEX], words[1]))
 
 
 @routine("i64", "ptr", "i64", "ptr", "ptr")

@@ -14,6 +14,8 @@ from pinfold.packs.memory.regions import BAD_RANGE, NEGATIVE_LENGTH, OUT_OF_BOUN
 from pinfold.packs.memory.types import WILD, FunctionPointer, Slice
 from pinfold.semantics import Type
 
+_FEW_BYTES = 64
+
 
 def _copy(writer: FunctionWriter, to: Val, source: Val | None, size: Val | int) -> None:
     """Copy bytes, or with no source write zeros."""
@@ -30,11 +32,19 @@ def _copy(writer: FunctionWriter, to: Val, source: Val | None, size: Val | int) 
 def _take(writer: FunctionWriter, half: Field, size: Val | int) -> Val:
     """Zeroed bytes from one half of the arena."""
     body, context = writer.body, writer.context
-    rounded = body.word((max(size, 1) + 7) & -8) if isinstance(size, int) else (size + 15) & -16
+    rounded = body.word((max(size, 1) + 7) & -8) if isinstance(size, int) else (size.max(1) + 15) & -16
     with body.when(arena.lacks(context, half, rounded), RARELY):
         writer.unwind_if(~arena.make_room(writer.unit, body, context.address, half, rounded))
     address = arena.take(context, half, rounded)
-    _copy(writer, address, None, size)
+    if isinstance(size, int):
+        _copy(writer, address, None, size)
+        return address
+    is_few = ~rounded.above(_FEW_BYTES)
+    with body.when(is_few):
+        for at in range(0, _FEW_BYTES, 16):
+            body.zero(address + (rounded - 16).min(at), 16)
+    with body.when(~is_few):
+        _copy(writer, address, None, size)
     return address
 
 
