@@ -26,7 +26,11 @@ IDS = list(range(0, 97_000, 97))
 c = pl.col
 FORMULAS = {
     '"large" if n > 90_000 else "medium" if n > 30_000 else "small"': (
-        pl.when(c("n") > 90_000).then(pl.lit("large")).when(c("n") > 30_000).then(pl.lit("medium")).otherwise(pl.lit("small")),
+        pl.when(c("n") > 90_000)
+        .then(pl.lit("large"))
+        .when(c("n") > 30_000)
+        .then(pl.lit("medium"))
+        .otherwise(pl.lit("small")),
         "CASE WHEN n > 90000 THEN 'large' WHEN n > 30000 THEN 'medium' ELSE 'small' END",
     ),
     "x * rates.get(country, 0.0)": (
@@ -42,7 +46,10 @@ FORMULAS = {
         (c("price").cast(pl.Decimal(38, 4)) * c("tax")).round(2),
         "round_even(price * tax, 2)",
     ),
-    "price > 500 and discount < tax": ((c("price") > 500) & (c("discount") < c("tax")), "price > 500 AND discount < tax"),
+    "price > 500 and discount < tax": (
+        (c("price") > 500) & (c("discount") < c("tax")),
+        "price > 500 AND discount < tax",
+    ),
     "last.upper()": (c("last").str.to_uppercase(), "upper(last)"),
     "email.lower()": (c("email").str.to_lowercase(), "lower(email)"),
     'f"{first} {last}"': (pl.concat_str("first", "last", separator=" "), "first || ' ' || last"),
@@ -52,8 +59,14 @@ FORMULAS = {
     "padded.strip()": (c("padded").str.strip_chars(), "trim(padded)"),
     'email.replace(".", "_")': (c("email").str.replace_all(".", "_", literal=True), "replace(email, '.', '_')"),
     "int(digits) + 1": (c("digits").cast(pl.Int64) + 1, "digits::BIGINT + 1"),
-    'f"{country}-{n:06d}"': (c("country") + "-" + c("n").cast(pl.String).str.zfill(6), "format('{}-{:06d}', country, n)"),
-    'matches(email, "^[A-G].*[0-9]@")': (c("email").str.contains("^[A-G].*[0-9]@"), "regexp_matches(email, '^[A-G].*[0-9]@')"),
+    'f"{country}-{n:06d}"': (
+        c("country") + "-" + c("n").cast(pl.String).str.zfill(6),
+        "format('{}-{:06d}', country, n)",
+    ),
+    'matches(email, "^[A-G].*[0-9]@")': (
+        c("email").str.contains("^[A-G].*[0-9]@"),
+        "regexp_matches(email, '^[A-G].*[0-9]@')",
+    ),
     "9 <= seen.hour < 17": (c("seen").dt.hour().is_between(9, 16), "hour(seen) BETWEEN 9 AND 16"),
     "day.replace(day=1)": (c("day").dt.month_start(), "date_trunc('month', day)::DATE"),
     'day.strftime("%d.%m.%Y")': (c("day").dt.strftime("%d.%m.%Y"), "strftime(day, '%d.%m.%Y')"),
@@ -61,7 +74,7 @@ FORMULAS = {
     "max([x, y, 0.5])": (pl.max_horizontal("x", "y", 0.5), "greatest(x, y, 0.5e0)"),
     "sum(scores)": (c("scores").list.sum(), "coalesce(list_sum(scores), 0)::BIGINT"),
     "item.qty * item.weight": (c("item").struct["qty"] * c("item").struct["weight"], "item.qty * item.weight"),
-}  # fmt: skip
+}
 
 
 def orders(rows):

@@ -1,6 +1,8 @@
 """Generated programs in Python, on both managed back ends against CPython.
 
 python tests/script_fuzz.py --programs 20000 [--first SEED]
+
+With `--native`, it is functions without effects as machine code, or with `--native records` or `columns`, formulas.
 """
 
 import argparse
@@ -8,7 +10,9 @@ import signal
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
+from support import natively
 from support.cpython import on_cpython, on_pinfold
 from support.random_scripts import program
 
@@ -65,13 +69,34 @@ def _safely(seed):
         return f"crashes: {error!r}"
 
 
+def _natively(trial, seeds, processes):
+    total = natively.Tally()
+    with ProcessPoolExecutor(processes) as pool:
+        for seed, found in zip(seeds, pool.map(partial(_tally_safely, trial), seeds), strict=True):
+            total.add(found)
+            for fault in found.faults[:1]:
+                print(f"seed {seed} {fault:.1000}", flush=True)
+    print(total)
+    return int(bool(total.faults))
+
+
+def _tally_safely(trial, seed):
+    try:
+        return trial(seed)
+    except Exception as error:
+        return natively.Tally(faults=[f"crashes: {error!r}"])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--processes", type=int)
+    parser.add_argument("--native", nargs="?", const="programs", choices=natively.TRIALS)
     arguments = parser.parse_args()
     seeds, counts = range(arguments.first, arguments.first + arguments.programs), Counter()
+    if arguments.native:
+        return _natively(natively.TRIALS[arguments.native], seeds, arguments.processes)
     with ProcessPoolExecutor(arguments.processes) as pool:
         for seed, found in zip(seeds, pool.map(_safely, seeds, chunksize=10), strict=True):
             is_fault = not found.startswith(("agrees", "refused"))

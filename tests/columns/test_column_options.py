@@ -83,8 +83,8 @@ def test_bad_arguments(bad):
 
 
 def test_native_refuses_a_column_that_it_cannot_read():
-    with pytest.raises(pinfold.CompileError, match="native"):
-        pinfold.formula("x.hour", backend="native").columns(pa.table({"x": pa.array([0], pa.timestamp("s", "UTC"))}))
+    with pytest.raises(pinfold.CompileError, match="cannot read the column `x`"):
+        pinfold.formula("x is None", backend="native").columns(pa.table({"x": pa.array([b"a"])}))
 
 
 @pytest.mark.parametrize("count", [1, 2, 8])

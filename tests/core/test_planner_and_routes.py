@@ -128,7 +128,7 @@ def test_prefer_falls_back_and_says_why_where_require_refuses():
     assert program.f(1, 2) == formula() == 9
     for text in (program.explain(), formula.explain()):
         assert "route: AIR -> python (ssa=prefer)" in text
-        assert "the SSA route was left, because `probe` is rejected: it needs the stack" in text
+        assert "the SSA route was left, because at line 1 `probe` is rejected: it needs the stack" in text
     for policy in ("require", "debug"):
         assert codes(pinfold.program, AIR, "air", **probing(*targets, ssa=policy)) == [
             "ssa.to-air.call-lowering.rejected"
@@ -164,9 +164,9 @@ def test_explain_gives_the_route_and_what_each_pass_did(options, route):
 
 
 def test_explain_says_why_a_formula_is_not_native():
-    text = pinfold.formula("name.upper()", {"name": str}).explain()
+    text = pinfold.formula("name = name.strip()\njson.dumps(name)", {"name": str}).explain()
     assert "back end: python\n" in text
-    assert "fallback: not native, because the native back end cannot run `py..upper.str`" in text
+    assert "fallback: not native, because at line 2 `json.dumps` has no machine code" in text
 
 
 def test_off_is_refused_where_there_is_no_air_to_run():

@@ -146,7 +146,7 @@ def test_what_has_died_does_not_count(text, backend):
 )
 def test_small_values_that_stay_alive_add_up(kept):
     limit, text = MEMORY // 4, f"xs = []\nfor k in range(n):\n    xs.append({kept})\n0"
-    formula = pinfold.formula(text, limits=Limits(memory=limit, seconds=60))
+    formula = pinfold.formula(text, backend="python", limits=Limits(memory=limit, seconds=60))
     formula(3)
     peak, error = peak_of(lambda: formula(10**9))
     assert "memory limit" in str(error) and limit / 3 < peak < 1.5 * limit + (128 << 10)

@@ -69,7 +69,7 @@ def test_a_call_is_refused_past_any_except(expression):
         "re.search('(a?){999}b', 'a' * 10**6)", "re.findall('a*b|a', 'a' * 10**6)", "re.findall('', 'a' * 10**6)",
         "re.sub('', 'b' * 9999, 'a' * 99999)", r"re.sub('.+', r'\g<0>' * 999, 'a' * 10**6)",
         "re.findall('(' * 30 + '.+' + ')' * 30, 'a' * 10**6)", "re.split('()' * 500, 'a' * 10**5)",
-        "list(re.finditer('a', 'a' * 10**6))", "[m[0] for m in [re.match('.+.', 'a' * 10**5)] * 9999]",
+        "list(re.finditer('a', 'a' * 10**6))", "[m[0] for m in [re.match('a+', 'a' * 10**5 + '!')] * 9999]",
         "[re.compile(f'[\\0-\\uffff]{k}' * 99, re.I) for k in range(999)]",
         "re.sub('a', lambda m: 'b' * 10**6, 'a' * 999)", "re.escape('.' * 10**7)",
         r"re.search(r'\w+x', ''.join(map(chr, range(0x110000))))",
@@ -83,6 +83,12 @@ def test_a_call_is_refused_past_any_except(expression):
 def test_a_hostile_use_meets_a_limit(expression, form):
     with pytest.raises(pinfold.LimitExceeded):
         value_of(form.format(expression))
+
+
+@pytest.mark.parametrize("text", ["re.sub('a', 'b', s)", "re.findall('a', s)", "re.compile('a').subn('b', s)"])
+def test_none_as_the_text_is_propagated(text):
+    assert pinfold.formula(text, nulls="propagate").row({"s": None}) is None
+    assert pinfold.formula(text, nulls="propagate").columns({"s": ["b", None]}).tolist()[1] is None
 
 
 def test_a_pattern_that_would_backtrack_for_ever_is_answered():

@@ -2,6 +2,8 @@
 
 A program prints as it goes. It knows only a little of each variable's type, so most of it runs and some of it fails.
 Each loop and each call takes from a shared count, so it always ends.
+
+`function` writes the same without effects, so that it can be machine code, and `calls` draws its arguments.
 """
 
 import random
@@ -67,13 +69,24 @@ SIMPLE = """n = N; n = N; n += N; n -= N; n %= 7; z = S; z += S[:3]; z = z + S[:
         m[K] = m.get(K, 0) + 1; l.append(N); l.append(N); l.extend(L[:2]); l.insert(I, N); l.sort(); l.reverse()
         del l[I]; m.pop(K, None); m.update(D); l[I:I] = [N]; n = w = N; l[I], l[I] = l[I], l[I]; print(A, A)
         print(N, S); print(L, D); assert B, S"""
-SHAPES = {kind: [each.strip() for each in text.replace("\n", ";").split(";")] for kind, text in EXPRESSIONS.items()}
-STATEMENTS = [each.strip() for each in SIMPLE.replace("\n", ";").split(";")]
+
+
+def _listed(text):
+    return [each.strip() for each in text.replace("\n", ";").split(";")]
+
+
+SHAPES = {kind: _listed(text) for kind, text in EXPRESSIONS.items()}
+STATEMENTS = _listed(SIMPLE)
 TARGETS = {"n": NUMBERS, "z": TEXTS, "l": LISTS, "m": TABLES, "w": ANYTHING}
 EVERY = [*NUMBERS, *TEXTS, *LISTS, *TABLES, *ANYTHING]
 
 
 class Writer:
+    leaves, shapes, statements = LEAVES, SHAPES, STATEMENTS
+    say, caught, outermost = "print", "print(type(error).__name__)", "global"
+    confusion = 0.015
+    """How often an expression is of any type, whichever was wanted."""
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.functions = []
@@ -102,12 +115,12 @@ class Writer:
             if not self.functions:
                 return "1"
             return self.fill(choice(self.functions) + choice(["(N)", "(N)", "(N, L)", "(xs=L, a=N)", "(*[N])"]), depth)
-        if kind != "I" and chance() < 0.015:
+        if kind != "I" and chance() < self.confusion:
             kind = "A"
         if depth <= 0 or kind not in SHAPES or chance() < 0.3:
-            leaf = choice(LEAVES[kind])
+            leaf = choice(self.leaves[kind])
             return f"({leaf})" if leaf[0] in "-0123456789" or " <" in leaf else leaf
-        shape = choice(SHAPES[kind])
+        shape = choice(self.shapes[kind])
         return "a" if ":=" in shape and not self.may_assign else f"({self.fill(shape, depth)})"
 
     def block(self, depth, context):
@@ -121,11 +134,12 @@ class Writer:
             return getattr(self, f"_{kind}")(depth - 1, context)
         if chance() < 0.14:
             jumps = ["break", "continue"] * 2 * ("loop" in context) + ["return N", "return A"] * ("def" in context)
-            jump = self.fill(
-                choice([*jumps, f"raise {choice(ERRORS)}(N)", *["raise"] * ("except" in context), "del w"]), 2
-            )
+            jump = self.fill(choice([*jumps, *self.failures(context)]), 2)
             return [f"if {self.expression('B', 2)}:", f"    {jump}"] if chance() < 0.8 else [jump]
-        return [self.fill(choice(STATEMENTS), choice([2, 2, 3]))]
+        return [self.fill(choice(self.statements), choice([2, 2, 3]))]
+
+    def failures(self, context):
+        return [f"raise {self.random.choice(ERRORS)}(N)", *["raise"] * ("except" in context), "del w"]
 
     def _else(self, depth, context):
         return ["else:", *self.block(depth, context)] if self.random.random() < 0.35 else []
@@ -167,7 +181,7 @@ class Writer:
             caught = self.random.choice([*ERRORS, "Exception", "Exception", "(TypeError, ValueError)"])
             lines += [
                 f"except {caught} as error:",
-                "    print(type(error).__name__)",
+                f"    {self.caught}",
                 *self.block(depth, context | {"except"}),
             ]
         lines += self._else(depth, context) if handlers else []
@@ -185,7 +199,7 @@ class Writer:
         starts = {**dict.fromkeys(NUMBERS, "a"), **dict.fromkeys(TEXTS, '"z"'), "ys": "xs", "d": "{}", "e": "{1: 1}"}
         lines = [
             f"def {name}(a, xs={self.random.choice(['[1]', 'ys', 'None'])}):",
-            *([f"    {'nonlocal' if 'own' in context else 'global'} {', '.join(shared)}"] if shared else []),
+            *([f"    {'nonlocal' if 'own' in context else self.outermost} {', '.join(shared)}"] if shared else []),
             "    if not more():",
             "        return 0",
             "    xs = xs or [a]",
@@ -194,7 +208,7 @@ class Writer:
             f"    return {self.expression('N', 2)}",
         ]
         self.functions = [*known, name]
-        return [*lines, self.fill(f"print({name}(N))", 2)]
+        return [*lines, self.fill(f"{self.say}({name}(N))", 2)]
 
 
 def program(seed):
@@ -212,3 +226,94 @@ def program(seed):
             ]
         lines += statement
     return "\n".join([*lines, "print(a, b, c, s, t, xs, ys, d, e)", "print(u, v)", ""])
+
+
+PURE_START = f"""\
+def main({", ".join(EVERY)}):
+    log, budget = [], [60]
+    def more():
+        budget[0] -= 1
+        return budget[0] > 0
+    def note(x):
+        log.append(x)
+        return x
+"""
+PURE_END = "    return log, a, b, c, s, t, list(xs), list(ys), dict(d), dict(e), u, v\n"
+WITHOUT_PRINT = {
+    "print(A, A)": "log.append(A)",
+    "print(N, S)": "log.append((N, S))",
+    "print(L, D)": "log.append((list(L), dict(D)))",
+}
+SAFER = {
+    "N // N": "N // (N or 3)",
+    "N % N": "N % (N or 3)",
+    "L[I]": "(L or [N])[-1]",
+    "L.pop()": "(L + [N]).pop()",
+    "D[K]": "D.get(K, 0)",
+    "ord(S[0])": 'ord((S + "я")[0])',
+    "int(S)": "int(str(len(S)))",
+    "S[I]": '(S + "aß€😀")[I]',
+    "max(L, key=lambda x: -x)": "max(L, key=lambda x: -x, default=N)",
+    "repr(A)[:9]": "repr(N)[:9]",
+    "assert B, S": "assert B or more(), S",
+}
+MORE = {
+    "N": """S.count(S); S.rfind(S); len(S.split()); sum(ord(x) for x in S); len(set(S)); sum(D.values()); round(N, I)
+        len(set(L) & set(L)); divmod(N, 7)[I % 2]""",
+    "S": """S.lower(); S.title(); S.strip(); S[:I]; S[I:I]; S.center(7, "é"); "".join(sorted(S)); max(S, S)
+        S.partition(S or " ")[I % 3]; "·".join(S.split())[:12]; S.replace(S or "é", S)[:12]; f"{s:>5}|{t:.2}|{c:.1f}"
+        "".join(x for x in S if B); S.removeprefix(S); S.casefold()""",
+    "L": "[ord(x) for x in S]; [len(x) for x in S.split(S or None)]; L[I:I]; L[::2]",
+    "D": "{x: S.count(x) for x in S}; {x: y for x, y in D.items() if B}; dict.fromkeys(S, N); D.copy()",
+    "B": "S.startswith(S); S.endswith(S); S.isalpha(); S >= S; L < L; D == D; (N, S) < (N, S)",
+}
+WORDS = ["ab", "é b", "Straße", "12", "日本語 a", "😀xa😀", "Ça Va", "ǅяa\xa0b", "a", "aéaé€aéaé€ ab", ""]
+
+
+def _mostly_safe(shapes):
+    """Each shape several times, of which one that often fails is itself only once."""
+    return [WITHOUT_PRINT.get(each, each) for shape in shapes for each in [shape, *[SAFER.get(shape, shape)] * 7]]
+
+
+class PureWriter(Writer):
+    leaves = LEAVES | {"S": [*TEXTS * 4, *LEAVES["S"], '"ß😀"']}
+    shapes = SHAPES | {kind: _mostly_safe(SHAPES[kind] + _listed(text)) for kind, text in MORE.items()}
+    statements = _mostly_safe(STATEMENTS)
+    say, caught, outermost = "log.append", 'log.append("caught")', "nonlocal"
+    confusion = 0.002
+
+    def failures(self, context):
+        return super().failures(context) if self.random.random() < 0.1 else ["log.append(N)"]
+
+
+def function(seed):
+    """The text of a program whose `main` records into a list, and returns that with its variables."""
+    writer = PureWriter(seed)
+    lines = [line for depth in (1, 2, 0) for line in writer.statement(depth, frozenset())]
+    return PURE_START + "".join(f"    {line}\n" for line in lines) + PURE_END
+
+
+def calls(seed, count):
+    """Arguments for `main`. Each keeps its type from call to call, so that few compiles serve them all."""
+    draw = random.Random(seed)
+
+    def whole():
+        return draw.choice([0, 1, 2, 5, -2, draw.randint(-999, 999)])
+
+    def real():
+        return draw.choice([0.0, 1.0, 1.5, -0.25, round(draw.uniform(-99, 99), 2)])
+
+    def text():
+        return draw.choice(WORDS)
+
+    def items(of):
+        return lambda: [of() for _ in range(draw.choice([4, 4, 5, 7]))]
+
+    def table(keys):
+        return lambda: {key: whole() for key in keys}
+
+    numbers = [draw.choice([whole, whole, real]) for _ in NUMBERS]
+    lists = [items(draw.choice([whole, whole, whole, real])) for _ in LISTS]
+    tables = [table(draw.choice([["a", 2], [1, 2, 0], ["é", "a", "ab"]])) for _ in TABLES]
+    others = [draw.choice([whole, whole, real, text, lambda: None]) for _ in ANYTHING]
+    return [[each() for each in [*numbers, text, text, *lists, *tables, *others]] for _ in range(count)]

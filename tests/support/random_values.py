@@ -3,8 +3,9 @@
 import ast
 import math
 import re
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 TEXTS = ["", "a", "ab", " Ab c ", "a,b,,c", "12", "-1.50", "Straße", "İi", "😀x", "2024-02-29", "a\nb", "b\0"]
 DECIMALS = [*map(Decimal, ["0", "-0.00", "1", "19.99", "-2.5", "0.125", "1E+3", "123456789012345678901234567.895"])]
@@ -56,6 +57,7 @@ _LEAVES = {
     "L": "ints; [1, 2]",
     "W": "words; ['a', 'b']",
     "K": "stock; {'a': 1, 'b': 2}",
+    "Z": "start; end",
 }
 _FORMS = {
     "I": """I + I; I * I; I // I; I % I; -I; len(S); len(L); len(K); S.find(S); S.count(S); S.rindex(S); int(S); int(M)
@@ -85,9 +87,13 @@ _FORMS = {
         [v for v in L if v != I]; [v * u for v in L for u in L if u]; [len(w) for w in W]; sorted(K.values())""",
     "W": "S.split(); S.split(S); S.rsplit(S, I); S.splitlines(); sorted(S); sorted(K); [w + S for w in W]; [S, S]",
     "K": "{S: I, S: I}; {w: len(w) for w in W}; {k: v + I for k, v in K.items() if B}",
+    "Z": "Z + P; Z - P; Z + timedelta(hours=I); Z - timedelta(minutes=30); max(Z, Z); min(Z, Z)",
 }
+_OF_ZONED = """Z; Z.hour; Z.day; Z.minute + Z.weekday(); Z.date(); Z - Z; (Z - Z).total_seconds(); Z < Z; Z == Z; Z >= Z
+    Z.date() == Z.date(); Z.isoformat(); str(Z); Z.strftime('%d %H:%M'); Z.utcoffset(); Z.timestamp(); Z.fold
+    Z.astimezone(ZoneInfo('America/New_York')).hour; S if Z.hour < 3 else S; M * Z.hour"""
 _CHOICES = "X if B else X; X or X; X and X; where(S, X, X)"
-_HOLE = re.compile(r"\b[IFBSMDTPLWK]\b")
+_HOLE = re.compile(r"\b[IFBSMDTPLWKZ]\b")
 _FIELD = re.compile(rf"""(?<![\w.'%!])\b({"|".join(FIELDS)})\b(?!['"])""")
 
 
@@ -100,7 +106,16 @@ def generate(generator, depth, kind=None):
     if not depth or generator.random() < 0.1:
         return _pick(generator, _LEAVES[kind])
     form = _pick(generator, _CHOICES.replace("X", kind) if generator.random() < 0.15 else _FORMS[kind])
-    return _HOLE.sub(lambda hole: f"({generate(generator, depth - 1, hole[0])})", form)
+    return _filled(generator, form, depth - 1)
+
+
+def _filled(generator, form, depth):
+    return _HOLE.sub(lambda hole: f"({generate(generator, depth, hole[0])})", form)
+
+
+def generate_zoned(generator, depth):
+    """A formula that reads the zoned times which only `hard_rows` has."""
+    return _filled(generator, _pick(generator, _OF_ZONED), depth - 1)
 
 
 def nested(text):
@@ -110,6 +125,81 @@ def nested(text):
 
 def rows(generator, count):
     return [{name: generator.choice(values) for name, (_, values) in FIELDS.items()} for _ in range(count)]
+
+
+FOREIGN = ["Straße", "é b", "日本語,a", "😀x😀", " Ça Va ", "ǅя\xa0ab", "aé€😀" * 5, "ß", "a", "ab", "12", ","]
+CLOCK_CHANGES = {
+    "Europe/Berlin": ["2024-03-31T01:00Z", "2024-10-27T01:00Z"],
+    "America/Sao_Paulo": ["2017-10-15T03:00Z", "2018-02-18T02:00Z"],  # At midnight.
+    "Australia/Lord_Howe": ["2024-04-06T15:00Z", "2024-10-05T15:30Z"],  # By half an hour.
+}
+PLACES = {"m": 2, "n": 14, "om": 27}
+
+
+def hard_rows(generator, count):
+    """Rows that fit columns: text that is not ASCII, decimals of up to 28 digits, and times around a clock change."""
+    choice, zone = generator.choice, generator.choice(list(CLOCK_CHANGES))
+
+    def decimal(places):
+        digits = choice([28, 28, 27, 19, places + 1, 3])
+        coefficient = choice([generator.randrange(10 ** (digits - 1), 10**digits)] * 5 + [10**digits - 1, 5, 0])
+        return Decimal(f"{choice([1, 1, -1]) * coefficient}E-{places}")
+
+    def zoned(change):
+        minutes, microseconds = choice([0, 0, -1, 29, -30, 30, -60, 59, 60, 90, -1440, 1440]), choice([0, 0, 0, -1])
+        return (change + timedelta(minutes=minutes, microseconds=microseconds)).astimezone(ZoneInfo(zone))
+
+    def harder(row):
+        change = datetime.fromisoformat(choice(CLOCK_CHANGES[zone]))
+        row |= {name: decimal(places) for name, places in PLACES.items() if row[name] is not None}
+        row |= {
+            name: choice(FOREIGN) for name in ("s", "t", "os") if row[name] is not None and generator.random() < 0.8
+        }
+        return row | {
+            "start": zoned(change),
+            "end": zoned(change),
+            "span": choice([row["span"], timedelta(hours=1), timedelta(minutes=-30), timedelta(1)]),
+            "words": generator.choices(FOREIGN, k=len(row["words"])),
+            "stock": {key: choice(INTS) for key in ("a", "ab", "ß")},
+            "lines": [{"q": choice(INTS), "p": decimal(2)} for _ in row["lines"]],
+        }
+
+    return [*map(harder, rows(generator, count))]
+
+
+class Instant(datetime):
+    """A value of a column with a zone. By the manual it follows elapsed time, which is what CPython does in UTC."""
+
+    @classmethod
+    def of(cls, time):
+        return cls(*time.timetuple()[:6], time.microsecond, time.tzinfo, fold=time.fold)
+
+    def plain(self):
+        return datetime.combine(self.date(), self.timetz())
+
+    def in_utc(self):
+        return self.plain().astimezone(UTC)
+
+    def astimezone(self, zone):
+        return Instant.of(self.in_utc().astimezone(zone))
+
+    def __add__(self, span):
+        return Instant.of((self.in_utc() + span).astimezone(self.tzinfo))
+
+    def __sub__(self, other):
+        return self.in_utc() - other.in_utc() if isinstance(other, Instant) else self + -other
+
+    def __eq__(self, other):
+        return self.in_utc() == other.in_utc()
+
+    def __lt__(self, other):
+        return self.in_utc() < other.in_utc()
+
+    def __gt__(self, other):
+        return other < self
+
+    def __ge__(self, other):
+        return not self < other
 
 
 def _fits(value):
@@ -154,7 +244,7 @@ class _AsDocumented(ast.NodeTransformer):
 
 _NAMES = {
     **{name: value for name, value in vars(math).items() if name[0] != "_"},
-    **{each.__name__: each for each in (_fits, _dot, _method, Decimal, date, datetime, timedelta)},
+    **{each.__name__: each for each in (_fits, _dot, _method, Decimal, date, datetime, timedelta, ZoneInfo)},
     "clamp": lambda value, low, high: min(max(value, low), high),
     "matches": lambda text, pattern: re.search(pattern.replace("$", r"\Z"), text) is not None,
 }

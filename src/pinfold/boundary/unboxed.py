@@ -114,6 +114,22 @@ class Written(NamedTuple):
     zone: Any = None
 
 
+class Parts(NamedTuple):
+    """What is computed for a kernel beforehand. It has these columns, which lie as `nests` say, after the table's own.
+
+    First comes one for each of `searches`, which are a column's position and a pattern. Then come the values that
+    `bytecode` gives for the inputs at `reads`, and whether it failed. After those values it gives the formula's results
+    at `results`, which the kernel lacks. `reason` says why it is needed.
+    """
+
+    searches: Sequence[tuple[int, str]]
+    bytecode: Module[ssa.Function] | None
+    reads: Sequence[int]
+    results: Sequence[int]
+    nests: Sequence[Nest]
+    reason: Diagnostic | None
+
+
 class UnboxedKernel(NamedTuple):
     """A module with two functions, or three.
 
@@ -128,3 +144,4 @@ class UnboxedKernel(NamedTuple):
     """The containers of the text that are built once. On the tape they follow the shared inputs."""
     shapes: Sequence[Shape]
     results: Sequence[Written | None]
+    parts: Parts | None = None

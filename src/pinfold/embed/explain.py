@@ -61,13 +61,10 @@ def _specialization_lines(specializer: Specializer, specialization: Specializati
         yield f"back end: {tiers.managed} at first, native after {calls}{HOT_ROWS // tiers.haste:,} rows"
     if refusal:
         yield f"fallback: not native, {_because(refusal)}"
-    else:
-        if for_entries:
-            refusals = {use: each for use, each in refusals.items() if each != for_entries}
-            refusals["calls and records"] = for_entries
-        for use, each in refusals.items():
-            is_in_use = tiers.in_use.get(use) == "native"
-            yield f"fallback: {'bytecode finished some of' if is_in_use else 'not native for'} {use}, {_because(each)}"
+    refusals = {use: each for use, each in refusals.items() if each not in (refusal, for_entries)}
+    for use, each in (refusals | ({"calls and records": for_entries} if for_entries else {})).items():
+        is_in_use = tiers.in_use.get(use) == "native"
+        yield f"fallback: {'bytecode finished some of' if is_in_use else 'not native for'} {use}, {_because(each)}"
     if tiers.in_use:
         yield "in use: " + ", ".join(f"{tier} for {use}" for use, tier in tiers.in_use.items())
     backend = "native" if is_native or tiers.managed is None else tiers.managed

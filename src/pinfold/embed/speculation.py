@@ -298,22 +298,27 @@ def _covers(wider: Sequence[Shape], narrower: Sequence[Shape]) -> bool:
 
 
 def unbox_for(
-    unboxing: Any, module: Any, function: str, keys: frozenset[str], values: Sequence[Any], known: Sequence[Variant]
+    unbox: Callable[[Sequence[Shape], bool], UnboxedCall],
+    keys: frozenset[str],
+    values: Sequence[Any],
+    known: Sequence[Variant],
+    may_be_partial: bool,
 ) -> UnboxedCall | None:
     """Code for the shapes of some values, or None if one of the variants has those, and so refused them for a value.
 
-    Where there are as many variants as may be, the new one also takes what the oldest takes.
+    Where there are as many variants as may be, the new one also takes what the oldest takes. With
+    `may_be_partial`, code that has no machine code on only some of its paths gives up on those.
     """
     if _HAS_NO_GIL:
         raise CompileError.single(
             "native.platform", "without the GIL, another thread could change a value as it is read"
         )
 
-    def attempt(found: Sequence[Shape]) -> UnboxedCall | None:
+    def attempt(found: Sequence[Shape], is_partial: bool = False) -> UnboxedCall | None:
         if any(_covers(each.shapes, found) for each in known):
             return None
         joined = list(map(shapes.join, found, known[-1].shapes)) if len(known) >= _MOST_VARIANTS else [None]
-        return unboxing.unbox_call(module, function, found if None in joined else joined)  # type: ignore[no-any-return]
+        return unbox(found if None in joined else joined, is_partial)  # type: ignore[arg-type]
 
     with_records = [shapes.shape_of(each, keys) for each in values]
     try:
@@ -324,4 +329,7 @@ def unbox_for(
         with suppress(CompileError):
             if (with_dicts := [shapes.shape_of(each, frozenset()) for each in values]) != with_records:
                 return attempt(with_dicts)
+        with suppress(CompileError):
+            if may_be_partial:
+                return attempt(with_records, is_partial=True)
         raise

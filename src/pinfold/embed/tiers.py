@@ -6,6 +6,7 @@ A *use* is a way in: a call, a record, a table of one schema, or a program's fun
 | use | machine code is compiled | the caller waits |
 | --- | --- | --- |
 | a call or a record | after `HOT_CALLS` of them | never |
+| the same with loops or calls, and no effects | by time, as `speculation` says | never |
 | a table | after `HOT_ROWS` rows | about as long as the table would take as bytecode |
 | a program | at once, because one call of it may be long | up to the limit on compiling |
 
@@ -24,7 +25,7 @@ from time import monotonic
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from pinfold import air
+from pinfold import air, ssa
 from pinfold.backends import interpreter, python
 from pinfold.backends.python.entries import compile_entry
 from pinfold.boundary.entries import Entry
@@ -38,6 +39,7 @@ from pinfold.execution import Budget
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.lowering.planner import CODE as _NO_ROUTE
 from pinfold.lowering.routes import Route
+from pinfold.semantics import Module
 from pinfold.support import deadline
 from pinfold.support.caches import remember
 from pinfold.support.locks import cached_property, importing
@@ -78,7 +80,6 @@ def native() -> ModuleType:
     return pipeline
 
 
-@cache
 @cache
 def unboxing(name: str = "entries") -> ModuleType:
     with importing():
@@ -131,6 +132,7 @@ class Tiers:
         self._compiled: dict[Hashable, Any] = {}
         self._speculations: dict[str, Speculation] = {}
         self._rows_seen = self._give_ups = 0
+        self.kernels_made = 0
 
     def _best_managed(self, route: Route) -> str | None:
         allowed = [name for name in self.options.backends if name in _MANAGED]
@@ -259,6 +261,11 @@ class Tiers:
             self._compiled[function] = found
         return found
 
+    def bytecode_for(self, module: Module[ssa.Function]) -> RowFunction:
+        """The same for a slice of the formula."""
+        route = Route(module, self.route.semantics, self.options)
+        return Tiers(route, self.budget).row_function(FUNCTION)
+
     # Programs
 
     def program_entries(self, entries: Sequence[Entry]) -> list[Callable[..., Any]] | None:
@@ -355,7 +362,8 @@ class Tiers:
 
         def build(values: Sequence[Any], known: list[Variant]) -> Variant | None:
             native().require_worker()
-            unboxed = unbox_for(unboxing(), self.route.lifted, entry.function, self.keys, values, known)
+            unbox = partial(unboxing().unbox_call, self.route.lifted, entry.function)
+            unboxed = unbox_for(unbox, self.keys, values, known, may_be_partial=self.managed is not None)
             if unboxed is None:
                 return None
             run = native().compile_unboxed(self.route, self.budget, unboxed)
@@ -450,7 +458,9 @@ class Tiers:
             with deadline.compiling(self.options.limits.compile_seconds, since):
                 kernel = self._new_kernel(key, build, rows)
         self.in_use[COLUMNS] = "native" if kernel else self.managed or "python"
-        if kernel:
+        if kernel and kernel.parts and kernel.parts.reason:
+            self.refusals[COLUMNS] = kernel.parts.reason
+        elif kernel:
             self.refusals.pop(COLUMNS, None)
         return kernel
 
@@ -469,6 +479,7 @@ class Tiers:
         def work() -> None:
             if self._try_native(COLUMNS, keep):
                 self.in_use[COLUMNS] = "native"
+                self.kernels_made += 1
                 self._jobs.pop(key, None)  # Should the kernel be forgotten, it can be compiled again.
 
         if self.managed is None:

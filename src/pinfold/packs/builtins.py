@@ -141,6 +141,8 @@ class Builtin(NamedTuple):
     """With these, literal operands are tried while compiling. They stand for others that need not be literals."""
     takes_functions: tuple[int | str, ...] = ()
     """The positions and keywords of the operands that are functions or classes."""
+    subject: int = 0
+    """For a general, the position of the operand that it works on. Under nulls="propagate", None there gives None."""
     cls: type | None = None
     """The class that it stands for, as in `isinstance`."""
     fold: Any = None

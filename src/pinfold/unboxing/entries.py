@@ -17,16 +17,18 @@ from pinfold.semantics import Module
 from pinfold.unboxing.handlers import handle
 from pinfold.unboxing.intrinsics import subslice
 from pinfold.unboxing.kinds import Gap, Sliced
-from pinfold.unboxing.program import RAISES, Program, Source
+from pinfold.unboxing.program import RAISES, Gaps, Program, Source
 from pinfold.unboxing.rounds import settle, tidy
 from pinfold.unboxing.subset import attribute
 from pinfold.unboxing.values import NOTHING, TRUE, Compound, Either, Known, Slice, Value, constant_of
 
 
-def unbox_call(module: Module[ssa.Function], function: str, shapes: Sequence[Shape]) -> UnboxedCall:
-    """Raises `CompileError`, with the place, for code that has no machine code."""
+def unbox_call(
+    module: Module[ssa.Function], function: str, shapes: Sequence[Shape], is_partial: bool = False
+) -> UnboxedCall:
+    """Raises `CompileError`, with the place, for code that has no machine code. With `is_partial` it gives up."""
     calls = [call for each in module.functions.values() for call in each.calls()]
-    mutates, source = any(call.callee is OWN for call in calls), Source(module, handle)
+    mutates, source = any(call.callee is OWN for call in calls), Source(module, handle, Gaps(give_up=is_partial))
     lends = any(call.callee is BEGIN and call.attributes["lends_arrays"] for call in calls)
 
     def emit(program: Program) -> None:

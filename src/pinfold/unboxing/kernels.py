@@ -30,7 +30,7 @@ from pinfold.unboxing.calls import name_of
 from pinfold.unboxing.emitter import Unreached
 from pinfold.unboxing.handlers import are_keywords, handle, is_read_only, spelling_of
 from pinfold.unboxing.kinds import Gap, Sliced
-from pinfold.unboxing.program import Program, Source
+from pinfold.unboxing.program import Gaps, Program, Source
 from pinfold.unboxing.rounds import settle, tidy
 from pinfold.unboxing.values import NOTHING, TRUE, Compound, Either, Known, Slice, Value, items_of, tuple_of
 
@@ -46,14 +46,18 @@ _DISPLAYS: dict[Any, Any] = {
 
 
 def unbox_kernel(
-    module: Module[ssa.Function], function: str, inputs: Sequence[Input], wanted: Sequence[Wanted]
+    module: Module[ssa.Function],
+    function: str,
+    inputs: Sequence[Input],
+    wanted: Sequence[Wanted],
+    gaps: Gaps | None = None,
 ) -> UnboxedKernel:
     """Raises `CompileError`, with the place, for code that has no machine code."""
-    source = Source(module, handle)
+    source = Source(module, handle, Gaps())
     if constants := _constant_containers(source):
         with suppress(CompileError):  # The code may change one, or use it in a way that only its own allows.
             return _unbox(source, function, inputs, wanted, constants)
-    return _unbox(Source(module, handle), function, inputs, wanted, {})
+    return _unbox(Source(module, handle, gaps or Gaps()), function, inputs, wanted, {})
 
 
 def _constant_containers(source: Source) -> dict[ssa.Call, Any]:
@@ -94,6 +98,7 @@ def _unbox(
 
     def emit_row(program: Program, name: str, state: Sliced, forms: list[Written | None]) -> None:
         program.begin(name)
+        program.place = None
         entry, context = program.block, program.root[name]
         program.context, program.shared = context, program.parameter(entry, state)
         row, arguments, places = program.parameter(entry, W64), [], iter(range(len(kept)))
@@ -109,7 +114,7 @@ def _unbox(
         outcome = program.inline(function, lambda: program.body(function, arguments))
         results, parts = [outcome] if len(wanted) == 1 else items_of(outcome) or (), []
         for at, (value, column) in enumerate(zip(results, wanted, strict=True)):
-            program.context = context["result", at]
+            program.context, program.place = context["result", at], at
             if name == ENTRY:
                 forms.append(None if column.is_exact else _form_of(value, column))
             parts += _written(program, value, column, forms[at])

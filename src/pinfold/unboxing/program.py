@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
@@ -34,11 +35,23 @@ _MOST_INLINED, _MOST_INLINED_DEPTH = 150, 5
 Handler = Callable[["Program", ssa.Call, list[Value]], Value | None]
 
 
+@dataclass
+class Gaps:
+    """What becomes of an operation that has no machine code: its path gives up, or else the code is refused.
+
+    A refusal leaves the `place` of each such operation here.
+    """
+
+    give_up: bool = False
+    places: list[ssa.Call | int | None] = field(default_factory=list)
+
+
 class Source:
     """The front end's module, with what every round needs to know of it."""
 
-    def __init__(self, module: Module[ssa.Function], handler: Handler) -> None:
+    def __init__(self, module: Module[ssa.Function], handler: Handler, gaps: Gaps) -> None:
         self.module = module
+        self.gaps = gaps
         self.handler = handler
         self.surveys = {name: Survey(function) for name, function in module.functions.items()}
         calls = [call for function in module.functions.values() for call in function.calls()]
@@ -58,7 +71,10 @@ class Program(Calls):
     def __init__(self, source: Source, kinds: Kinds, root: Context) -> None:
         super().__init__(kinds, root)
         self.source = source
-        self.gaps: list[Diagnostic] = []
+        self.gaps: list[tuple[Diagnostic, ssa.Call | int | None]] = []
+        """Each with its `place`."""
+        self.place: ssa.Call | int | None = None
+        """The outermost function's call that is being run, or the position of the result that is being written."""
         self.writes: list[tuple[ssa.Block, int]] = []
         """The places that write to the host's memory."""
         self.catches = self.gives_own = False
@@ -184,6 +200,7 @@ class _Body:
         self.program = program
         self.survey = survey
         self.context = program.context
+        self.is_outermost = len(program._inlining) == 1
         self.values: dict[ssa.Value, Value] = {}
         self.joins = defaultdict[ssa.Block, Join](list)
         self.loops: dict[ssa.Block, Loop] = {}
@@ -195,13 +212,18 @@ class _Body:
         self.leave(entry, arguments)
         for block in self.survey.blocks:
             self.done.add(block)
+            start = None
             try:
                 self.begin(block)
+                start = program.block
                 self.finish(block)
             except Unreached:
                 pass
             except Gap as gap:
-                program.gaps.append(Diagnostic(CODE, str(gap), program.span))
+                if start and program.source.gaps.give_up:
+                    program.abandon(start, str(gap))
+                else:
+                    program.gaps.append((Diagnostic(CODE, str(gap), program.span), program.place))
             finally:
                 program.context = self.context
         return program.land(self.returns)  # type: ignore[no-any-return]
@@ -240,6 +262,7 @@ class _Body:
                 values[each.result] = Known(each.value)
                 continue
             program.span, program.context, program.survey = each.span or program.span, self.context[each], self.survey
+            program.place = each if self.is_outermost else program.place
             operands = [values[operand] for operand in each.arguments]
             result: Value | None
             if each.callee is NEXT:  # The front end follows it only with the branch on whether there is an item.
@@ -254,6 +277,7 @@ class _Body:
             if each.result:
                 values[each.result] = result or NOTHING
         program.span, program.context = end.span or program.span, self.context
+        program.place = None if self.is_outermost else program.place
         if isinstance(end, ssa.Return):
             results = [values[each] for each in end.arguments]
             program.arrive(self.returns, results[0] if len(results) == 1 else tuple_of(results))

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from pinfold import library, ssa
 from pinfold.boundary.unboxed import GAVE_UP
+from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import ALLOC, ALLOC_SLICE, LOAD, RESERVE, SPAN
@@ -40,14 +41,14 @@ def settle(source: Source, emit: Callable[[Program], _T]) -> tuple[Program, _T]:
             with suppress(Unreached):
                 outcomes.append(emit(program))
         except Gap as gap:
-            if not kinds.is_stale and not program.gaps:
-                raise CompileError.single(CODE, str(gap), program.span) from None
+            program.gaps.append((Diagnostic(CODE, str(gap), program.span), program.place))
         except RecursionError:
             raise CompileError.single(CODE, "values or calls are nested too deeply", program.span) from None
         if kinds.is_stale:
             continue
         if program.gaps:
-            raise CompileError(program.gaps[:1])
+            source.gaps.places += [place for _, place in program.gaps]
+            raise CompileError([program.gaps[0][0]])
         if not outcomes:
             raise CompileError.single(
                 GAVE_UP, "with such values, machine code would give up on every path", program.span

@@ -4,8 +4,8 @@
               ret a * x, x + 1     =>     native(s, x, a, bad):   if bad: give up
                                                                   ret a * x, x + 1
 
-Both are slices (Weiser, 1981). A node is *slow* if it is one of the calls, or if it needs something of a slow node's that
-a column cannot hold: an object, a value from the same turn of a loop, or a branch on either. The native slice has all
+Both are slices (Weiser, 1981). A node is *slow* if it is one of the calls, or if it needs from a slow node what a
+column cannot hold: an object, a value from the same turn of a loop, or a branch on either. The native slice has all
 other nodes. The bytecode slice has the slow ones and what they need, so a row runs one only if it reaches it.
 """
 
@@ -134,12 +134,15 @@ class Dependences:
 
     def _aliases(self) -> dict[Node, list[Node]]:
         """For each node with an object that may change, all the nodes that may have the same object or a part of it."""
-        frozen, parents, firsts = set(self.function.blocks[0].parameters), dict[ssa.Value, ssa.Value](), {}
+        frozen = set(self.function.blocks[0].parameters)
+        parents, firsts = dict[ssa.Value, ssa.Value](), dict[Node, ssa.Value]()
         for node in self.block_of:
             if isinstance(node, ssa.Block) or self.block_of[node] is self.last:
                 continue
             result = node if isinstance(node, ssa.Value) else node.result
-            held = [each for each, _ in self.reads(node) if TypeTrait.MUTABLE in each.type.traits and each not in frozen]
+            held = [
+                each for each, _ in self.reads(node) if TypeTrait.MUTABLE in each.type.traits and each not in frozen
+            ]
             is_passed_on = isinstance(node, ssa.Call) and node.callee in _PASSING_ON and not held
             if result and (is_passed_on or isinstance(node, ssa.Const)):
                 frozen.add(result)
@@ -182,7 +185,9 @@ class Dependences:
     def needed_by(self, slow: Collection[Node]) -> set[Node]:
         """The nodes that these need, with each test before them that may raise, since they may rely on it."""
         places = [self.block_of[each] for each in slow if self.block_of[each] is not self.last]
-        before = reverse_postorder(self.last, lambda at: places if at is self.last else [each for each, _ in self.incoming[at]])
+        before = reverse_postorder(
+            self.last, lambda at: places if at is self.last else [each for each, _ in self.incoming[at]]
+        )
         guards = [block for block in before if len(self.onward(block)) < len(block.terminator.edges)]
         spread = set[int]()
 
@@ -207,7 +212,9 @@ class Dependences:
 
         for block, twin in twins.items():
             end, onward = block.terminator, self.onward(block)
-            twin.parameters = twin.parameters or [each for each in block.parameters if each in nodes and block is not old.blocks[0]]
+            twin.parameters = twin.parameters or [
+                each for each in block.parameters if each in nodes and block is not old.blocks[0]
+            ]
             twin.instructions = [each for each in block.instructions if each in nodes]
             if block is self.last:
                 twin.terminator = ssa.Return([block.parameters[at] for at in results], [])
@@ -243,7 +250,9 @@ def split(graph: Dependences, calls: Collection[Node], given: Sequence[ssa.Call]
     reads = [at for at, each in enumerate(inputs) if each in needed]
     begins = [call for call in graph.function.calls() if call.callee is BEGIN]
     roots = {each for call in begins for each in call.arguments if _is_of(graph, each, needed)}
-    bytecode = graph.keep({*needed, *begins, *map(graph.source.__getitem__, roots)}, [inputs[at] for at in reads], others)
+    bytecode = graph.keep(
+        {*needed, *begins, *map(graph.source.__getitem__, roots)}, [inputs[at] for at in reads], others
+    )
     bytecode = bytecode.copy()
     for call in bytecode.calls():
         if call.callee is BEGIN:

@@ -29,7 +29,7 @@ from pinfold.backends.native.runtime import os
 from pinfold.backends.native.runtime.unit import Site, Unit
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.storage import Schema
-from pinfold.boundary.unboxed import UnboxedCall, UnboxedKernel
+from pinfold.boundary.unboxed import Parts, UnboxedCall, UnboxedKernel
 from pinfold.errors import CompileError, InternalError
 from pinfold.execution import Budget
 from pinfold.lowering.planner import CODE, Capabilities, Planner
@@ -253,6 +253,12 @@ class Kernel(NamedTuple):
     """Gives the tape of an unboxed kernel's shared values."""
     sites: Sequence[Site] = ()
     flatten: Callable[..., int] | None = None
+    bytecode: Any = None
+    """The function of a row that computes its parts."""
+
+    @property
+    def parts(self) -> Parts | None:
+        return self.unboxed.parts if self.unboxed else None
 
 
 def _require_arrays() -> None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pinfold.boundary.convert import convert
 from pinfold.boundary.forms import Scalar
-from pinfold.boundary.storage import ABSENT, Schema, Storage
+from pinfold.boundary.storage import ABSENT, BATCH_ROWS, Schema, Storage
 from pinfold.boundary.unboxed import Input
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.columns import unboxed
@@ -23,7 +23,7 @@ from pinfold.embed.columns.families import FAMILIES, NUMPY, Family
 from pinfold.embed.columns.frames import arrow_module
 from pinfold.embed.columns.result_types import PLAIN, as_structs
 from pinfold.embed.columns.results import Output, known_of, stored_as
-from pinfold.embed.columns.run import Run, raise_interruption
+from pinfold.embed.columns.run import Overtaken, Run, raise_interruption
 from pinfold.embed.columns.tables import Lookup, Table
 from pinfold.embed.salvage import Salvage
 from pinfold.embed.specialize import Key, Specializer
@@ -34,6 +34,7 @@ from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.options.choices import require_choice
 from pinfold.packs.numbers.mixed import USUALLY_INT
 from pinfold.packs.optionals import NONE, optional, payload_of
+from pinfold.packs.values.patterns import MATCHES
 from pinfold.packs.values.pytypes import PyType, of
 from pinfold.packs.values.times import COMPARISONS
 from pinfold.packs.values.types import DATETIME, DICT, LIST, OBJECT, TIMEDELTA, admit_as_list, as_scalar
@@ -121,16 +122,28 @@ class Plan:
 
     def _build(self, inputs: Inputs) -> Kernel:
         tiers = self.specialization.tiers
-        if self.schema and not tiers.needs_unboxing():
+        may_split = tiers.managed == "python" and not tiers.route.has_effects
+        has_search = may_split and any(
+            call.callee is MATCHES for call in tiers.route.source.functions[FUNCTION].calls()
+        )
+        if self.schema and not has_search and not tiers.needs_unboxing():
             return native().compile_kernel(tiers.prepare_formula(), tiers.budget, FUNCTION, self.schema)  # type: ignore[no-any-return]
         native().require_worker()
         for name in (name for name, each in inputs.items() if each is None):
             raise CompileError.single("native.column", f"the native back end cannot read the column `{name}`")
         wanted = list(map(unboxed.wanted_of, self.types, self.inferred, repeat(self.family)))
-        code = unboxing("kernels").unbox_kernel(tiers.route.lifted, FUNCTION, list(inputs.values()), wanted)
+        given = tiers.route.lifted, FUNCTION, list(inputs.values()), wanted
+        code = (
+            unboxing("parts").unbox_in_parts(*given)
+            if may_split and unboxed.has_arrow()
+            else unboxing("kernels").unbox_kernel(*given)
+        )
         plain = [(name, _exact_times(self.read[name])) for name, each in inputs.items() if isinstance(each, Type)]
-        schema = unboxed.schema_for(code, plain, self.absent, self.storages, self.family)
-        return native().compile_unboxed_kernel(tiers.route, tiers.budget, code, schema)  # type: ignore[no-any-return]
+        parts = code.parts
+        storages = [each for at, each in enumerate(self.storages) if not parts or at not in parts.results]
+        schema = unboxed.schema_for(code, plain, self.absent, storages, self.family)
+        kernel: Kernel = native().compile_unboxed_kernel(tiers.route, tiers.budget, code, schema)
+        return kernel._replace(bytecode=tiers.bytecode_for(parts.bytecode)) if parts and parts.bytecode else kernel
 
     def _as_read(self, storage: Storage | Scalar, type: Type) -> Storage | Scalar:
         """A column as a kernel reads it. If the formula compares times, those with nanoseconds are left to Python."""
@@ -142,14 +155,17 @@ class Plan:
     def outputs(self, rows: int, kernel: Kernel | None) -> list[Output]:
         """Empty results. Python may give a time with a zone, or a pack's own object, which no array holds."""
         outputs = []
-        forms = kernel.unboxed.results if kernel and kernel.unboxed else [None] * len(self.types)
-        results = zip(self.types, self.inferred, self.storages, self.nullable, forms, strict=True)
-        for type, inferred, storage, nullable, form in results:
+        forms = iter(kernel.unboxed.results) if kernel and kernel.unboxed else repeat(None)
+        elsewhere = kernel.parts.results if kernel and kernel.parts else ()
+        results = zip(self.types, self.inferred, self.storages, self.nullable, strict=True)
+        for at, (type, inferred, storage, nullable) in enumerate(results):
+            form = None if at in elsewhere else next(forms)
             if kernel and form:
                 make = arrow_module("unboxed_results").output_for
                 outputs.append(make(type, inferred, rows, nullable, self.family, form, flatten=kernel.flatten))
                 continue
-            has_array = kernel is not None or (stored_as(type) in PLAIN and stored_as(type) is not DATETIME)
+            is_written = kernel is not None and at not in elsewhere
+            has_array = is_written or (stored_as(type) in PLAIN and stored_as(type) is not DATETIME)
             outputs.append(Output(type, inferred, storage if has_array else None, rows, nullable, self.family))
         return outputs
 
@@ -221,24 +237,36 @@ class Planner:
         plan = self.plans.get(key) or remember(
             self.plans, key, Plan(specializer, found, types, absent, family, on_error == "null"), _MOST_PLANS
         )
-        tiers, columns = plan.specialization.tiers, {name: each for name, each in found.items() if each}
-        kernel, inputs = plan.kernel(columns, rows, began)
-        operands = unboxed.Operands(kernel, inputs, columns) if kernel and kernel.unboxed else None
-        if operands and (operands.tape is None or not rows):
-            kernel = operands = None
+        columns = {name: each for name, each in found.items() if each}
         self.recent = _NO_RECENT  # So that the tier in use is always that of the last table.
-        if kernel is None and rows and not (plan.rule_by_rule or tiers.has_row_function(FUNCTION)):
-            with tiers.after_waiting(began):
-                tiers.row_function(FUNCTION)
-        outputs = plan.outputs(rows, kernel)
-        salvage = self.salvage if plan.salvages else None
-        run = Run(tiers, columns, outputs, family, plan.lenient, salvage, plan.rule_by_rule, plan.specialization.types)
-        run.all_rows(rows, kernel, absent, threads, operands)
+        try:
+            kernel, run = self._run(plan, columns, rows, threads, began, may_restart=True)
+        except Overtaken:
+            kernel, run = self._run(plan, columns, rows, threads, began, may_restart=False)
         is_repeatable = kernel and kernel.is_quick and plan.is_plain and not run.was_stopped
         if kernel and is_repeatable and table.source is source and all(each.is_operand for each in columns.values()):
             self._remember(plan, table, kernel.run, on_error, into)
         extent = table.index if family is FAMILIES["pandas"] else table.shape
-        return family.assembler(type(table.source), plan.labels)([output.column() for output in outputs], extent)
+        return family.assembler(type(table.source), plan.labels)([output.column() for output in run.outputs], extent)
+
+    def _run(
+        self, plan: Plan, columns: Mapping[str, Column], rows: int, threads: int | None, began: float, may_restart: bool
+    ) -> tuple[Kernel | None, Run]:
+        tiers, made = plan.specialization.tiers, plan.specialization.tiers.kernels_made
+        kernel, inputs = plan.kernel(columns, rows, began)
+        may_restart = may_restart and kernel is None and rows > BATCH_ROWS and not tiers.route.has_effects
+        operands = unboxed.Operands(kernel, inputs, columns) if kernel and kernel.unboxed else None
+        if operands and (operands.tape is None or not rows):
+            kernel = operands = None
+        if kernel is None and rows and not (plan.rule_by_rule or tiers.has_row_function(FUNCTION)):
+            with tiers.after_waiting(began):
+                tiers.row_function(FUNCTION)
+        outputs, salvage = plan.outputs(rows, kernel), self.salvage if plan.salvages else None
+        run = Run(
+            tiers, columns, outputs, plan.family, plan.lenient, salvage, plan.rule_by_rule, plan.specialization.types
+        )
+        run.all_rows(rows, kernel, plan.absent, threads, operands, made if may_restart else None)
+        return kernel, run
 
     def _type_of(self, name: str, column: Column) -> PyType:
         """A column's type: what the host declared of it, with what its dtype adds."""

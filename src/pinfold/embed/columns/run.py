@@ -6,7 +6,8 @@ on what is left of the batch's limits.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise, repeat
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,10 @@ import numpy as np
 
 from pinfold.boundary.convert import MISFITS
 from pinfold.boundary.storage import BATCH_ROWS
-from pinfold.boundary.unboxed import Stop, reason_for
+from pinfold.boundary.unboxed import Nest, Stop, reason_for
 from pinfold.embed.columns.column import Column
 from pinfold.embed.columns.families import Family
+from pinfold.embed.columns.frames import arrow_module
 from pinfold.embed.columns.results import Output
 from pinfold.embed.columns.sizes import ResultMeter
 from pinfold.embed.columns.unboxed import TABLE, Operands, is_plain
@@ -34,8 +36,12 @@ if TYPE_CHECKING:
 
 _MOST_STOPS = 8
 """After this many in one batch, the rest of it is quicker as bytecode."""
+_MOST_DEFERRED = 32
+"""The same for rows that a kernel has passed over."""
 _NANOSECONDS_TO_COPY, _NANOSECONDS_TO_COPY_TEXT = 2000, 100
 """For one object, into a column of Arrow's. A decimal is the slowest."""
+_ROWS_WITH_PARTS, _ROWS_WITH_SEARCHES = 16 * BATCH_ROWS, 256 * BATCH_ROWS
+"""For so many rows at a time, the columns that a kernel needs of others exist at once."""
 _TOO_LARGE = "the result is too large for a column of its type"
 _UNUSABLE = 10**400
 """Stands for a value that could not be read. No type accepts it."""
@@ -55,6 +61,10 @@ def raise_interruption(stops: Sequence[Any]) -> None:
 
 def _batch_end(row: int, end: int) -> int:
     return min(row - row % BATCH_ROWS + BATCH_ROWS, end)
+
+
+class Overtaken(Exception):
+    """A kernel has become ready while the table was running as bytecode, so it had better start again."""
 
 
 class _Misfit(Exception):
@@ -87,9 +97,18 @@ class Run:
         """Whether the kernel needed Python for some row."""
 
     def all_rows(
-        self, rows: int, kernel: Kernel | None, absent: Collection[str], threads: int | None, unboxed: Operands | None
+        self,
+        rows: int,
+        kernel: Kernel | None,
+        absent: Collection[str],
+        threads: int | None,
+        unboxed: Operands | None,
+        kernels_made: int | None,
     ) -> None:
-        """Run each stretch of rows that lies within one chunk of every column. Parts of a batch share its limits."""
+        """Run each stretch of rows that lies within one chunk of every column. Parts of a batch share its limits.
+
+        Raises `Overtaken` once the tiers have made more kernels than `kernels_made`, if that is given.
+        """
         self.unboxed, self.deferred = unboxed, np.zeros(rows if unboxed else 0, "u1")
         edges = {0, rows}.union(*[column.edges for column in self.columns.values()])
         is_quick = kernel and kernel.is_quick
@@ -98,7 +117,11 @@ class Run:
         elif not is_quick:
             inner = [edge for edge in edges if edge % BATCH_ROWS and edge < rows]
             edges.update(*[(edge - edge % BATCH_ROWS, _batch_end(edge, rows)) for edge in inner])
+        if kernel and kernel.parts:
+            edges.update(range(0, rows, _ROWS_WITH_PARTS if kernel.bytecode else _ROWS_WITH_SEARCHES))
         for start, end in pairwise(sorted(edges)):
+            if kernels_made is not None and self.tiers.kernels_made > kernels_made:
+                raise Overtaken
             if is_quick or start % BATCH_ROWS == 0:
                 execution = Execution(self.tiers.budget)
             row = start
@@ -116,9 +139,9 @@ class Run:
 
     def _natively(self, kernel: Kernel, offset: int, end: int, absent: Collection[str], threads: int | None) -> int:
         """Run a stretch, and give the row up to which that could be done."""
-        execution, buffers = (
-            Execution(self.tiers.budget),
-            tuple(each for output in self.outputs for each in output.buffers),
+        execution, elsewhere = Execution(self.tiers.budget), kernel.parts.results if kernel.parts else ()
+        buffers = tuple(
+            each for at, output in enumerate(self.outputs) if at not in elsewhere for each in output.buffers
         )
         try:
             operands = {
@@ -129,7 +152,10 @@ class Run:
         except MISFITS:
             return offset
         if self.unboxed:
-            operands[TABLE], buffers = self.unboxed.table(offset, end), (*buffers, self.deferred)
+            parts = self._parts(kernel, offset, end, threads) if kernel.parts else []
+            if parts is None:
+                return offset
+            operands[TABLE], buffers = self.unboxed.table(offset, end, parts), (*buffers, self.deferred)
 
         def sweep(start: int, stop: int) -> Stop | None:
             """The first row from `start` that the kernel could not finish."""
@@ -160,6 +186,27 @@ class Run:
             return row
         return end
 
+    def _parts(self, kernel: Kernel, start: int, stop: int, threads: int | None) -> list[tuple[Any, Nest]] | None:
+        """The columns that the kernel needs first, or None if they would cost too much. Stores bytecode's results."""
+        assert kernel.parts
+        module, columns, budget = arrow_module("parts"), list(self.columns.values()), self.tiers.budget
+        arrays = [
+            module.search(columns[at].arrow_rows(start, stop), pattern, budget, threads)
+            for at, pattern in kernel.parts.searches
+        ]
+        if any(each is None for each in arrays):
+            return None
+        if kernel.parts.bytecode:
+            outputs = [self.outputs[at] for at in kernel.parts.results]
+            types = kernel.parts.bytecode.functions[FUNCTION].signature.results
+            blank, read = tuple(each.zero for each in types), [columns[at] for at in kernel.parts.reads]
+            found = module.Computed(kernel.bytecode, blank, read, kernel.parts.nests[len(arrays) :], budget)
+            for first, end in pairwise([start, *range(_batch_end(start, stop), stop, BATCH_ROWS), stop]):
+                if not found.add_batch(first, end, partial(self._store_some, outputs, first)):
+                    return None
+            arrays += found.arrays()
+        return list(zip(arrays, kernel.parts.nests, strict=True))
+
     def _run_deferred(self, start: int, done: int, stop: int, kernel: Kernel, site: int) -> None:
         """Run the rows up to `done` that the kernel left to bytecode. Those after it will be met again."""
         rows = np.flatnonzero(self.deferred[start:stop]) + start
@@ -170,7 +217,7 @@ class Run:
         rows = rows[rows < done]
         for batch in np.split(rows, np.flatnonzero(np.diff(rows // BATCH_ROWS)) + 1):
             execution, found = Execution(self.tiers.budget), batch.tolist()
-            runs = [(found[0], found[-1] + 1)] if len(found) > _MOST_STOPS else [(row, row + 1) for row in found]
+            runs = [(found[0], found[-1] + 1)] if len(found) > _MOST_DEFERRED else [(row, row + 1) for row in found]
             for first, end in runs:
                 self._managed(first, end, execution)
 
@@ -260,9 +307,15 @@ class Run:
         return ResultMeter(self.tiers.options.limits, cells, lambda: sum(column.size() for column in columns))
 
     def _store(self, start: int, results: list[Any], execution: Execution) -> None:
-        by_output = [results] if len(self.outputs) == 1 else zip(*results, strict=True)
+        self._store_some(
+            self.outputs, start, [results] if len(self.outputs) == 1 else zip(*results, strict=True), execution
+        )
+
+    def _store_some(
+        self, outputs: Sequence[Output], start: int, by_output: Iterable[Sequence[Any]], execution: Execution
+    ) -> None:
         owed = 0
-        for output, values in zip(self.outputs, by_output, strict=True):
+        for output, values in zip(outputs, by_output, strict=True):
             if output.storage is None:
                 is_copied = self.family.copies(values)
                 self._meter.count(values, is_copied, execution)

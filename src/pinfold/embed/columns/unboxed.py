@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import sys
 from collections.abc import Mapping, Sequence, Set
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -56,10 +57,14 @@ def input_of(column: Column, keys: Set[str]) -> Input | None:
     return arrow_module("nests").nest_of(chunks, keys) if chunks else None
 
 
+def has_arrow() -> bool:
+    return "pyarrow" in sys.modules or importlib.util.find_spec("pyarrow") is not None
+
+
 def wanted_of(type: Type, inferred: PyType, family: Family) -> Wanted:
     if payload_of(type) is NONE or (stored_as(type) in PLAIN and stored_as(type) is not DATETIME):
         return Wanted(type, is_exact=True)
-    if not importlib.util.find_spec("pyarrow"):
+    if not has_arrow():
         raise CompileError.single("native.column", "without pyarrow, machine code writes only numbers and dates")
     found = None if family.holds_as_objects(inferred) or inferred.encodes else column_type(as_plain(inferred))
     has_scale = found is DECIMAL and family.has_arrow_types and scale_of(inferred) <= MOST_DIGITS
@@ -95,11 +100,13 @@ class Operands:
         """None if the shared values do not fit the kernel after all."""
         self.held: list[Any] = []
 
-    def table(self, start: int, stop: int) -> Any:
+    def table(self, start: int, stop: int, parts: Sequence[tuple[Any, Nest]]) -> Any:
+        """`parts` are the arrays that were computed for these rows."""
         words: list[int] = []
         buffers: list[Any] = [None, None]
-        for column, nest in self.nests:
-            arrow_module("nests").add_buffers(column.arrow_rows(start, stop), nest, -start, words, buffers)
+        arrays = [*((column.arrow_rows(start, stop), nest) for column, nest in self.nests), *parts]
+        for array, nest in arrays:
+            arrow_module("nests").add_buffers(array, nest, -start, words, buffers)
         own = np.frombuffer(self.tape, "u1"), np.array(words, "i8")
         self.held = [own, buffers]
         places = [(each.ctypes.data, each.nbytes) for each in own]

@@ -227,7 +227,7 @@ def _wrong_for_general(call: _Call, named: Iterable[str]) -> str | None:
 
 
 def _general(call: _Call, named: dict[str, Fragment]) -> Fragment:
-    """A call of a general overload. Under nulls="propagate", None as its first operand gives None."""
+    """A call of a general overload. Under nulls="propagate", None as its first operand or subject gives None."""
     walker, row, span = call.walker, call.row, call.span
     operations, count = walker.operations, len(call.operands)
     walker.makes_internals = True
@@ -246,7 +246,9 @@ def _general(call: _Call, named: dict[str, Fragment]) -> Fragment:
     values = [*call.operands, *named.values()]
     if walker.options.nulls == "error" or not count or row.traits & (Trait.TAKES_NONE | Trait.CHANGES):
         return emit(values)
-    return operations.without_none(values, span, emit, [index > 0 for index in range(len(values))])
+    return operations.without_none(
+        values, span, emit, [index >= count or index not in (0, row.subject) for index in range(len(values))]
+    )
 
 
 def _with_stars(walker: Walker, node: ast.Call, row: Builtin, operands: list[Fragment]) -> Steps:

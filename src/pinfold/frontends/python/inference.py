@@ -252,7 +252,8 @@ class Inference:
         )
         result = results.general(row.yields, of(*gives) if len(gives) == 1 else UNKNOWN, types)
         self.sources[node] = list(operands) if result.item else []
-        return result if Trait.TAKES_NONE in row.traits else self._propagated(self._lasting(result), types[:1])
+        subjects = [each for at, each in enumerate(types) if at in (0, row.subject)]
+        return result if Trait.TAKES_NONE in row.traits else self._propagated(self._lasting(result), subjects)
 
     def _lasting(self, built: PyType) -> PyType:
         """The type of a new container, without what would no longer hold if the code changed it."""

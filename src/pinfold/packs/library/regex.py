@@ -266,27 +266,27 @@ def _replace(execution: Execution, key: Key, repl: Any, string: Any, count: Any 
     return join(execution, "", pieces), made
 
 
-@_function("re.subn", gives=TUPLE, takes_functions=(1, "repl"), stand_ins={1: "", 2: " "})
+@_function("re.subn", gives=TUPLE, takes_functions=(1, "repl"), subject=2, stand_ins={1: "", 2: " "})
 def _subn(execution: Execution, pattern: Any, repl: Any, string: Any, count: Any = 0, flags: Any = 0) -> Any:
     return _replace(execution, _key(pattern, flags), repl, string, count)
 
 
-@_function("re.sub", gives=STR, takes_functions=(1, "repl"), stand_ins={1: "", 2: " "})
+@_function("re.sub", gives=STR, takes_functions=(1, "repl"), subject=2, stand_ins={1: "", 2: " "})
 def _sub(execution: Execution, pattern: Any, repl: Any, string: Any, count: Any = 0, flags: Any = 0) -> str:
     return _replace(execution, _key(pattern, flags), repl, string, count)[0]
 
 
-@_of_pattern(".subn", gives=TUPLE, takes_functions=(1, "repl"))
+@_of_pattern(".subn", gives=TUPLE, takes_functions=(1, "repl"), subject=2)
 def _pattern_subn(execution: Execution, pattern: Pattern, /, repl: Any, string: Any, count: Any = 0) -> Any:
     return _replace(execution, pattern.key, repl, string, count)
 
 
-@_of_pattern(".sub", gives=STR, takes_functions=(1, "repl"))
+@_of_pattern(".sub", gives=STR, takes_functions=(1, "repl"), subject=2)
 def _pattern_sub(execution: Execution, pattern: Pattern, /, repl: Any, string: Any, count: Any = 0) -> str:
     return _replace(execution, pattern.key, repl, string, count)[0]
 
 
-@_function("re.split", gives=LIST, stand_ins={1: " "}, **_FRESH)
+@_function("re.split", gives=LIST, subject=1, stand_ins={1: " "}, **_FRESH)
 def _module_split(execution: Execution, pattern: Any, string: Any, maxsplit: Any = 0, flags: Any = 0) -> Any:
     return _split(execution, _key(pattern, flags), string, maxsplit)
 
@@ -299,11 +299,11 @@ def _pattern_split(execution: Execution, pattern: Pattern, /, string: Any, maxsp
 def _declare_search(name: str, action: Callable[..., Any], **fields: Any) -> None:
     """Declare a function of the module, and the method of that name."""
 
-    @_function(f"re.{name}", stand_ins={1: " "}, **fields, **_FRESH)
+    @_function(f"re.{name}", subject=1, stand_ins={1: " "}, **fields, **_FRESH)
     def function(execution: Execution, pattern: Any, string: Any, flags: Any = 0) -> Any:
         return action(execution, _key(pattern, flags), string)
 
-    @_of_pattern(f".{name}", **fields, **_FRESH)
+    @_of_pattern(f".{name}", subject=1, **fields, **_FRESH)
     def method(execution: Execution, pattern: Pattern, /, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
         return action(execution, pattern.key, string, pos, endpos)
 

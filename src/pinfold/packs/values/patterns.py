@@ -133,13 +133,17 @@ def _with_class(pattern: str, small: str) -> str:
     return _UNICODE_CLASS.sub(lambda found: found[1] or small, pattern)
 
 
-def _matches(execution: Execution, text: str, pattern: str) -> bool:
+def test_for(execution: Execution, pattern: str) -> _Test:
     test = execution.patterns.get(pattern) if len(pattern) <= MOST_PATTERN else None
-    test = test or keep(execution, pattern, _test_of(execution, pattern))
+    return test or keep(execution, pattern, _test_of(execution, pattern))
+
+
+def _matches(execution: Execution, text: str, pattern: str) -> bool:
+    test = test_for(execution, pattern)
     execution.afford(2000 + len(pattern) + len(text) * width(text) * test.nanoseconds)
     execution.look_at_clock()
     data = text.encode()
     return bool(test.program.Match(test.anywhere, data, 0, len(data))[0][0] >= 0)
 
 
-value_callable("matches", [STR, STR], BOOL, _matches, charged=True)
+MATCHES = value_callable("matches", [STR, STR], BOOL, _matches, charged=True)
