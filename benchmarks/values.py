@@ -37,7 +37,7 @@ FORMULAS = {
         c("x") * c("country").replace_strict(RATES, default=0.0),
         f"x * CASE country {' '.join(f'WHEN {key!r} THEN {rate}e0' for key, rate in RATES.items())} ELSE 0 END",
     ),
-    "n in ids": (c("n").is_in(IDS), f"n IN {tuple(IDS)}"),
+    "n in ids": (c("n").is_in(IDS), f"list_contains({IDS}, n)"),
     "price * (1 - discount) * (1 + tax)": (
         c("price").cast(pl.Decimal(38, 6)) * (1 - c("discount")) * (1 + c("tax")),
         "price * (1 - discount) * (1 + tax)",
@@ -114,7 +114,7 @@ def rivals_for(text, frame, connection):
 
 
 def tables(rows):
-    source, connection = orders(rows), duckdb.connect(config={"TimeZone": "Europe/Berlin"})
+    source, connection = orders(rows), duckdb.connect().execute("SET TimeZone = 'Europe/Berlin'")
     connection.from_arrow(source).create("orders")
     return pl.from_arrow(source), connection
 

@@ -26,6 +26,7 @@ class Storage(NamedTuple):
     | layout | items | operand, where there is no `format` |
     | --- | --- | --- |
     | `dense`, `strided` | numbers or times | a NumPy vector |
+    | `pairs` | two words, each for a parameter of its own | a NumPy vector of twice the length |
     | `offsets` | strings: offsets into UTF-8 bytes | the offsets and the bytes, as NumPy vectors |
     | `views` | Arrow's string views | |
     | `dictionary` | codes into `values` | |
@@ -35,7 +36,7 @@ class Storage(NamedTuple):
     A mask, of one byte a row that is not 0 for None, comes first. Several vectors come as a tuple.
     """
 
-    layout: Literal["dense", "strided", "offsets", "views", "dictionary", "categories", "table"]
+    layout: Literal["dense", "strided", "pairs", "offsets", "views", "dictionary", "categories", "table"]
     dtype: str
     """NumPy's name for an item, an offset or a code, without the byte order."""
     swapped: bool = False

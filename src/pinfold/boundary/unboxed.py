@@ -7,8 +7,12 @@ from typing import Any, NamedTuple
 
 from pinfold import ssa
 from pinfold.boundary.shapes import Shape
+from pinfold.boundary.storage import Storage
 from pinfold.diagnostics import Diagnostic, Span
 from pinfold.errors import GIVE_UP, Fault
+from pinfold.packs.bools import BOOL
+from pinfold.packs.floats import F64
+from pinfold.packs.words import W64
 from pinfold.semantics import Module, Type
 
 ENTRY = "entry"
@@ -73,7 +77,8 @@ class Nest(NamedTuple):
     | `dictionary` | the codes of its child's items | |
     | `struct` | | the names of its children |
 
-    One of the kind `unread` has none, and `null` is all None.
+    One of the kind `unread` has none, and `null` is all None. Of one that `is_direct`, the kernel itself reads a row's
+    `words`. The code then touches no memory for it, and so may be vectorised.
     """
 
     kind: str
@@ -81,6 +86,24 @@ class Nest(NamedTuple):
     is_masked: bool = False
     children: tuple[Nest, ...] = ()
     detail: Any = None
+    is_direct: bool = False
+
+    def directly(self) -> Nest:
+        """The same column, read directly if it can be."""
+        children = tuple(each.directly() for each in self.children)
+        is_fixed = self.kind not in ("text", "views", "list", "dictionary") and all(each.is_direct for each in children)
+        return self._replace(children=children, is_direct=True) if is_fixed else self
+
+    def words(self) -> list[tuple[Type, Storage | None]]:
+        """Whether a row is there if it may not be, then its own number or two, and then its children's words."""
+        flag = BOOL, Storage("dense", "?", format="b")
+        own: list[tuple[Type, Storage | None]] = []
+        if self.kind == "decimal":
+            own = [(W64, Storage("pairs", "i8")), (W64, None)]
+        elif self.kind == "bool" or self.dtype:
+            own = [(F64 if self.dtype[0] == "f" else W64, Storage("dense", self.dtype)) if self.dtype else flag]
+        is_masked = self.is_masked and self.kind != "null"
+        return [*[flag] * is_masked, *own, *(word for each in self.children for word in each.words())]
 
 
 class Instant(NamedTuple):
@@ -135,8 +158,8 @@ class UnboxedKernel(NamedTuple):
 
     `SETUP` takes a slice of buffers, and gives the state, which is read-only. The first buffer is a tape of the shared
     values, the second has a few words for each Arrow array, and the arrays' own follow. `ENTRY` takes the state, the
-    row and the inputs that the kernel reads, and gives the results. `QUICK`, if it is there, does the same for the
-    usual rows, and gives up on the others.
+    row, the inputs that the kernel reads and the direct words, and gives the results. `QUICK`, if it is there, does the
+    same for the usual rows, and gives up on the others.
     """
 
     module: Module[ssa.Function]

@@ -108,6 +108,19 @@ def value_at(column: object, index: int, is_owned: Any) -> Any:
     return _bit(column.items, at) if nest.kind == "bool" else _scalar(_number(column, at), nest)
 
 
+def value_of(nest: Any, is_there: bool, parts: Any) -> Any:
+    """That of a direct column. `parts` are its own words, or its children's values."""
+    if nest.kind == "unread":
+        return UNREAD
+    if nest.kind == "null" or not is_there:
+        return None
+    if nest.kind == "struct":
+        return Record(nest.detail, parts, -1)
+    if nest.kind == "decimal":
+        return _decimal(parts[0], parts[1], nest.detail)
+    return parts[0] if nest.kind == "bool" else _scalar(parts[0], nest)
+
+
 def _scalar(number: Any, nest: Any) -> Any:
     if nest.kind == "number":
         if nest.dtype == "u8" and number < 0:
@@ -147,7 +160,7 @@ def _with_padding(data: Bytes) -> Bytes:
 
 def _decimal(low: int, high: int, scale: int) -> Money:
     size = choose(low < 0, -low, low)
-    if high == -int(low < 0) and below(size, LIMB):
+    if (high == -int(low < 0)) & below(size, LIMB):
         return Money(low < 0, 0, size, -scale)
     start_over()
     first, second = _limbs(low, high)

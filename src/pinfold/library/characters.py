@@ -5,8 +5,18 @@ from __future__ import annotations
 from array import array
 from functools import cache
 
-from pinfold.library.primitives import below, give_up, outlined, overload, read, static, table, write
-from pinfold.library.utf8 import HIGHS, builder, decode, first_bytes, flag_between, room_for, width_of
+from pinfold.library.primitives import Bytes, below, give_up, outlined, overload, read, static, table, write
+from pinfold.library.utf8 import (
+    HIGHS,
+    builder,
+    decode,
+    first_bytes,
+    first_flag,
+    flag_between,
+    room_for,
+    width_of,
+    word_of,
+)
 from pinfold.library.values import Text
 
 TABLED = 0x2100
@@ -94,7 +104,25 @@ def recase(spelling: str, text: Text) -> Text:
         word = read(source, at + offset)
         seen |= word & first_bytes(max(size - at - offset, 0))
         write(data, at + offset, _recase_word(spelling, word))
-    return _recase_slowly(spelling, text) if seen & HIGHS else Text(data, size)
+    return _recase_others(spelling, text, data) if seen & HIGHS else Text(data, size)
+
+
+@outlined
+def _recase_others(spelling: str, text: Text, data: Bytes) -> Text:
+    """`data` has the text with its ASCII done. Most other letters have two bytes in both cases, and change there."""
+    length = text.size
+    for start in range(0, text.size, 8):
+        word = word_of(text, start)
+        leads = word & word << 1 & HIGHS
+        while leads:
+            at = start + first_flag(leads)
+            pair = read(text.data, at, "u2")
+            entry = table(_mapping(spelling[1:]), "i8")[(pair & 0x1F) << 6 | pair >> 8 & 0x3F]
+            if pair & 0x20 or entry >> 48 & 0xFF != 2:
+                return _recase_slowly(spelling, text)
+            write(data, at, entry, "u2")
+            length, leads = length + (entry >> 56) - 2, leads & leads - 1
+    return Text(data, length)
 
 
 @overload(".title .capitalize", takes_spelling=True)

@@ -13,11 +13,12 @@ from pinfold.library.primitives import (
     is_known,
     operate,
     pure,
+    read,
     static,
     table,
     write,
 )
-from pinfold.library.utf8 import ONES, room_for
+from pinfold.library.utf8 import HIGHS, ONES, room_for
 from pinfold.library.values import Text
 
 _POWERS = array("Q", [10**exponent for exponent in range(20)]).tobytes()
@@ -164,12 +165,22 @@ def as_float(digits: int, exponent: int) -> float:
     return guess + rest
 
 
-@pure
 def scan(text: Text) -> tuple[bool, int, int, int]:
     """A plain numeral of up to 18 digits: whether it is negative, its digits, their exponent, and how it is written.
 
     That is 1 for a whole number, 2 with a point or an exponent, and 0 for any other text.
     """
+    if below(text.size - 1, 8):  # Each step joins all the pairs of groups of digits at once.
+        word = (read(text.data, 0) ^ 48 * ONES) << 64 - 8 * text.size
+        if not (word | word + 0x76 * ONES) & HIGHS:
+            twos = word * 10 + (word >> 8) & 0xFF_00FF_00FF_00FF
+            fours = twos * 100 + (twos >> 16) & 0xFFFF_0000_FFFF
+            return False, fours * 10_000 + (fours >> 32) & 0xFFFFFFFF, 0, 1
+    return _scan_slowly(text)
+
+
+@pure
+def _scan_slowly(text: Text) -> tuple[bool, int, int, int]:
     data, size = text.data, text.size
     has_minus = size > 0 and data[0] == 45
     at = start = int(has_minus or (size > 0 and data[0] == 43))

@@ -14,6 +14,7 @@ from pinfold.library.primitives import (
     below,
     choose,
     give_up,
+    is_known,
     operate,
     outlined,
     overload,
@@ -76,13 +77,21 @@ def _character(text: Text, index: int) -> Text:
     return _character_at(text, offset_of(text, index))
 
 
+def _is_near(index: Any) -> bool:
+    return is_known(index) and 0 <= index < 7
+
+
 @overload("[:]")
 def _sliced(text: Text, start: Any, stop: Any, step: int | None) -> Text:
     indices = slice_of(text.length, start, stop, step)
     if step is not None:
         return _stepped(text, indices.start, step, indices.length)
-    first = 0 if start is None else offset_of(text, indices.start)
-    last = text.size if stop is None else offset_of(text, indices.stop)
+    first = 0 if start is None else offset_of(text, indices.start, _is_near(start))
+    last = (
+        text.size
+        if stop is None
+        else offset_of(text, indices.stop, _is_near(stop) and (start is None or _is_near(start)))
+    )
     return Text(text.data[first : last + PADDING], indices.stop - indices.start)
 
 

@@ -104,28 +104,36 @@ def previous(data: Bytes, at: int) -> int:
     return at
 
 
-def offset_of(text: Text, index: int) -> int:
-    """Where the character at an index from 0 to the length starts."""
+def _offset_in_word(word: int, index: int) -> int:
+    """Where that character starts, among those that start in eight bytes, or else 8. The index is below 8."""
+    so_far = ((_flag_continuations(word) ^ HIGHS) >> 7) * ONES
+    return 8 - count_flags(so_far + (127 - index) * ONES & HIGHS)
+
+
+def offset_of(text: Text, index: int, is_near: bool = False) -> int:
+    """Where the character at an index from 0 to the length starts. One that `is_near` is below 8."""
+    if is_near:  # Whether a text is ASCII is hard to predict.
+        at = _offset_in_word(word_of(text, 0), index)
+        return at if at < 8 else _walk(text, index)
     return index if text.is_ascii else _walk(text, index)
 
 
 @outlined
 def _walk(text: Text, index: int) -> int:
     data, at = text.data, 0
-    if text.length - index < 16:
+    if index >= 64 and text.length - index < 16:
         at = text.size
         for _ in range(text.length - index):
             at = previous(data, at)
         return at
     if index > _MOST_WALKED:
         give_up("an index lies far into a long text that is not ASCII")
-    while index >= 8:
-        index -= 8 - count_flags(_flag_continuations(read(data, at)))
-        at += 8
-    while index > 0 or data[at] & 0xC0 == 0x80:
-        index -= int(data[at] & 0xC0 != 0x80)
-        at += 1
-    return at
+    while True:
+        word = word_of(text, at)
+        count = 8 - count_flags(_flag_continuations(word))
+        if index < count:
+            return at + _offset_in_word(word, index)
+        index, at = index - count, at + 8
 
 
 def index_of(text: Text, at: int) -> int:

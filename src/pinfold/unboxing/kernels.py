@@ -93,7 +93,8 @@ def _unbox(
     owned = TRUE if any(call.callee is OWN for call in calls) else NOTHING
     searches = any(spelling_of(call) == "in" for call in calls)
     everything = [*inputs, *(shape_of(each, frozenset()) for each in constants.values())]
-    kept = [each for each in everything if not isinstance(each, Type)]
+    direct = [each for each in inputs if isinstance(each, Nest) and each.is_direct]
+    kept = [each for each in everything if not isinstance(each, Type) and each not in direct]
     source.hoisted = {call: len(kept) - len(constants) + index for index, call in enumerate(constants)}
 
     def emit_row(program: Program, name: str, state: Sliced, forms: list[Written | None]) -> None:
@@ -103,13 +104,16 @@ def _unbox(
         program.context, program.shared = context, program.parameter(entry, state)
         row, arguments, places = program.parameter(entry, W64), [], iter(range(len(kept)))
         entry.parameters += (given := [program.new_value(each) for each in inputs if isinstance(each, Type)])
+        entry.parameters += (words := [program.new_value(type) for each in direct for type, _ in each.words()])
         for at, each in enumerate(inputs):
             if isinstance(each, Type):
                 value = scalars.lifted(program, given.pop(0))
+            elif isinstance(each, Nest) and each.is_direct:
+                value = program.inline(at, partial(_direct_value, program, each, words))
             else:
                 value = intrinsics.shared_value(program, next(places))
-            if isinstance(each, Nest):
-                value = program.inline(at, partial(program.run, arrow.value_at, value, row, owned))
+                if isinstance(each, Nest):
+                    value = program.inline(at, partial(program.run, arrow.value_at, value, row, owned))
             arguments.append(value)
         outcome = program.inline(function, lambda: program.body(function, arguments))
         results, parts = [outcome] if len(wanted) == 1 else items_of(outcome) or (), []
@@ -135,6 +139,14 @@ def _unbox(
     tidy(program, SETUP, ENTRY, *others)
     shapes = [Shape(int) if isinstance(each, Instant) else each for each in kept if not isinstance(each, Nest)]
     return UnboxedKernel(program.module, list(constants.values()), shapes, forms)
+
+
+def _direct_value(program: Program, nest: Nest, words: list[ssa.Value]) -> Value:
+    """A row's value, which takes its words from the front of the list."""
+    is_there = words.pop(0) if nest.is_masked and nest.kind != "null" else TRUE
+    parts: list[Value] = [words.pop(0) for _ in nest._replace(is_masked=False, children=()).words()]
+    parts += [program.inline(at, partial(_direct_value, program, each, words)) for at, each in enumerate(nest.children)]
+    return program.run(arrow.value_of, Known(nest), is_there, tuple_of(parts))
 
 
 def _emit_setup(program: Program, inputs: Sequence[Any], searches: bool) -> Sliced:

@@ -74,7 +74,7 @@ def unbox_in_parts(
 
 
 def _nest_of(type: Type) -> Nest:
-    return _NESTS[payload_of(type)]._replace(is_masked=payload_of(type) is not type)
+    return _NESTS[payload_of(type)]._replace(is_masked=payload_of(type) is not type).directly()
 
 
 def _searches(graph: Dependences, inputs: Sequence[Input]) -> dict[ssa.Call, tuple[int, str]]:

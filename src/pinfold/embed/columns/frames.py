@@ -38,7 +38,8 @@ def from_polars(series: Any, type_of: TypeOf) -> Column:
     dtype = series.dtype
     if type(dtype).__name__ in _NOT_IN_ARROW:
         return ListColumn.of(series.to_list(), type_of, [0] if dtype.is_integer() else [])
-    if dtype.is_nested() or (type(dtype).__name__ == "Categorical" and not hasattr(dtype, "categories")):
+    is_old = sys.modules["polars"].__version__.startswith("1.")
+    if is_old and (dtype.is_nested() or (type(dtype).__name__ == "Categorical" and not hasattr(dtype, "categories"))):
         # Some versions of Polars garble these in a stream, or when they are slices. A copy starts at no offset.
         return _from_arrow((series.gather(np.arange(len(series))) if len(series) else series.clear()).to_arrow())
     if dtype.is_temporal() or dtype.is_decimal():  # Older versions stream these as the integers that hold them.

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence, Set
 from typing import Any
 
+import numpy as np
+
 from pinfold.boundary.unboxed import Nest
 from pinfold.embed.columns.arrow import numpy_dtype, pa
 from pinfold.packs.values.instants import zone_named
@@ -69,3 +71,20 @@ def add_buffers(array: Any, nest: Nest, shift: int, words: list[int], buffers: l
     inner = -array.offset if nest.kind == "struct" else 0
     for child, its in zip(_children(array), nest.children, strict=True):
         add_buffers(child, its, inner, words, buffers)
+
+
+def direct_operands(array: Any, nest: Nest) -> list[Any]:
+    """The operand for each storage among a direct array's words."""
+    if nest.kind in ("unread", "null"):
+        return []
+    found = [pa.chunked_array([array.is_valid()])] if nest.is_masked else []
+    if nest.kind == "struct":
+        return found + [
+            each for pair in zip(_children(array), nest.children, strict=True) for each in direct_operands(*pair)
+        ]
+    items, first, count = array.buffers()[1], array.offset, len(array)
+    if nest.kind == "bool":
+        return [*found, pa.chunked_array([pa.Array.from_buffers(array.type, count, [None, items], offset=first)])]
+    if nest.kind == "decimal":
+        return [*found, np.frombuffer(items, "i8", 2 * count, 16 * first)]
+    return [*found, np.frombuffer(items, nest.dtype, count, int(nest.dtype[1:]) * first)]

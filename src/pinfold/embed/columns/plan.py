@@ -141,7 +141,7 @@ class Plan:
         plain = [(name, _exact_times(self.read[name])) for name, each in inputs.items() if isinstance(each, Type)]
         parts = code.parts
         storages = [each for at, each in enumerate(self.storages) if not parts or at not in parts.results]
-        schema = unboxed.schema_for(code, plain, self.absent, storages, self.family)
+        schema = unboxed.schema_for(code, plain, inputs.values(), self.absent, storages, self.family)
         kernel: Kernel = native().compile_unboxed_kernel(tiers.route, tiers.budget, code, schema)
         return kernel._replace(bytecode=tiers.bytecode_for(parts.bytecode)) if parts and parts.bytecode else kernel
 

@@ -155,7 +155,7 @@ class Run:
             parts = self._parts(kernel, offset, end, threads) if kernel.parts else []
             if parts is None:
                 return offset
-            operands[TABLE], buffers = self.unboxed.table(offset, end, parts), (*buffers, self.deferred)
+            operands, buffers = operands | self.unboxed.for_rows(offset, end, parts), (*buffers, self.deferred)
 
         def sweep(start: int, stop: int) -> Stop | None:
             """The first row from `start` that the kernel could not finish."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import sys
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from pinfold.backends.native.pipeline import Kernel
 
 TABLE = "\0table"
-"""The name of the input that has the buffers."""
+"""The name of the input that has the buffers. With a number after it, that of a direct word."""
 _TABLE = Storage("table", "i8")
 _DEFERRED = ResultStorage("u1", False, False)
 
@@ -54,7 +54,8 @@ def input_of(column: Column, keys: Set[str]) -> Input | None:
             return None
         return None if shape.is_array else shape
     chunks = column.arrow_chunks()
-    return arrow_module("nests").nest_of(chunks, keys) if chunks else None
+    nest: Nest | None = arrow_module("nests").nest_of(chunks, keys) if chunks else None
+    return nest and nest.directly()
 
 
 def has_arrow() -> bool:
@@ -74,6 +75,7 @@ def wanted_of(type: Type, inferred: PyType, family: Family) -> Wanted:
 def schema_for(
     unboxed: UnboxedKernel,
     plain: Sequence[tuple[str, Storage | Scalar]],
+    inputs: Iterable[Input | None],
     absent: Sequence[str],
     exact: Sequence[ResultStorage | None],
     family: Family,
@@ -81,7 +83,16 @@ def schema_for(
     results: list[ResultStorage | None] = []
     for form, storage in zip(unboxed.results, exact, strict=True):
         results += [storage] if form is None else arrow_module("unboxed_results").storages_of(form, family)
-    return Schema((*plain, (TABLE, _TABLE)), tuple(absent), (*results, _DEFERRED), False, None, False)
+    nests = [each for each in (*inputs, *(unboxed.parts.nests if unboxed.parts else ())) if isinstance(each, Nest)]
+    direct = [storage for nest in nests if nest.is_direct for _, storage in nest.words() if storage]
+    return Schema(
+        (*plain, *((f"{TABLE}{at}", each) for at, each in enumerate(direct)), (TABLE, _TABLE)),
+        tuple(absent),
+        (*results, _DEFERRED),
+        False,
+        None,
+        False,
+    )
 
 
 class Operands:
@@ -100,15 +111,20 @@ class Operands:
         """None if the shared values do not fit the kernel after all."""
         self.held: list[Any] = []
 
-    def table(self, start: int, stop: int, parts: Sequence[tuple[Any, Nest]]) -> Any:
-        """`parts` are the arrays that were computed for these rows."""
+    def for_rows(self, start: int, stop: int, parts: Sequence[tuple[Any, Nest]]) -> dict[str, Any]:
+        """The table and the direct words, by name. `parts` are the arrays that were computed for these rows."""
+        direct: list[Any] = []
         words: list[int] = []
         buffers: list[Any] = [None, None]
         arrays = [*((column.arrow_rows(start, stop), nest) for column, nest in self.nests), *parts]
         for array, nest in arrays:
-            arrow_module("nests").add_buffers(array, nest, -start, words, buffers)
+            if nest.is_direct:
+                direct += arrow_module("nests").direct_operands(array, nest)
+            else:
+                arrow_module("nests").add_buffers(array, nest, -start, words, buffers)
         own = np.frombuffer(self.tape, "u1"), np.array(words, "i8")
         self.held = [own, buffers]
         places = [(each.ctypes.data, each.nbytes) for each in own]
         places += [(0, 0) if each is None else (each.address, each.size) for each in buffers[2:]]
-        return np.array([0, *(word for place in places for word in place)], "i8")
+        table = np.array([0, *(word for place in places for word in place)], "i8")
+        return {TABLE: table} | {f"{TABLE}{at}": each for at, each in enumerate(direct)}

@@ -19,7 +19,7 @@ from pinfold.backends.native.lower.shapes import Parts
 from pinfold.backends.native.runtime import arena, meters
 from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import VECTOR_HINTS
-from pinfold.boundary.storage import BATCH_ROWS, ResultStorage, Schema
+from pinfold.boundary.storage import BATCH_ROWS, ResultStorage, Schema, Storage
 from pinfold.errors import GIVE_UP, Fault
 from pinfold.execution import Budget
 from pinfold.packs.floats import F64
@@ -115,9 +115,13 @@ class KernelWriter:
     def _read(
         self, context: Context | None, inputs: list[list[Val]], row: Val, give_up_if: Callable[[Val], None]
     ) -> list[Parts]:
-        columns = zip(self.schema.inputs, inputs, self.function.signature.parameters[self.leading :], strict=False)
-        read = [readers.read(source, own, row, type, give_up_if) for (_, source), own, type in columns]
-        return [*self._leading(context, row), *read]
+        operands, types = self._leading(context, row), self.function.signature.parameters
+        for (_, source), own in zip(self.schema.inputs, inputs, strict=True):
+            if isinstance(source, Storage) and source.layout == "pairs":
+                operands += readers.read_pair(own, row)
+            elif len(operands) < len(types):
+                operands.append(readers.read(source, own, row, types[len(operands)], give_up_if))
+        return operands
 
     def _store_one(
         self, buffers: Iterator[Val], row: Val, storage: ResultStorage | None, type: Type, parts: Parts, unfit_if: Unfit

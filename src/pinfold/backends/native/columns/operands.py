@@ -78,7 +78,7 @@ def _has_nulls(chunk: Record) -> Val:
 
 
 def _item_bytes(storage: Storage) -> int:
-    return _VIEW_BYTES if storage.layout == "views" else int(storage.dtype[1:] or 1)
+    return _VIEW_BYTES if storage.layout in ("views", "pairs") else int(storage.dtype[1:] or 1)
 
 
 class ColumnReader:
@@ -121,7 +121,7 @@ class ColumnReader:
             self._measure(mask.length)
             words.append(mask.data + self.offset * -1)
         items = arrays.read_vector(vectors[0], storage.dtype, MISFIT, strided=is_strided)
-        self._measure(items.length - int(is_text))
+        self._measure(items.length >> 1 if storage.layout == "pairs" else items.length - int(is_text))
         if is_strided:
             body.leave_if(self.is_guess & items.is_contiguous, MISFIT)
             return [*words, items.data + self.offset * items.stride * -1, items.stride]

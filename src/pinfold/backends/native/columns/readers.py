@@ -20,7 +20,7 @@ def word_count(source: Storage | Scalar) -> int:
     """How many words a kernel has for an input. A shared value has one for each of its parts. A column has, in order:
 
     - the address of its mask, if it has one;
-    - `dense`: the address of the items; `strided`: that, and the stride in bytes;
+    - `dense`, `pairs`: the address of the items; `strided`: that, and the stride in bytes;
     - `offsets`: the addresses of the offsets and of the bytes, and how many bytes there are, which is at least 8;
     - `views`: the address of the views, and that of a table of the buffers' addresses;
     - `dictionary`: the address of the codes, then the words of the values; `categories`: with their number between;
@@ -63,6 +63,10 @@ def read(storage: Storage | Scalar, words: list[Val], row: Val, type: Type, give
     else:
         parts = (_number(storage, words, row, payload_of(type), lambda test: give_up_if(test & ~absent)),)
     return parts if payload_of(type) is type else (absent, *parts)
+
+
+def read_pair(words: list[Val], row: Val) -> list[Parts]:
+    return [(_item(words[0], row * 2 + half, "i8").frozen(),) for half in (0, 1)]
 
 
 def code(storage: Storage, codes: Val, row: Val) -> Val:

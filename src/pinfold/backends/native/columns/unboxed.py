@@ -26,6 +26,7 @@ from pinfold.boundary.storage import PAIR, VIEW, Schema
 from pinfold.boundary.unboxed import ENTRY, QUICK, SETUP
 from pinfold.errors import InternalError
 from pinfold.execution import Budget
+from pinfold.packs.control import FAIL
 from pinfold.packs.memory.layouts import Slot
 from pinfold.packs.memory.types import can_hand_back
 from pinfold.semantics import Signature
@@ -47,6 +48,8 @@ class UnboxedWriter(KernelWriter):
             raise InternalError("the two forms of a row differ in their signatures")
         if can_hand_back(Signature(functions[ENTRY].signature.parameters, ())):
             raise InternalError("a row could leave its memory in the state that outlasts it")
+        is_simple = all(map(module.prepared.is_simple, functions[first].calls()))
+        self._allocates = {"row": not is_simple, "rare_row": True}
         self._views = sum(bool(each and each.dtype == VIEW) for each in schema.results)
         if self._views:
             module.unit.routines[texts.flatten_views] = None
@@ -57,7 +60,9 @@ class UnboxedWriter(KernelWriter):
     def _is_straight(self) -> bool:
         """It is, if it has no loop, and needs only its operands. A wide form goes on after a failed check."""
         calls = list(self.function.calls())
-        is_plain = all(call.callee.repeatable and self.module.prepared.is_simple(call) for call in calls)
+        is_plain = all(
+            (call.callee.repeatable or call.callee is FAIL) and self.module.prepared.is_simple(call) for call in calls
+        )
         values = [each for call in calls for each in (call.result, *call.arguments) if each]
         has_memory = any(isinstance(each.type, Slot) for each in values)
         return is_plain and not (has_memory or self._views or find_loops(self.function))
@@ -113,9 +118,10 @@ class UnboxedWriter(KernelWriter):
 
         def attempt(symbol: str) -> None:
             fuel.set(body.call("i64", symbol, context.address, before, words.address, row))
-            mark = Record(context.pointer(Field.OWN))[_MARK]
-            with body.when(arena.top(context, Field.HEAP).ne(mark)):
-                arena.rewind(unit, context, Field.HEAP, mark)
+            if self._allocates[symbol]:
+                mark = Record(context.pointer(Field.OWN))[_MARK]
+                with body.when(arena.top(context, Field.HEAP).ne(mark)):
+                    arena.rewind(unit, context, Field.HEAP, mark)
 
         @contextmanager
         def if_given_up() -> Iterator[None]:

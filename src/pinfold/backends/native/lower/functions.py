@@ -189,7 +189,7 @@ class FunctionWriter:
             case ssa.Jump():
                 body.jump(labels[0])
             case ssa.Branch():
-                body.branch(operands[0], *labels)
+                body.branch(self._past_failure(operands[0], end), *labels)
             case ssa.Switch():
                 (selector,) = operands
                 cases = " ".join(
@@ -215,6 +215,14 @@ class FunctionWriter:
                 parts = [part for value in edge.arguments for part in self.values[value]]
                 self._sources.setdefault(edge.target, []).append((label, parts))
                 body.jump(self._labels[edge.target])
+
+    def _past_failure(self, test: Val, end: ssa.Branch) -> Val:
+        """A branch's test. The wide form of unboxed code, which has no memory, runs on where it would give up."""
+        then, otherwise = (isinstance(edge.target.terminator, ssa.Unreachable) for edge in end.edges)
+        if not (self.wide and self.prepared.speculates and then != otherwise):
+            return test
+        self.doubt_if(test if then else ~test)
+        return test.like(otherwise)
 
     def doubt_if(self, test: Val) -> None:
         self.doubts += 1
