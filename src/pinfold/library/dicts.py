@@ -173,7 +173,7 @@ def _lookup(table: Mapping, key: Any) -> Any:
     if isinstance(table, Counter):
         return 0
     if not isinstance(table, DefaultDict) or table.factory is None:
-        give_up("a key is absent")
+        raise KeyError("a key is absent")
     changes, value = table.changes, table.factory()
     if table.changes != changes:
         give_up("a factory changes its own table")
@@ -209,7 +209,7 @@ def _pop(table: Dict, key: Any, default: Any = DONE, /) -> Any:
         remove(table, place)
         return table.values[place]
     if default is DONE:
-        give_up("a key is absent")
+        raise KeyError("a key is absent")
     return default
 
 
@@ -240,7 +240,7 @@ def _move_to_end(table: OrderedDict, /, key: Any) -> None:
     hashed = hash_for(key)
     place = find(table, key, hashed)
     if place < 0:
-        give_up("a key is absent")
+        raise KeyError("a key is absent")
     key, value = _pop_at(table, place)
     add(table, key, hashed, value)
 
@@ -336,7 +336,7 @@ def _get_field(record: Record | Keywords, key: str, default: Any = None, /) -> A
 @overload("[]")
 def _field(record: Record, key: str) -> Any:
     if key not in record.names:
-        give_up("a key is absent")
+        raise KeyError("a key is absent")
     return _get_field(record, key)
 
 

@@ -11,7 +11,19 @@ from pinfold.library.decimals import quantized
 from pinfold.library.digits import as_float, digits_of, fixed, is_negative, magnitude, scan, shortest
 from pinfold.library.iterators import numbered
 from pinfold.library.lists import python_class
-from pinfold.library.primitives import below, choose, give_up, operate, outlined, overload, static, unsupported
+from pinfold.library.primitives import (
+    below,
+    choose,
+    give_up,
+    is_caught,
+    operate,
+    outlined,
+    overload,
+    pure,
+    static,
+    table,
+    unsupported,
+)
 from pinfold.library.strings import padded, repeat, strip
 from pinfold.library.utf8 import builder, joined, part_of
 from pinfold.library.values import Date, Items, Money, Text, Time, Zoned
@@ -273,11 +285,35 @@ def _number_for(letter: str, number: int | float) -> int | float:
     return int(number) if letter in "di" else number
 
 
+@static
+def _symbols_of(name: str) -> bytes:
+    """For each byte: 1 for one that a numeral needs some of, 0 for one that it may have, and 2 for any other."""
+    needed, allowed = ("0123456789", "+-_") if name == "int" else ("0123456789nN", "+-_.eEaAfFiItTyY")
+    kinds = (1 if each in needed else 0 if each in allowed or each.isspace() else 2 for each in map(chr, range(128)))
+    return bytes(kinds) + b"\1" * 128
+
+
+@pure
+def _is_no_numeral(text: Text, name: str) -> bool:
+    """Whether `int` or `float` surely refuses it."""
+    seen = 0
+    for at in range(text.size):
+        seen |= table(_symbols_of(name))[text.data[at]]
+    return seen != 1
+
+
+@overload("int float")
+def _of_none(value: None, /) -> Any:
+    raise TypeError("None is no number")
+
+
 @overload("int")
 def _parse_integer(text: Text, /) -> int:
     has_minus, digits, _, form = scan(text)
     if form != 1:
         has_minus, digits, _, form = scan(strip(".strip", text, " \t\n\r"))
+    if form != 1 and is_caught() and _is_no_numeral(text, "int"):
+        raise ValueError("a text is no whole number")
     if form != 1 or text.size > 100:
         give_up("a text is no plain whole number")
     return choose(has_minus, -digits, digits)
@@ -302,6 +338,8 @@ def _parse_float(text: Text, /) -> float:
     has_minus, digits, exponent, form = scan(text)
     if not form:
         has_minus, digits, exponent, form = scan(strip(".strip", text, " \t\n\r"))
+    if not form and is_caught() and _is_no_numeral(text, "float"):
+        raise ValueError("a text is no numeral")
     if not form:
         give_up("a text is no plain numeral")
     size = as_float(digits, exponent)

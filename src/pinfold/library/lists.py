@@ -15,6 +15,7 @@ from pinfold.library.primitives import (
     choose,
     class_of,
     give_up,
+    is_caught,
     is_known,
     operate,
     outlined,
@@ -136,10 +137,17 @@ def wrapped(index: int, count: int) -> int:
     return choose(index < 0, index + count, index)
 
 
+def _place(index: int, count: int) -> int:
+    at = wrapped(index, count)
+    if is_caught() and not below(at, count):
+        raise IndexError("list index out of range")
+    return at
+
+
 @overload("[]")
 def item_at(sequence: Items, index: int) -> Any:
     items = sequence.items
-    return items[wrapped(index, len(items))]
+    return items[_place(index, len(items))]
 
 
 @overload("[]")
@@ -160,7 +168,7 @@ def _part(parts: tuple[Any, ...], index: int) -> Any:
 @overload("[]=")
 def _set_item(items: List, index: int, item: Any) -> None:
     used = items.items
-    used[wrapped(index, len(used))] = item
+    used[_place(index, len(used))] = item
 
 
 def bound(index: int | None, count: int, default: int, least: int = 0) -> int:
@@ -246,7 +254,7 @@ def insert(items: List, index: int, item: Any, /) -> None:
 @overload(".pop")
 def pop(items: List, index: int = -1, /) -> Any:
     used = items.items
-    at = wrapped(index, len(used))
+    at = _place(index, len(used))
     item = used[at]
     if not (is_known(index) and index == -1):
         _move(used, at, at + 1, len(used) - at - 1)
@@ -321,9 +329,9 @@ def unpack(value: object, places: tuple[int, ...]) -> tuple[Any, ...]:
         for _ in places:
             parts = (*parts, next_of(source))
     except StopIteration:
-        give_up("there are too few values to unpack")
+        raise ValueError("there are too few values to unpack") from None
     for _ in source:
-        give_up("there are too many values to unpack")
+        raise ValueError("there are too many values to unpack")
     return parts
 
 
@@ -332,7 +340,7 @@ def _unpack_rest(value: Any, before: tuple[int, ...], after: tuple[int, ...]) ->
     items = items_in(value)
     end = len(items) - len(after)
     if not below(end - len(before), len(items) + 1):
-        give_up("there are too few values to unpack")
+        raise ValueError("there are too few values to unpack")
     parts: tuple[Any, ...] = ()
     for at in before:
         parts = (*parts, items[at])

@@ -9,6 +9,11 @@ from pinfold.library.primitives import below, give_up, instruction, operate, out
 from pinfold.library.values import Money
 
 
+def require_divisor(first: object, second: object) -> None:
+    if isinstance(first, (int, float)) and isinstance(second, (int, float)) and not second:
+        raise ZeroDivisionError("division by zero")
+
+
 @overload("divmod")
 def _divide_with_remainder(first: int | float | Money, second: int | float | Money, /) -> tuple[Any, Any]:
     return operate("//", first, second), operate("%", first, second)

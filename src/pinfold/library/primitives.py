@@ -6,7 +6,8 @@
   through `operate`, they are the tenant's.
 - A value may be one of several classes, as `0` or `0.5`. A parameter that is annotated with anything but `Any` takes
   those apart: the function is compiled for each, under a test. A `str` parameter must be known while compiling.
-- `raise` ends the call, but for `StopIteration`, which jumps to the nearest `for` or `except`. There are no others.
+- `raise StopIteration` jumps to the nearest `for` or `except`. Any other must be just what CPython raises, since the
+  tenant may catch it.
 - No access can leave its buffer. One that would, or any other failure, gives up.
 """
 
@@ -133,6 +134,11 @@ def operate(spelling: str, /, *operands: Any, **named: Any) -> Any:
 
 def is_known(value: Any) -> bool:
     """Whether a value is known while compiling."""
+    _primitive()
+
+
+def is_caught() -> bool:
+    """Whether a `raise` here may reach a handler. If not, an access that fails may as well give up by itself."""
     _primitive()
 
 

@@ -86,7 +86,7 @@ class Best(Transient, moving=("item",)):
         if self.item is not DONE:
             return without(self.item, DONE)
         if default is DONE:
-            give_up("there is no least or greatest of no items")
+            raise ValueError("there is no least or greatest of no items")
         return default
 
 

@@ -156,6 +156,12 @@ class Code(NamedTuple):
     parameters: Any
 
 
+class Raised(Struct, is_keyed=True):
+    """An exception on its way to a handler."""
+
+    cls: Any
+
+
 class Closure(Struct, is_keyed=True):
     code: Code
     environment: Any

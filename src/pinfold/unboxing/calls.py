@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NoReturn
 
 from pinfold import ssa
+from pinfold.errors import Fault
 from pinfold.execution import Budget, Execution
 from pinfold.library.primitives import OUTLINED, OVERLOADS, Heap
-from pinfold.library.values import HELD_AS, is_constant
+from pinfold.library.values import HELD_AS, Raised, is_constant
 from pinfold.options import Limits
 from pinfold.packs.bools import BOOL
 from pinfold.packs.builtins import IN_PLACE
@@ -30,7 +31,11 @@ from pinfold.unboxing.values import Compound, Either, Known, Value, own_class
 
 NO_NAMES: Mapping[str, Value] = MappingProxyType({})
 _MOST_NESTED = 48
-_ONE_FOLD = Budget(Limits(seconds=0.05, memory=1 << 16, fuel=10_000))
+_CAUGHT = frozenset({
+    Exception, ArithmeticError, AssertionError, IndexError, KeyError, LookupError, NotImplementedError, RuntimeError,
+    TypeError, ValueError, ZeroDivisionError,
+})  # fmt: skip
+_ONE_FOLD = Budget(Limits(seconds=0.05, memory=1 << 16, fuel=1_000_000))
 
 
 @dataclass(slots=True, eq=False)
@@ -59,6 +64,8 @@ class Calls(Flow):
         self.depth = 0
         self.exhausted: Join | None = None
         """Where `StopIteration` leads."""
+        self.handler: Join | None = None
+        """Where any other exception leads. With none, it gives up."""
         self.shared: Value | None = None
         """What every function is given besides its arguments."""
         self.has_rare_paths = self.is_quick = False
@@ -74,6 +81,21 @@ class Calls(Flow):
     def call(self, callee: Value, positional: Sequence[Value], named: Mapping[str, Value] = NO_NAMES) -> Value:
         """Call any value."""
         raise NotImplementedError
+
+    @contextmanager
+    def handling(self, handler: Join | None) -> Iterator[None]:
+        outer, self.handler = self.handler, handler
+        try:
+            yield
+        finally:
+            self.handler = outer
+
+    def throw(self, cls: type | None, fault: Fault) -> NoReturn:
+        """End the path with an exception, which CPython would raise here too."""
+        if self.handler is None or cls not in _CAUGHT:
+            self.fail(fault)
+        self.arrive(self.handler, Compound(Raised, [Known(cls)]))
+        raise Unreached
 
     def open_constant(self, value: Known) -> Value:
         constant = value.value
@@ -262,7 +284,8 @@ class Calls(Flow):
         try:
             parameters = [self.parameter(entry, kind) for kind in kinds]
             self.shared = parameters.pop() if self.shared else None
-            result = self.inline(None, lambda: body(parameters))
+            with self.handling(None):
+                result = self.inline(None, lambda: body(parameters))
             given = self.kind_of(result)
             kind = self.kinds.widen(instance.site.cell("result"), given)
             if len(types := self.types_of(kind)) > 1:
@@ -287,7 +310,5 @@ class Calls(Flow):
 
 
 def no_code(spelling: str, operands: Sequence[Value]) -> Gap:
-    shown = (
-        spelling.lstrip(".@!") if spelling[-1] != "x" or spelling[0].isalpha() or spelling[0] == "." else spelling[0]
-    )
+    shown = spelling[0] if spelling in ("-x", "+x", "~x") else spelling.lstrip(".@" if len(spelling) < 3 else ".@!")
     return Gap(f"`{shown}` has no machine code" + (f" for {' and '.join(map(name_of, operands))}" if operands else ""))

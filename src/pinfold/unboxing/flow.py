@@ -91,9 +91,9 @@ class Flow(Emitter):
         self.fork(test, yes, no)
         return self.arms([(yes, then), (no, otherwise)])  # type: ignore[no-any-return]
 
-    def arms(self, arms: Iterable[tuple[Join, Callable[[], Value | None]]]) -> Any:
-        """Run each arm from its join, and go on from where they meet."""
-        done: Join = []
+    def arms(self, arms: Iterable[tuple[Join, Callable[[], Value | None]]], done: Join | None = None) -> Any:
+        """Run each arm from its join, and go on from where they meet, which other paths may lead to as well."""
+        done = [] if done is None else done
         for start, arm in arms:
             with suppress(Unreached):
                 self.land(start)

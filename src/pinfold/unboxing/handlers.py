@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from pinfold import ssa
-from pinfold.library import reductions, values
+from pinfold.library import numbers, reductions, values
 from pinfold.library.dicts import Mapping as Table
 from pinfold.library.dicts import Record
 from pinfold.library.primitives import Transient
@@ -22,7 +22,6 @@ from pinfold.packs.values import (
     containers,
     decimals,
     displays,
-    exceptions,
     formatting,
     functions,
     host_values,
@@ -37,7 +36,7 @@ from pinfold.packs.values.shortcuts import ALWAYS_PAYING, UNCHECKED
 from pinfold.packs.values.types import DICT, LIST, SET, TUPLE
 from pinfold.packs.vocabulary import DYNAMIC, INVOKE, STANDARD
 from pinfold.semantics import Descriptor, Type
-from pinfold.unboxing import scalars
+from pinfold.unboxing import exceptions, scalars
 from pinfold.unboxing.binding import class_of
 from pinfold.unboxing.calls import name_of, no_code
 from pinfold.unboxing.emitter import UNSET, Unreached
@@ -50,6 +49,7 @@ from pinfold.unboxing.uses import Survey
 from pinfold.unboxing.values import FALSE, NOTHING, Compound, Either, Known, Value, constant_of, items_of, tuple_of
 
 _MOST_IN_REGISTERS = 32
+_DIVIDING = frozenset({"/", "//", "%", "/=", "//=", "%="})
 
 
 def _spellings() -> dict[Descriptor, str]:
@@ -87,6 +87,10 @@ def handle(program: Program, call: ssa.Call, operands: list[Value]) -> Value | N
     if callee in _HANDLERS:
         return _HANDLERS[callee](program, call, *operands)
     spelling, signature = spelling_of(call), callee.signature
+    if spelling and (exception := exceptions.construction(program, call, spelling)):
+        return exception
+    if program.handler is not None and spelling in _DIVIDING:
+        program.inline(spelling, lambda: program.run(numbers.require_divisor, *operands))
     is_plain = signature and all(payload_of(each) in scalars.PLAIN for each in signature.parameters)
     if is_plain and scalars.is_native(callee) and not (spelling and scalars.needs_python(callee)):
         if not callee.repeatable:
@@ -242,12 +246,6 @@ def _bind(program: Program, call: ssa.Call, closure: Compound, arguments: Value)
     return program.split(arguments, bind)
 
 
-def _call_catching(program: Program, call: ssa.Call, *operands: Value) -> Value:
-    """The body of a `try`. Whatever it would raise gives up, so its handlers are bytecode's."""
-    program.catches = True
-    return program.enter(call.attributes["function"], operands, must_inline=True)
-
-
 # Environments
 
 
@@ -291,7 +289,9 @@ def _give_up_if(program: Program, test: Value, reason: str) -> None:
 
 
 def _payload(program: Program, call: ssa.Call, value: Value) -> Value:
-    _give_up_if(program, program.is_constant(value, None), "a value is None")
+    fault = call.attributes["fault"]
+    cls, test = None if fault.is_refusal else fault.python_class, program.is_constant(value, None)
+    program.either(test, lambda: program.throw(cls, giving_up("a value is None")), lambda: NOTHING)
     return program.without(value, None)
 
 
@@ -341,7 +341,8 @@ def _field(program: Program, reader: Any, holder: Value) -> Value:
             return Compound(Method, [Known(reader.method), member])
         return program.operate(f"@{reader.key}", [member])
 
-    return program.split(holder, read)
+    with program.handling(None if reader.is_attribute else program.handler):  # To a handler, that is another class.
+        return program.split(holder, read)
 
 
 def _converted(program: Program, call: ssa.Call, value: Value) -> Value:
@@ -369,7 +370,8 @@ def _checked(program: Program, call: ssa.Call, value: Value) -> Value:
 
 
 def _declared_field(program: Program, call: ssa.Call, holder: Value) -> Value:
-    return _checked(program, call, program.operate("[]", [holder, Known(call.attributes["key"])]))
+    with program.handling(None):
+        return _checked(program, call, program.operate("[]", [holder, Known(call.attributes["key"])]))
 
 
 def _among(program: Program, call: ssa.Call, value: Value) -> Value:
@@ -404,7 +406,7 @@ def _given(program: Program, call: ssa.Call) -> Value:
 
 
 _UNCHANGED = (
-    containers.BOX, types.ASSUME, types.ADMIT, displays.CLOSE[LIST], displays.REINSERT, displays.COPY_SET,
+    containers.BOX, types.ADMIT, displays.CLOSE[LIST], displays.REINSERT, displays.COPY_SET,
     host_values.EXPORT, host_values.EXPORT_ARRAYS, ownership.OWN, functions.AS_FUNCTION, optionals.SOME, control.COPY,
     *mixed.MIX.values(),
 )  # fmt: skip
@@ -414,6 +416,8 @@ _HANDLERS: dict[Descriptor, Callable[..., Value | None]] = {
     **dict.fromkeys(INVOKE.values(), _invoke),
     **{callee: _is_of(type) for type, callee in mixed.IS.items()},
     **{callee: _as(type) for type, callee in mixed.AS.items()},
+    **exceptions.HANDLERS,
+    types.ASSUME: lambda program, call, value: exceptions.narrowed(value, is_raised=False),
     types.GIVEN: _given,
     receivers.RECEIVER: _same,
     control.FAIL: lambda program, call: program.fail(call.attributes["fault"]._replace(gives_up=True)),
@@ -438,8 +442,6 @@ _HANDLERS: dict[Descriptor, Callable[..., Value | None]] = {
     functions.APPLY: lambda program, call, function, given: program.call(function, *_spread(given)),
     functions.WITH_KEYWORDS: lambda program, call, *both: Compound(Arguments, both),
     functions.BIND: _bind,
-    functions.CALL_CATCHING: _call_catching,
-    exceptions.IS_ERROR: lambda program, call, outcome: FALSE,
     functions.ENVIRONMENT_OF: lambda program, call, closure: closure.fields[1],
     functions.NEW_ENVIRONMENT: _environment,
     functions.GET: _get,

@@ -202,6 +202,7 @@ INTRINSICS: dict[Any, Callable[..., Value]] = {
     primitives.unsupported: _unsupported,
     primitives.operate: _operate,
     primitives.is_known: lambda calls, value: Known(isinstance(value, Known)),
+    primitives.is_caught: lambda calls: Known(calls.handler is not None),
     primitives.is_several: lambda calls, value: Known(isinstance(value, Either)),
     primitives.class_of: lambda calls, value: Known(class_of(value)),
     primitives.without: lambda calls, value, constant: calls.without(value, constant.value),

@@ -16,7 +16,7 @@ from pinfold.library.functions import Made
 from pinfold.library.primitives import STATIC, Class, Heap, Transient
 from pinfold.library.values import Arguments, Closure, Keywords, Method
 from pinfold.packs.builtins import BUILTINS, Form
-from pinfold.packs.values.functions import GET_BOUND, GROW, UNBIND
+from pinfold.packs.values.functions import CALL_CATCHING, GET_BOUND, GROW, UNBIND
 from pinfold.packs.values.internals import Listed
 from pinfold.packs.values.iterators import IS_ITEM, NEXT
 from pinfold.semantics import Module
@@ -53,8 +53,9 @@ class Source:
         self.module = module
         self.gaps = gaps
         self.handler = handler
-        self.surveys = {name: Survey(function) for name, function in module.functions.items()}
         calls = [call for function in module.functions.values() for call in function.calls()]
+        may_catch = any(call.callee is CALL_CATCHING for call in calls)
+        self.surveys = {name: Survey(function, may_catch) for name, function in module.functions.items()}
         self.mentions = Counter(call.attributes.get("function") for call in calls)
         self.checked_slots = {call.attributes["index"] for call in calls if call.callee in (GET_BOUND, UNBIND)}
         self.growing_slots = {call.attributes["index"] for call in calls if call.callee is GROW}
@@ -220,7 +221,7 @@ class _Body:
             except Unreached:
                 pass
             except Gap as gap:
-                if start and program.source.gaps.give_up:
+                if start and (program.source.gaps.give_up or block in self.survey.rare):
                     program.abandon(start, str(gap))
                 else:
                     program.gaps.append((Diagnostic(CODE, str(gap), program.span), program.place))
@@ -231,7 +232,7 @@ class _Body:
     def begin(self, block: ssa.Block) -> None:
         program, keys = self.program, [(self.context, each) for each in block.parameters]
         program.land(self.joins[block])
-        if block not in self.survey.returning:
+        if block not in self.survey.returning and program.handler is None:
             program.span = next((each.span for each in reversed(block.instructions) if each.span), program.span)
             program.fail(RAISES)
         if block in self.survey.headers:

@@ -95,10 +95,11 @@ def attribute(calls: Calls, holder: Value, name: str) -> Value:
 
 @contextmanager
 def catching(calls: Calls, exhausted: Join) -> Iterator[None]:
-    """Have `StopIteration` lead to a join."""
+    """Have `StopIteration` lead to a join. Another exception gives up, since it might leave an iterator half moved."""
     outer, calls.exhausted = calls.exhausted, exhausted
     try:
-        yield
+        with calls.handling(None):
+            yield
     finally:
         calls.exhausted = outer
 
@@ -303,7 +304,7 @@ class _Frame:
             calls.arrive(calls.exhausted)
             raise Unreached
         error = constant_of(self.value(node.exc))  # type: ignore[arg-type]
-        calls.fail(Fault(type(error), error.args[0]))
+        calls.throw(type(error), Fault(type(error), error.args[0]))
 
     # Expressions
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pinfold import ssa
 from pinfold.packs.values.containers import BOX
 from pinfold.packs.values.displays import CLOSE
+from pinfold.packs.values.exceptions import CAUGHT
 from pinfold.packs.values.iterators import DONE
 from pinfold.packs.values.types import ADMIT, ASSUME, GIVEN, LIST
 
@@ -18,7 +19,9 @@ Use = tuple[ssa.Call | None, int]
 
 
 class Survey:
-    def __init__(self, function: ssa.Function) -> None:
+    """With `may_catch`, the module has a `try`, so what a path does before it raises may matter."""
+
+    def __init__(self, function: ssa.Function, may_catch: bool) -> None:
         self.blocks = function.reachable()
         position = {block: index for index, block in enumerate(self.blocks)}
         self.headers = {to for block in self.blocks for to in block.successors() if position[to] <= position[block]}
@@ -28,7 +31,14 @@ class Survey:
         self.is_generator = any(call.callee is GIVEN and call.attributes["value"] is DONE for call in function.calls())
         self.block_of = {call: block for block in self.blocks for call in block.instructions}
         self._uses = defaultdict[ssa.Value, list[Use]](list)
-        for block in self.returning:
+        caught = [block for call, block in self.block_of.items() if getattr(call, "callee", None) is CAUGHT]
+        dominators = function.dominators() if caught else None
+        self.rare = {
+            each for each in self.blocks if dominators and any(dominators.dominates(at, each) for at in caught)
+        }
+        """The blocks of handlers, and those that can only raise. They give up where they have no machine code."""
+        self.rare.update(each for each in self.blocks if each not in self.returning)
+        for block in self.blocks if may_catch else self.returning:
             for call in block.instructions:
                 for at, value in enumerate(call.arguments if isinstance(call, ssa.Call) else ()):
                     self._uses[value].append((call, at))  # type: ignore[arg-type]
