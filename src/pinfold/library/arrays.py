@@ -90,11 +90,20 @@ def _axis(index: object) -> int:
     return index
 
 
+def _flat_place(array: Array, indices: tuple[Any, ...]) -> int:
+    place = 0
+    for axis, index in numbered(indices):
+        place = place * array.shape[axis] + _checked(_axis(index), array.shape[axis])
+    return place
+
+
 @overload("[]")
 def _item(array: Array, index: object) -> Any:
     if isinstance(index, tuple):
         if len(index) == 0:
             unsupported()
+        if len(index) == array.traits.axes and array.traits.is_contiguous:
+            return array.items[_flat_place(array, index)]
         return _item(array, index[0]) if len(index) == 1 else _item(_item(array, index[0]), index[1:])
     return _row(array, _axis(index)) if array.traits.axes > 1 else array.items[_place(array, _axis(index))]
 
@@ -159,25 +168,25 @@ def _set_part(array: Array, start: Any, stop: Any, step: Any, value: bool | int 
 
 class _Rows(Iterator, moving=("at",)):
     array: Array
+    count: int
     at: int
 
     def __next__(self) -> Any:
         array, at = self.array, self.at
-        is_plain = array.traits.axes == 1 and array.traits.is_contiguous
-        if at >= (len(array.items) if is_plain else array.shape[0]):
+        if not at < self.count:
             raise StopIteration
         self.at = at + 1
-        return array.items[at] if is_plain else _item(array, at)
+        return array.items[at] if array.traits.axes == 1 and array.traits.is_contiguous else _item(array, at)
 
 
 @overload("iter")
 def _iterate(array: Array) -> Iterator:
-    return _Rows(array, 0)
+    return _Rows(array, _length(array), 0)
 
 
 @overload("reversed")
 def _reversed(array: Array) -> Iterator:
-    return _Rows(_part(array, None, None, -1), 0)
+    return _iterate(_part(array, None, None, -1))
 
 
 @overload("len")

@@ -212,7 +212,7 @@ class _Items(Iterator, moving=("at",)):
 
     def __next__(self) -> Any:
         items, at = self.items, self.at
-        if at >= items.count:
+        if not at < items.count:
             raise StopIteration
         self.at = at + 1
         return value_at(items.column, items.start + at, items.is_owned)

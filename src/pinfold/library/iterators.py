@@ -161,7 +161,7 @@ class Steps(Iterator, moving=("at",)):
 
     def __next__(self) -> int:
         at = self.at
-        if at >= self.count:
+        if not at < self.count:
             raise StopIteration
         self.at = at + 1
         return self.start + at * self.step

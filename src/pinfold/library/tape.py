@@ -32,7 +32,7 @@ from pinfold.library.primitives import (
 )
 from pinfold.library.sets import FrozenSet, Set
 from pinfold.library.tables import ITEMS, empty, entries_of, put, rebuild
-from pinfold.library.utf8 import copy, joined, larger, room_for
+from pinfold.library.utf8 import copy, joined, larger
 from pinfold.library.values import Date, Money, Row, Span, Text, Time
 from pinfold.packs.values.internals import Listed
 
@@ -151,10 +151,6 @@ class Writer(Transient, moving=("data", "at")):
     def made(self, maker: str, *arguments: Any) -> None:
         self.head(_MADE, _maker_index(maker))
         write_value(self, arguments)
-
-
-def writer(gives_own: Any) -> Writer:
-    return Writer(room_for(FIRST_ROOM), 0, gives_own)
 
 
 @static

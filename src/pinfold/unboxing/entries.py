@@ -9,6 +9,7 @@ from pinfold.boundary.shapes import Shape
 from pinfold.boundary.unboxed import ENTRY, UnboxedCall
 from pinfold.library import tape
 from pinfold.library.arrays import Array
+from pinfold.library.utf8 import room_for
 from pinfold.packs.control import CALL, FAIL, WRAP
 from pinfold.packs.memory.callables import ALLOC, ALLOC_SLICE
 from pinfold.packs.values.census import BEGIN
@@ -43,9 +44,10 @@ def unbox_call(
             items = program.parameter(entry, Sliced(numbers(shape.detail.dtype), lends and at in source.written))
             arguments.append(program.run(tape.read_array, reader, Known(shape), Known(at), items))
         program.state, program.context = {}, program.root
-        out = program.run(tape.writer, NOTHING if mutates else TRUE)
+        room = program.run(room_for, Known(tape.FIRST_ROOM))  # So that a small result needs no memory after a write.
         lent: list[Slice] = []
         result = _with_arrays_lent(program, program.inline(function, lambda: program.body(function, arguments)), lent)
+        out = program.call(Known(tape.Writer), [room, Known(0), NOTHING if mutates else TRUE])
         program.run(tape.write_value, out, result)
         data = attribute(program, out, "data")
         assert isinstance(data, Slice)

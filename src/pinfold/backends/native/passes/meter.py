@@ -316,7 +316,11 @@ class _Meter:
         highest = before.constant(Constant(word.type, word.type.high))
         if test.callee is word.slt and all(start is not None and start >= 0 for start in starts):
             # This changes nothing, but tells LLVM that the counter is not negative, which settles bounds checks.
-            first = loop.entries[0].arguments[index] = before.call(word.and_, first, highest)
+            first = before.call(word.and_, first, highest)
+            if least := min(start or 0 for start in starts):  # The same goes for an index such as `counter - 1`.
+                floor = before.constant(Constant(word.type, least))
+                first = before.call(SELECT, before.call(word.slt, first, floor), floor, first)
+            loop.entries[0].arguments[index] = first
         limit = before.call(word.add, first, before.constant(Constant(word.type, strip.length)))
         limit = before.call(SELECT, before.call(test.callee, first, limit), limit, bound)
         limit = before.call(SELECT, before.call(test.callee, limit, bound), limit, bound)
