@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest lint bench fuzz fuzz-cost fuzz-python human-eval
+.PHONY: demo test test-oldest lint bench fuzz fuzz-cost fuzz-python fuzz-native human-eval
 
 demo: .venv/has-files
 	$(BIN)/pinfold eval "price * qty * (1 - discount)" examples/orders.csv
@@ -32,9 +32,13 @@ fuzz-cost: .venv/has-test
 fuzz-python: .venv/has-test
 	$(BIN)/python tests/script_fuzz.py --programs 20000
 
+fuzz-native: .venv/has-test
+	for kind in programs records columns; do $(BIN)/python tests/script_fuzz.py --native $$kind --programs 1000 || exit 1; done
+
 human-eval: .venv/has-test
 	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/human-eval human-eval
 	$(BIN)/python tests/human_eval.py .venv/human-eval/human_eval/data/HumanEval.jsonl.gz
+	$(BIN)/python tests/human_eval.py .venv/human-eval/human_eval/data/HumanEval.jsonl.gz --backend native
 
 .venv/has-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 """Runs what the generators write as machine code, against CPython, and counts how much of it machine code finished."""
 
+import math
 import random
 import re
 import warnings
@@ -162,6 +163,8 @@ def _is_same_cell(found, wanted, type):
         return found is None
     if isinstance(wanted, random_values.Instant):
         return found is not None and (found.astimezone(UTC), found.utcoffset()) == (wanted.in_utc(), wanted.utcoffset())
+    if pa.types.is_decimal(type) and isinstance(wanted, float):  # Beside money, `int / int` is a decimal.
+        return found is not None and math.isclose(found, wanted, rel_tol=1e-14, abs_tol=1e-17)
     if pa.types.is_decimal(type):
         rounded = Decimal(wanted).quantize(Decimal(f"1E-{type.scale}"), context=Context(prec=38, traps=[]))
         return found is None if rounded.is_nan() else found == rounded and (found == wanted or type.scale >= 18)

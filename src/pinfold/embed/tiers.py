@@ -374,7 +374,10 @@ class Tiers:
             if self.managed is None:
                 with self.compiling():
                     return build(values, known)
+            before = self.refusals.get(use)
             variant = self._try_native(use, partial(build, values, known))
+            if before and not variant:
+                self.refusals.setdefault(use, before)
             if not (variant or known) and use in self.refusals and self.refusals[use].code != ARGUMENT:
                 self._upgrade_bytecode(use, entry)
                 changed()
