@@ -1,6 +1,10 @@
 import gc
 
+import pytest
 
-def pytest_collection_finish():
-    """The collected tests are most of this process, and the memory limit's census may walk all that is not frozen."""
+
+@pytest.fixture(autouse=True, scope="module")
+def small_heap():
+    """What earlier tests have left is most of this process, and the memory limit may have all of it collected."""
+    gc.collect()
     gc.freeze()

@@ -2,12 +2,14 @@
 
 import gc
 import tracemalloc
+from unittest import mock
 
 import pytest
 from support.outcomes import on_a_small_stack
 
 import pinfold
 from pinfold import LimitExceeded, Limits
+from pinfold.packs.values import census
 
 MANAGED = pytest.mark.parametrize("backend", ["interpreter", "python", "auto"])
 MEMORY = 4 << 20
@@ -82,12 +84,18 @@ def test_recursion_goes_deeper_than_cpythons(backend):
     assert [pinfold.formula(text.format(callee), backend=backend)() for callee in ("f", "[f][0]")] == [5000] * 2
 
 
+def traced_kilobytes():
+    return 1 + (tracemalloc.get_traced_memory()[1] >> 10)
+
+
 def peak_of(run):
     """The most memory that a run takes, and its error."""
     gc.collect()
     tracemalloc.start()
     try:
-        run()
+        # Earlier tests have raised the process's own peak, so its growth would not show.
+        with mock.patch.multiple(census, _peak_kilobytes=traced_kilobytes, _last_collection=[0, 1]):
+            run()
     except LimitExceeded as error:
         return tracemalloc.get_traced_memory()[1], error
     else:

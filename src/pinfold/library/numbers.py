@@ -14,6 +14,16 @@ def require_divisor(first: object, second: object) -> None:
         raise ZeroDivisionError("division by zero")
 
 
+@overload("+ - * / // % ** < <= > >=")
+def _none_first(first: None, second: int | float | Money | None) -> Any:
+    raise TypeError("an operand is None")
+
+
+@overload("+ - * / // % ** < <= > >=")
+def _none_second(first: int | float | Money, second: None) -> Any:
+    raise TypeError("an operand is None")
+
+
 @overload("divmod")
 def _divide_with_remainder(first: int | float | Money, second: int | float | Money, /) -> tuple[Any, Any]:
     return operate("//", first, second), operate("%", first, second)

@@ -42,8 +42,12 @@ def construction(program: Program, call: ssa.Call, spelling: str) -> Value | Non
 
 
 def _require_only(program: Program, call: ssa.Call, *users: Descriptor) -> None:
-    if not all(user and user.callee in users for user, _ in program.survey.uses(call.result)):
-        raise Gap("an exception is used as a value")
+    for user, _ in program.survey.uses(call.result):
+        is_forgotten = (
+            user and user.callee is functions.SET and user.attributes["index"] not in program.source.read_slots
+        )
+        if not (is_forgotten or (user and user.callee in users)):
+            raise Gap("an exception is used as a value")
 
 
 def _call_catching(program: Program, call: ssa.Call, *operands: Value) -> Value:

@@ -16,7 +16,7 @@ from pinfold.library.functions import Made
 from pinfold.library.primitives import STATIC, Class, Heap, Transient
 from pinfold.library.values import Arguments, Closure, Keywords, Method
 from pinfold.packs.builtins import BUILTINS, Form
-from pinfold.packs.values.functions import CALL_CATCHING, GET_BOUND, GROW, UNBIND
+from pinfold.packs.values.functions import CALL_CATCHING, GET, GET_BOUND, GROW, UNBIND
 from pinfold.packs.values.internals import Listed
 from pinfold.packs.values.iterators import IS_ITEM, NEXT
 from pinfold.semantics import Module
@@ -58,6 +58,7 @@ class Source:
         self.surveys = {name: Survey(function, may_catch) for name, function in module.functions.items()}
         self.mentions = Counter(call.attributes.get("function") for call in calls)
         self.checked_slots = {call.attributes["index"] for call in calls if call.callee in (GET_BOUND, UNBIND)}
+        self.read_slots = {call.attributes["index"] for call in calls if call.callee in (GET, GET_BOUND, GROW)}
         self.growing_slots = {call.attributes["index"] for call in calls if call.callee is GROW}
         self.recursive: set[str] = set()
         self.written: set[int] = set()

@@ -172,9 +172,11 @@ class Run:
             first: Stop = min(stops, key=lambda each: each.row)
             if first.reason:
                 self.tiers.refusals[COLUMNS] = first.reason
-            for output in self.outputs:
-                if size := output.make_room():
-                    self._meter.take(size)
+            try:
+                self._meter.take(sum(output.make_room() for output in self.outputs))
+            except LimitExceeded as error:
+                error.row = first.row
+                raise
             return first
 
         row = offset
