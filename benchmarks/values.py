@@ -37,7 +37,7 @@ FORMULAS = {
         c("x") * c("country").replace_strict(RATES, default=0.0),
         f"x * CASE country {' '.join(f'WHEN {key!r} THEN {rate}e0' for key, rate in RATES.items())} ELSE 0 END",
     ),
-    "n in ids": (c("n").is_in(IDS), f"list_contains({IDS}, n)"),
+    "n in ids": (c("n").is_in(IDS), f"n IN {tuple(IDS)}"),
     "price * (1 - discount) * (1 + tax)": (
         c("price").cast(pl.Decimal(38, 6)) * (1 - c("discount")) * (1 + c("tax")),
         "price * (1 - discount) * (1 + tax)",
@@ -106,10 +106,11 @@ def orders(rows):
 
 def rivals_for(text, frame, connection):
     expression, query = FORMULAS[text]
+    order = "ORDER BY rowid" if " IN (" in query else ""  # That becomes a join, which would shuffle the rows.
     return {
         "pinfold": partial(pinfold.formula(text).columns, frame, params={"rates": RATES, "ids": IDS}),
         "Polars": lambda: frame.select(expression).to_series(),
-        "DuckDB": lambda: connection.sql(f"SELECT {query} FROM orders").to_arrow_table().column(0),
+        "DuckDB": lambda: connection.sql(f"SELECT {query} FROM orders {order}").to_arrow_table().column(0),
     }
 
 

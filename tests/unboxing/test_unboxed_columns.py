@@ -157,6 +157,29 @@ def test_the_limits_hold_in_a_kernel(text, limits, name):
     assert caught.value.row == 2
 
 
+HELPERS = """
+def rate(qty):
+    for least, percent in [(50, 10), (10, 5)]:
+        if qty >= least:
+            return percent
+    return 0
+
+def label(line, qty):
+    return f"{rate(qty)}% of {line['qty']}"
+"""
+
+
+def test_a_programs_function_becomes_part_of_the_kernel_unless_its_own_limits_are_tighter():
+    text, source = "def rate(k):\n    return k + 1\nlabel(line, rate(n)) if line else None", TABLE.select(["line", "n"])
+    functions = {"label": pinfold.program(HELPERS, language="py").label}
+    with counting_rows_in_bytecode() as rows:
+        found = pinfold.formula(text, functions=functions, backend="native").columns(source)
+    assert not rows and found.equals(pinfold.formula(text, functions=functions, backend="python").columns(source))
+    functions = {"label": pinfold.program(HELPERS, language="py", limits=pinfold.Limits(fuel=9999)).label}
+    with pytest.raises(pinfold.CompileError, match="`label` has no machine code"):
+        pinfold.formula(text, functions=functions, backend="native").columns(source)
+
+
 def test_a_table_of_lookups_is_built_once_and_no_column_is_copied():
     source = pa.table({"n": np.arange(400_000), "s": pa.array(["ab", "c"] * 200_000)})
     formula = pinfold.formula("n in ids and s in names", backend="native", limits=pinfold.Limits(fuel=10**7))

@@ -80,7 +80,9 @@ def _gather(options: Options) -> Environment:
         }
     vocabulary = Vocabulary(admitted_packs(options), vocabulary)
     functions = {name: each for name, each in options.functions.items() if not iskeyword(name)}
-    scripts = {name: each.as_general(name) for name, each in functions.items() if isinstance(each, Linkable)}
+    scripts = {
+        name: each.as_general(name, options.limits) for name, each in functions.items() if isinstance(each, Linkable)
+    }
     functions = {name: each for name, each in functions.items() if name not in scripts}
     if functions:
         with importing():

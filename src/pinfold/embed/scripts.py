@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from pinfold import ssa
 from pinfold.embed.calls import Caller
 from pinfold.embed.declarations import Declarations
 from pinfold.embed.explain import explain_formula
@@ -25,9 +26,11 @@ from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.frontends.python.names import defaults_of
 from pinfold.frontends.python.parse import EntryCall
 from pinfold.frontends.python.spellings import NOT_LITERAL, literal_of
-from pinfold.options import Options
+from pinfold.options import Limits, Options
 from pinfold.packs.system import OUTPUT
 from pinfold.packs.values.arrays import ARRAYS, Array, arrays_of
+from pinfold.packs.values.pytypes import UNKNOWN
+from pinfold.semantics import Module
 from pinfold.support.caches import remember
 from pinfold.support.deadline import compiling
 from pinfold.support.pacing import paced
@@ -43,8 +46,9 @@ class Script:
             parsed = parse(text, name, is_program=True)
             assert isinstance(parsed.tree, ast.Module)
             defined = [each for each in parsed.tree.body if isinstance(each, ast.FunctionDef)]
-            named = (each for each in paced(ast.walk(parsed.tree)) if isinstance(each, ast.Name) and each.id == "main")
-            self.waits_for_main = any(each.name == "main" for each in defined) and not any(named)
+            names = {each.id for each in paced(ast.walk(parsed.tree)) if isinstance(each, ast.Name)}
+            self.waits_for_main = any(each.name == "main" for each in defined) and "main" not in names
+            self.is_pure = not (options.functions or options.packs or "print" in names)
             self.whole = Specializer.of({"": parsed}, None, None, options)
         self.source = parsed.source
         self.functions = {each.name: ScriptFunction(self, each, owner) for each in defined}
@@ -114,6 +118,19 @@ class ScriptFunction(Linkable):
                 outer.provide(ARRAYS).counted.update(arrays.counted)
             outer.memory -= memory - inner.memory
             outer.portion -= fuel - inner.portion - inner.reserve + _STEPS_TO_ENTER
+
+    def is_pure(self) -> bool:
+        return self._script.is_pure
+
+    def module_for(self, limits: Limits, count: int) -> Module[ssa.Function] | None:
+        options = self._script.whole.options
+        is_tighter = any(
+            options.limits.amount(name) < limits.amount(name) for name in ("seconds", "fuel", "memory", "stack")
+        )
+        if is_tighter or "native" not in options.backends or not self.is_pure():
+            return None
+        specializer = self._script.specializer(EntryCall(self.__name__, count, (), is_direct=False))
+        return specializer.specialization((UNKNOWN,) * count).tiers.route.lifted
 
     def explain(self) -> str:
         return "\n".join(explain_formula(each.caller.specializer) for each in list(self._shapes.values()))

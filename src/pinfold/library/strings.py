@@ -28,6 +28,7 @@ from pinfold.library.utf8 import (
     index_of,
     joined,
     occurs_at,
+    offset_near,
     offset_of,
     part_of,
     previous,
@@ -78,20 +79,19 @@ def _character(text: Text, index: int) -> Text:
 
 
 def _is_near(index: Any) -> bool:
-    return is_known(index) and 0 <= index < 7
+    return index is not None and is_known(index) and 0 <= index < 8
 
 
 @overload("[:]")
 def _sliced(text: Text, start: Any, stop: Any, step: int | None) -> Text:
+    if step is None and (start is None or _is_near(start)) and _is_near(stop):
+        first = 0 if start is None else offset_near(text, start)
+        return part_of(text, first, max(offset_near(text, stop), first))
     indices = slice_of(text.length, start, stop, step)
     if step is not None:
         return _stepped(text, indices.start, step, indices.length)
-    first = 0 if start is None else offset_of(text, indices.start, _is_near(start))
-    last = (
-        text.size
-        if stop is None
-        else offset_of(text, indices.stop, _is_near(stop) and (start is None or _is_near(start)))
-    )
+    first = 0 if start is None else offset_of(text, indices.start)
+    last = text.size if stop is None else offset_of(text, indices.stop)
     return Text(text.data[first : last + PADDING], indices.stop - indices.start)
 
 

@@ -110,26 +110,34 @@ def _offset_in_word(word: int, index: int) -> int:
     return 8 - count_flags(so_far + (127 - index) * ONES & HIGHS)
 
 
-def offset_of(text: Text, index: int, is_near: bool = False) -> int:
-    """Where the character at an index from 0 to the length starts. One that `is_near` is below 8."""
-    if is_near:  # Whether a text is ASCII is hard to predict.
-        at = _offset_in_word(word_of(text, 0), index)
-        return at if at < 8 else _walk(text, index)
+def offset_near(text: Text, index: int) -> int:
+    """Where the character at an index below 8 starts, or else the end. It needs neither the length nor a guess."""
+    at = _offset_in_word(word_of(text, 0), index)
+    return min(at if at < 8 else _walk_forward(text.data, index), text.size)
+
+
+def offset_of(text: Text, index: int) -> int:
+    """Where the character at an index from 0 to the length starts."""
     return index if text.is_ascii else _walk(text, index)
 
 
 @outlined
 def _walk(text: Text, index: int) -> int:
-    data, at = text.data, 0
     if index >= 64 and text.length - index < 16:
         at = text.size
         for _ in range(text.length - index):
-            at = previous(data, at)
+            at = previous(text.data, at)
         return at
     if index > _MOST_WALKED:
         give_up("an index lies far into a long text that is not ASCII")
+    return _walk_forward(text.data, index)
+
+
+@outlined
+def _walk_forward(data: Bytes, index: int) -> int:
+    at = 0
     while True:
-        word = word_of(text, at)
+        word = read(data, at) & first_bytes(max(len(data) - PADDING - at, 0))
         count = 8 - count_flags(_flag_continuations(word))
         if index < count:
             return at + _offset_in_word(word, index)

@@ -36,6 +36,8 @@ class General(NamedTuple):
     gives: Type
     classes: frozenset[type]
     at: int
+    module_for: Callable[[int], Any] | None = None
+    """For a program's function: its code for a number of arguments, or None if machine code may not have that."""
 
     def takes(self, classes: tuple[type, ...]) -> bool:
         return not self.classes or (self.at < len(classes) and classes[self.at] in self.classes)

@@ -13,7 +13,6 @@ from pinfold.library.utf8 import room_for
 from pinfold.packs.control import CALL, FAIL, WRAP
 from pinfold.packs.memory.callables import ALLOC, ALLOC_SLICE
 from pinfold.packs.values.census import BEGIN
-from pinfold.packs.values.ownership import OWN
 from pinfold.semantics import Module
 from pinfold.unboxing.handlers import handle
 from pinfold.unboxing.intrinsics import subslice
@@ -29,7 +28,7 @@ def unbox_call(
 ) -> UnboxedCall:
     """Raises `CompileError`, with the place, for code that has no machine code. With `is_partial` it gives up."""
     calls = [call for each in module.functions.values() for call in each.calls()]
-    mutates, source = any(call.callee is OWN for call in calls), Source(module, handle, Gaps(give_up=is_partial))
+    source = Source(module, handle, Gaps(give_up=is_partial))
     lends = any(call.callee is BEGIN and call.attributes["lends_arrays"] for call in calls)
 
     def emit(program: Program) -> None:
@@ -47,7 +46,7 @@ def unbox_call(
         room = program.run(room_for, Known(tape.FIRST_ROOM))  # So that a small result needs no memory after a write.
         lent: list[Slice] = []
         result = _with_arrays_lent(program, program.inline(function, lambda: program.body(function, arguments)), lent)
-        out = program.call(Known(tape.Writer), [room, Known(0), NOTHING if mutates else TRUE])
+        out = program.call(Known(tape.Writer), [room, Known(0), NOTHING if source.mutates else TRUE])
         program.run(tape.write_value, out, result)
         data = attribute(program, out, "data")
         assert isinstance(data, Slice)
@@ -57,7 +56,7 @@ def unbox_call(
     program, _ = settle(source, emit)
     is_exact = bool(program.writes) and not program.catches and not _may_give_up_after_writing(program)
     tidy(program, ENTRY)
-    return UnboxedCall(program.module, shapes, frozenset(source.written), is_exact, mutates, program.gives_own)
+    return UnboxedCall(program.module, shapes, frozenset(source.written), is_exact, source.mutates, program.gives_own)
 
 
 def _with_arrays_lent(program: Program, value: Value, lent: list[Slice]) -> Value:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 from pinfold import ssa
 from pinfold.library import numbers, reductions, values
+from pinfold.library.arrow import Stored
 from pinfold.library.dicts import Mapping as Table
 from pinfold.library.dicts import Record
 from pinfold.library.primitives import Transient
@@ -43,7 +45,7 @@ from pinfold.unboxing.emitter import UNSET, Unreached
 from pinfold.unboxing.flow import giving_up
 from pinfold.unboxing.intrinsics import shared_value
 from pinfold.unboxing.kinds import Gap
-from pinfold.unboxing.program import Program, keywords, plain_spelling
+from pinfold.unboxing.program import Program, Source, keywords, plain_spelling
 from pinfold.unboxing.subset import attribute
 from pinfold.unboxing.uses import Survey
 from pinfold.unboxing.values import FALSE, NOTHING, Compound, Either, Known, Value, constant_of, items_of, tuple_of
@@ -108,6 +110,8 @@ def handle(program: Program, call: ssa.Call, operands: list[Value]) -> Value | N
 
 def _foreign(program: Program, table: Any, operands: list[Value]) -> Value:
     """A call that the host or a pack has overloads for."""
+    if general := table.vocabulary.host_generals.get(table.spelling):
+        return _linked(program, general.module_for, table.spelling, operands)
     for at, each in enumerate(operands):
         if isinstance(each, Either):
             return program.split(each, lambda one: _foreign(program, table, [*operands[:at], one, *operands[at + 1 :]]))  # noqa: B023
@@ -115,6 +119,30 @@ def _foreign(program: Program, table: Any, operands: list[Value]) -> Value:
     if result is None:
         raise no_code(table.spelling, operands)
     return result
+
+
+def _linked(program: Program, module_for: Callable[[int], Any], name: str, operands: list[Value]) -> Value:
+    """A call of a function of another program in Python."""
+    source, key = program.source, (name, len(operands))
+    if key not in source.linked:
+        module = module_for(len(operands))
+        source.linked[key] = module and Source(module, handle, source.gaps)
+    other = source.linked[key]
+    if other is None or not all(_is_data(each, may_be_read=not other.mutates) for each in operands):
+        raise no_code(name, operands)
+    result = program.enter_other(other, operands)
+    if not _is_data(result, may_be_read=False):
+        raise Gap(f"machine code cannot take a {name_of(result)} from `{name}`")
+    return result
+
+
+def _is_data(value: Value, may_be_read: bool) -> bool:
+    """Whether it is surely no function, and cannot change. With `may_be_read`, a column's list or struct will do."""
+    parts = list(value.members.values()) if isinstance(value, Either) else items_of(value)
+    if parts is not None:
+        return all(_is_data(each, may_be_read) for each in parts)
+    cls = class_of(value)
+    return issubclass(cls, int | float | values.Atom | NoneType) or (may_be_read and cls in (Record, Stored))
 
 
 def _specialized(program: Program, call: ssa.Call, spelling: str) -> str:

@@ -19,7 +19,6 @@ from pinfold.packs.floats import F64
 from pinfold.packs.optionals import optional
 from pinfold.packs.values import displays
 from pinfold.packs.values.containers import BOX
-from pinfold.packs.values.ownership import OWN
 from pinfold.packs.values.types import DATETIME, DECIMAL, DICT, LIST, SET, STR
 from pinfold.packs.vocabulary import STANDARD
 from pinfold.packs.words import TRUNCATE, W8, W64
@@ -90,7 +89,7 @@ def _unbox(
     source: Source, function: str, inputs: Sequence[Input], wanted: Sequence[Wanted], constants: dict[ssa.Call, Any]
 ) -> UnboxedKernel:
     calls = [call for each in source.module.functions.values() for call in each.calls()]
-    owned = TRUE if any(call.callee is OWN for call in calls) else NOTHING
+    owned = TRUE if source.mutates else NOTHING
     searches = any(spelling_of(call) == "in" for call in calls)
     everything = [*inputs, *(shape_of(each, frozenset()) for each in constants.values())]
     direct = [each for each in inputs if isinstance(each, Nest) and each.is_direct]

@@ -19,6 +19,7 @@ from pinfold.packs.builtins import BUILTINS, Form
 from pinfold.packs.values.functions import CALL_CATCHING, GET, GET_BOUND, GROW, UNBIND
 from pinfold.packs.values.internals import Listed
 from pinfold.packs.values.iterators import IS_ITEM, NEXT
+from pinfold.packs.values.ownership import OWN
 from pinfold.semantics import Module
 from pinfold.unboxing import subset
 from pinfold.unboxing.calls import NO_NAMES, Calls, Instance, name_of
@@ -65,6 +66,10 @@ class Source:
         """The positions of the arguments that the code writes to."""
         self.hoisted: dict[ssa.Call, int] = {}
         """The calls that give one of the values which all rows share, with its index."""
+        self.mutates = any(call.callee is OWN for call in calls)
+        """Whether the code may change a container that it was given, which is then its own copy."""
+        self.linked: dict[tuple[str, int], Source | None] = {}
+        """The code of other programs' functions, by name and number of arguments."""
 
 
 class Program(Calls):
@@ -80,6 +85,7 @@ class Program(Calls):
         self.writes: list[tuple[ssa.Block, int]] = []
         """The places that write to the host's memory."""
         self.catches = self.gives_own = False
+        self.linking = 0
         self.survey: Survey
         self._inlining: list[str] = []
         self._outlining: dict[str, Instance] = {}
@@ -171,7 +177,19 @@ class Program(Calls):
             finally:
                 del self._outlining[name]
 
-        return self.outline(name, name, arguments, body, around=self._outlining.get(name))
+        return self.outline((source, name), name, arguments, body, around=self._outlining.get(name))
+
+    def enter_other(self, source: Source, arguments: Sequence[Value]) -> Value:
+        """Call the first function of another module. No function may pass between the two."""
+        outer, name = (self.source, self._inlining, self._outlining), next(iter(source.module.functions))
+        self.source, self._inlining, self._outlining = source, [], {}
+        self.linking += 1
+        try:
+            with self.handling(None):
+                return self.inline(source, lambda: self.body(name, arguments))
+        finally:
+            self.source, self._inlining, self._outlining = outer
+            self.linking -= 1
 
     # A function's body
 
@@ -202,7 +220,7 @@ class _Body:
         self.program = program
         self.survey = survey
         self.context = program.context
-        self.is_outermost = len(program._inlining) == 1
+        self.is_outermost = len(program._inlining) == 1 and not program.linking
         self.values: dict[ssa.Value, Value] = {}
         self.joins = defaultdict[ssa.Block, Join](list)
         self.loops: dict[ssa.Block, Loop] = {}

@@ -25,14 +25,16 @@ def _children(array: Any) -> list[Any]:
     return [array.values] if pa.types.is_list(kind) or pa.types.is_large_list(kind) else []
 
 
-def nest_of(chunks: Sequence[Any], keys: Set[str], depth: int = 0) -> Nest | None:
-    """That of all the chunks of a column, or None if machine code cannot read it. `keys` may name fields."""
+def nest_of(chunks: Sequence[Any], keys: Set[str] | None, depth: int = 0) -> Nest | None:
+    """That of all the chunks of a column, or None if machine code cannot read it. Only fields among `keys` are read."""
     kind, is_masked = chunks[0].type, any(each.null_count for each in chunks)
     is_struct, children = pa.types.is_struct(kind), []
     if depth > _MOST_DEPTH or kind.num_fields > _MOST_FIELDS:
         return None
     for index, child in enumerate(zip(*map(_children, chunks), strict=True)):
-        children.append(_UNREAD if is_struct and kind[index].name not in keys else nest_of(child, keys, depth + 1))
+        is_wanted = not is_struct or keys is None or kind[index].name in keys
+        found = nest_of(child, keys, depth + 1) if is_wanted else None
+        children.append(found or (_UNREAD if is_struct else None))
     found = None if None in children else _plain_nest(kind)
     return found and found._replace(is_masked=is_masked, children=tuple(filter(None, children)))
 

@@ -88,6 +88,7 @@ class Plan:
         self.is_plain = all(stored_as(type) in PLAIN for type in results)
         """Each result's buffers are its column."""
         self.absent = absent
+        self.calls_programs = bool(specializer.vocabulary.host_generals)
         self.read: dict[str, Storage | Scalar] = {}
         """The columns that the kernel's own readers can read."""
         self.schema = self._schema({name: each for name, each in found.items() if each}, absent)
@@ -116,7 +117,7 @@ class Plan:
         tiers, schema = self.specialization.tiers, self.schema
         if isinstance(schema, Diagnostic) or not (tiers.may_be_native and tiers.is_hot_for(rows)):
             return tiers.kernel(schema, partial(self._build, {}), rows, since), {}
-        inputs = {name: unboxed.input_of(column, tiers.keys) for name, column in columns.items()}
+        inputs = {name: unboxed.input_of(column, tiers.keys, self.calls_programs) for name, column in columns.items()}
         key = schema or (self.family, self.lenient, *self.read.items()), self.family, *inputs.values()
         return tiers.kernel(key, partial(self._build, inputs), rows, since), inputs
 

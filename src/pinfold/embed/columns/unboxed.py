@@ -40,7 +40,7 @@ def is_plain(column: Column) -> bool:
     return column.storage is not None and payload_of(column.type) is not STR
 
 
-def input_of(column: Column, keys: Set[str]) -> Input | None:
+def input_of(column: Column, keys: Set[str], reads_any_key: bool) -> Input | None:
     """How an unboxed kernel gets a column, or None if it cannot."""
     if is_plain(column):
         return column.type
@@ -54,7 +54,7 @@ def input_of(column: Column, keys: Set[str]) -> Input | None:
             return None
         return None if shape.is_array else shape
     chunks = column.arrow_chunks()
-    nest: Nest | None = arrow_module("nests").nest_of(chunks, keys) if chunks else None
+    nest: Nest | None = arrow_module("nests").nest_of(chunks, None if reads_any_key else keys) if chunks else None
     return nest and nest.directly()
 
 
