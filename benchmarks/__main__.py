@@ -18,6 +18,7 @@ SECTIONS = [
     "frames",
     "values",
     "records",
+    "many_rules",
     "objects",
     "scripts",
     "functions",

@@ -40,23 +40,25 @@ def events(count: int) -> Iterator[str]:
 
 
 def main(count: int = 1000) -> None:
-    filters = {}
+    texts = {}
     for name, text in FILTERS.items():
         try:
-            filters[name] = pinfold.formula(text, **OPTIONS)
+            pinfold.formula(text, **OPTIONS)
         except pinfold.CompileError as error:
             print(f"{name}: refused: {error.diagnostics[0].message}")
-    alerts, failures = Counter(), Counter()
+        else:
+            texts[name] = text
+    filters, alerts, failures = pinfold.rules(texts, **OPTIONS), Counter(), Counter()
     for event in map(json.loads, events(count)):
-        for name, formula in list(filters.items()):
+        while True:
             try:
-                alerts[name] += bool(formula.row(event))
+                alerts.update(filters.which(event, on_error=lambda failure: failures.update([failure.rule])))
+                break
             except pinfold.LimitExceeded as error:
-                print(f"{name}: switched off: {error.message}")
-                del filters[name]
-            except pinfold.Error:
-                failures[name] += 1
-    for name in filters:
+                print(f"{error.rule}: switched off: {error.message}")
+                del texts[error.rule]
+                filters = pinfold.rules(texts, **OPTIONS)
+    for name in texts:
         print(f"{name}: {alerts[name]} alerts, {failures[name]} failures")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import groupby, islice
 from typing import Any, NamedTuple, Self, TypeVar, cast
@@ -17,6 +17,9 @@ class Error(Exception):
     """The base of everything pinfold raises."""
 
     python_class: type[Exception] | None = None
+    row: int | None = None
+    rule: str | None = None
+    """Where a failure happened: the row of a table, and the name of one of several rules."""
 
     @classmethod
     def of(cls, python_class: type[Exception] | None, message: str) -> Self:
@@ -77,7 +80,8 @@ class Trap(Error):
     """A failure while running. On columns, `row` is the first bad row."""
 
     span: Span | None = None
-    row: int | None = None
+    trace: Sequence[Any] = ()
+    """Under `trace`, the steps before it."""
     calls: tuple[Span, ...] = ()
     """The calls that led to it, from the innermost."""
     is_refusal = False
@@ -167,6 +171,12 @@ def trap_class(cls: type[BaseException]) -> type[Exception] | None:
     return None
 
 
+def rule_at(span: Span | None) -> str | None:
+    """The name of the rule that a place is in."""
+    name = span.source.name if span else ""
+    return name.removeprefix("<rule ")[:-1] if name.startswith("<rule ") else None
+
+
 def note_places(error: Exception, spans: Iterable[Span | None]) -> None:
     """Record places that an error has passed through on its way out, from the innermost."""
     places = vars(error).setdefault("_places", [])
@@ -198,5 +208,6 @@ def as_trap(error: Exception, span: Span | None) -> Exception:
         trap.span = span
     elif span and trap.span.source is not span.source:  # It comes from a program that this code called.
         calls.insert(0, span)
+    trap.rule = trap.rule or next(filter(None, map(rule_at, [span, *calls])), None)
     trap.calls = (*trap.calls, *(each for each in calls if each.source.lists_calls))[:MOST_PLACES]
     return trap

@@ -74,6 +74,13 @@ class Budget:
         self.fuel = limits.amount("fuel")
         self.memory = limits.amount("memory") - static_bytes
 
+    def with_own_patterns(self) -> Budget:
+        """A copy for another formula."""
+        made = object.__new__(Budget)
+        made.declared, made.watch, made.limits, made.patterns = self.declared, self.watch, self.limits, {}
+        made.nanoseconds, made.fuel, made.memory = self.nanoseconds, self.fuel, self.memory
+        return made
+
 
 class Execution:
     """One host call's meters. A call inside another's host function gets no more than is left to that one."""
@@ -213,6 +220,11 @@ class Execution:
         if self.census and self.memory < self.census.free // 2:
             self.census.reclaim(self, 0)
         return self.deadline, self.reserve + self.portion, self.memory, self
+
+    def extend(self, nanoseconds: int) -> None:
+        """Inside `lend`, put off the deadline for this call and for those that it makes from now on."""
+        self.deadline += nanoseconds
+        ALLOWANCE.set(self.allowance())
 
     def lend(self, function: Callable[..., _T], /, *arguments: Any) -> _T:
         """Call a function, inside which a call into pinfold gets no more than is left to this one."""

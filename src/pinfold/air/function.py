@@ -23,6 +23,8 @@ class Function:
     span: Span | None = None
     signature: Signature = field(init=False)
 
+    _reached: tuple[list[Instruction], int, list[Call]] | None = field(init=False, default=None)
+
     def __post_init__(self) -> None:
         self.signature = Signature(tuple([local.type for local in self.parameters]), self.results)
 
@@ -32,4 +34,8 @@ class Function:
 
     def calls(self) -> Iterator[Call]:
         """The calls that a path reaches. No other is verified."""
-        return (step for block in blocks_of(self.code) for step in block.steps if type(step) is Call)
+        code, known = self.code, self._reached
+        if known is None or known[0] is not code or known[1] != len(code):
+            calls = [step for block in blocks_of(code) for step in block.steps if type(step) is Call]
+            known = self._reached = code, len(code), calls
+        return iter(known[2])

@@ -9,7 +9,7 @@ from itertools import chain, repeat
 from typing import Any, assert_never
 
 from pinfold import air
-from pinfold.air.frames import frame_size
+from pinfold.air.frames import FrameSize, frame_size
 from pinfold.air.lifetimes import deaths
 from pinfold.diagnostics import Span
 from pinfold.errors import UNREACHABLE, as_trap, note_places
@@ -17,9 +17,11 @@ from pinfold.execution import Execution, Traced
 from pinfold.lowering.planner import Capabilities, Planner
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import ARENA, CALL_INDIRECT, functions_that_free
+from pinfold.packs.values.census import BEGIN
 from pinfold.packs.values.exceptions import is_catchable
 from pinfold.packs.values.functions import APPLY, CALL_CATCHING, CODE_OF
 from pinfold.semantics import Descriptor, Managed, Module, Opcode, Primitive, Target
+from pinfold.support.locks import cached_property
 from pinfold.support.pacing import paced
 
 _SLOTS_PER_STEP = 128
@@ -39,13 +41,12 @@ CAPABILITIES = Capabilities("interpreter", _runs, lambda type: True)
 class _Routine:
     """A function with the tables that running it needs, so that no step searches."""
 
-    def __init__(self, function: air.Function) -> None:
+    def __init__(self, function: air.Function, has_census: bool) -> None:
         self.function = function
-        self.size = frame_size(function, _TRANSFERS)
         self.positions: dict[air.Label, int] = {}
         self.slots = {local: index for index, local in enumerate(function.parameters)}
         self.slot_count = len(function.parameters)
-        self.deaths = deaths(air.blocks_of(function.code))
+        self.deaths = deaths(air.blocks_of(function.code)) if has_census else {}
         self.switches: dict[air.Switch, dict[Any, air.Label]] = {}
         for index, instruction in enumerate(paced(function.code)):
             if type(instruction) is air.Label:
@@ -53,6 +54,10 @@ class _Routine:
             elif type(instruction) is air.Store and instruction.local not in self.slots:
                 self.slots[instruction.local] = self.slot_count
                 self.slot_count += 1
+
+    @cached_property
+    def size(self) -> FrameSize:
+        return frame_size(self.function, _TRANSFERS)
 
     def target(self, switch: air.Switch, selector: Any) -> air.Label:
         if switch not in self.switches:
@@ -88,7 +93,8 @@ class Interpreter:
         self.module = module
         self.planner = planner
         self.freeing = functions_that_free(module)
-        self.routines = {name: _Routine(function) for name, function in module.functions.items()}
+        has_census = any(call.callee is BEGIN for function in module.functions.values() for call in function.calls())
+        self.routines = {name: _Routine(function, has_census) for name, function in module.functions.items()}
         self.codes: dict[str, Callable[..., Any]] = {}
         self.names: dict[Callable[..., Any], str] = {}
 

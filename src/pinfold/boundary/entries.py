@@ -44,6 +44,12 @@ class Entry(NamedTuple):
     """With these, the entry gives its results as a dict."""
     record_class: type | None = None
     """An entry in bytecode also takes an instance of this for the dict, and reads its attributes."""
+    without_decimals: bool = False
+    """A parameter that takes anything does not take a `Decimal`."""
+    holes: int | None = None
+    """An entry in bytecode for a template has this many more parameters, which it finds in `literals` of a first
+    argument. It hands that on to `otherwise`, runs on its `budget`, counts in its `calls`, and leaves
+    `graduate` and `fail` to it."""
     name: str = "formula"
     doc: str = ""
     owner: Any = None

@@ -10,27 +10,45 @@ from pinfold.boundary.entries import Entry
 from pinfold.boundary.forms import value_form
 from pinfold.diagnostics import suggestion
 from pinfold.embed.specialize import Key, Specialization, Specializer
-from pinfold.errors import InputError
+from pinfold.errors import InputError, LimitExceeded, Trap
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
-from pinfold.packs.optionals import NONE
-from pinfold.packs.values.pytypes import of
+from pinfold.packs.values.pytypes import UNKNOWN
 from pinfold.support.deadline import compiling
 
 CALL, ROW = "call", "row"
+InstallCall = Callable[[Callable[..., Any]], None]
+_INTERPRETED_CALLS = 8
 
 
 class Caller:
-    """The inline caches are `row` and what `install_call` was last given. They hand here what they cannot take."""
+    """The inline caches are `row` and what `install_call` was last given. They hand here what they cannot take.
 
-    def __init__(
-        self, specializer: Specializer, install_call: Callable[[Callable[..., Any]], None] | None = None
-    ) -> None:
+    The first calls are interpreted, which takes less time than compiling for them would.
+    """
+
+    __slots__ = ("_installed", "_last_miss", "_unseen", "calls", "install_call", "row", "specializer")
+
+    def __init__(self, specializer: Specializer, install_call: InstallCall | None = None) -> None:
         self.specializer = specializer
         self.install_call = install_call
         self.row: Callable[[Any], Any] = self.any_row
+        self.calls = 0
         self._installed: dict[str, Specialization] = {}
         self._last_miss: Specialization | None = None
+        self._unseen: tuple[tuple[str, Key], ...] = ()
+        """The uses and the types that have run, but have no code of this formula's own."""
+
+    def own_specializer(self) -> Specializer:
+        """That of this text alone."""
+        return self.specializer
+
+    def settle(self) -> Specializer:
+        """The same, once it has code for all that has run so far."""
+        specializer, unseen, self._unseen = self.own_specializer(), self._unseen, ()
+        for use, key in unseen:
+            self._compile(specializer, use, key)
+        return specializer
 
     def any_call(self, /, *arguments: Any, **named: Any) -> Any:
         return self._call(False, *arguments, **named)
@@ -62,28 +80,33 @@ class Caller:
         given |= dict.fromkeys(absent)
         execution = Execution(specializer.budget)
         values = {name: specializer.convert(name, given[name], execution) for name in names if name in given}
-        return self._run(CALL, values, execution, is_given_up)
+        return self._run(specializer, CALL, values, execution, is_given_up)
 
     def _row(self, is_given_up: bool, record: Any) -> Any:
-        execution = Execution(self.specializer.budget)
-        return self._run(ROW, self.specializer.read(record, execution), execution, is_given_up)
+        specializer = self.specializer
+        execution = Execution(specializer.budget)
+        return self._run(specializer, ROW, specializer.read(record, execution), execution, is_given_up)
 
-    def _run(self, use: str, values: dict[str, Any], execution: Execution, is_given_up: bool) -> Any:
+    def _run(
+        self, specializer: Specializer, use: str, values: dict[str, Any], execution: Execution, is_given_up: bool
+    ) -> Any:
         """Run converted values. `execution` has paid for converting them. Its clock stops for compiling."""
-        specializer, declared = self.specializer, self.specializer.declared
-        with_copies = execution.memory < specializer.budget.memory
-        paused = execution.pause()
-        if declared is None:
-            key = specializer.key_of(values)
-            specialization = specializer.specializations.get(key) or self._compile(use, key)
-        elif any(value is None and not declared[name].may_be_none for name, value in values.items()):
+        with_copies, key = execution.memory < specializer.budget.memory, specializer.key_for(values)
+        if specializer.declared is not None and key is not specializer.key:
             use, values = ROW, {name: values[name] for name in specializer.names}
-            specialization = specializer.specialization(
-                tuple(of(NONE) if values[name] is None else declared[name] for name in values)
-            )
-        else:
-            specialization = specializer.whole if use == CALL else specializer.specialization(specializer.key)
-        entry = None if is_given_up else self._entry(use, specialization)
+        paused = execution.pause()
+        if self.calls < _INTERPRETED_CALLS and not self._installed and specializer.holes is None:
+            self.calls += 1
+            if first := specializer.first_function(values):
+                self._note(use, key)
+                execution.resume(paused)
+                try:
+                    return self._labelled(first(execution, *values.values()))
+                except LimitExceeded:
+                    raise
+                except Trap:  # Code that knows the types may word it better.
+                    paused = execution.pause()
+        specialization, entry = self._compile(specializer, use, key, is_given_up)
         if entry is None:
             function = specialization.tiers.row_function(FUNCTION)
             execution.resume(paused)
@@ -94,13 +117,25 @@ class Caller:
         execution.resume(paused)
         return execution.lend(entry, *arguments)
 
-    def _compile(self, use: str, key: Key) -> Specialization:
-        """A new specialization with its first entry, as one compile."""
-        with compiling(self.specializer.options.limits.compile_seconds):
-            specialization = self.specializer.specialization(key)
-            if self._entry(use, specialization) is None:
+    def _note(self, use: str, key: Key) -> None:
+        if (use, key) not in self._unseen and len(self._unseen) < _INTERPRETED_CALLS:
+            self._unseen += ((use, key),)
+
+    def _compile(
+        self, specializer: Specializer, use: str, key: Key, is_given_up: bool = False
+    ) -> tuple[Specialization, Callable[..., Any] | None]:
+        """A specialization with its entry. What is new of them is one compile."""
+        is_whole = use == CALL and specializer.declared is not None
+        specialization = specializer.whole if is_whole else specializer.specializations.get(key)
+        if specialization and (is_given_up or use in specialization.tiers.in_use):
+            return specialization, None if is_given_up else self._entry(specializer, use, specialization)
+        specializer.forget_first_function()
+        with compiling(specializer.options.limits.compile_seconds):
+            specialization = specialization or specializer.specialization(key)
+            entry = None if is_given_up else self._entry(specializer, use, specialization)
+            if entry is None:
                 specialization.tiers.row_function(FUNCTION)
-        return specialization
+        return specialization, entry
 
     def _labelled(self, outcome: Any) -> Any:
         labels = self.specializer.labels
@@ -108,21 +143,25 @@ class Caller:
             return outcome
         return dict(zip(labels, [outcome] if len(labels) == 1 else outcome, strict=True))
 
-    def _entry(self, use: str, specialization: Specialization) -> Callable[..., Any] | None:
+    def _entry(self, specializer: Specializer, use: str, specialization: Specialization) -> Callable[..., Any] | None:
         """The guarded entry, if there is one. It goes into the inline cache if it is new, or wanted twice running."""
         tiers = specialization.tiers
         is_new = use not in tiers.in_use
         if is_new:
-            tiers.open_entry(use, self._describe(use, specialization), partial(self._refresh, use, specialization))
-        if is_new or self._last_miss is specialization:
+            entry = self._describe(specializer, use, specialization)
+            tiers.open_entry(use, entry, partial(self._refresh, use, specialization))
+        if is_new or self._last_miss is specialization or use not in self._installed:
             self._installed[use] = specialization
             self._refresh(use, specialization)
         self._last_miss = specialization
-        return tiers.entries.get(use)
+        return self._entry_of(use, specialization)
+
+    def _entry_of(self, use: str, specialization: Specialization) -> Callable[..., Any] | None:
+        return specialization.tiers.entries.get(use)
 
     def _refresh(self, use: str, specialization: Specialization) -> None:
         """Put a specialization's present entry in the inline cache, if that is whose it is."""
-        specializer, entry = self.specializer, specialization.tiers.entries.get(use)
+        specializer, entry = self.specializer, self._entry_of(use, specialization)
         if entry is None or self._installed.get(use) is not specialization:
             return
         counts = (len(specializer.names), len(specializer.inputs))
@@ -131,26 +170,23 @@ class Caller:
         elif self.install_call and (specializer.declared is not None or len(specialization.types) in counts):
             self.install_call(entry)
 
-    def _describe(self, use: str, specialization: Specialization) -> Entry:
-        specializer, names = self.specializer, list(specialization.types)
-        parameters = list(map(specializer.form_of, specialization.types.values()))
+    def _describe(self, specializer: Specializer, use: str, specialization: Specialization) -> Entry:
+        types = specialization.types
+        parameters = list(map(specializer.form_of, types.values()))
         results = [value_form(each, specializer.vocabulary) for each in specialization.results]
+        is_open = specializer.declared is None and UNKNOWN in types.values()
+        entry = Entry(
+            FUNCTION, parameters, results, self.any_call, partial(self._call, True), labels=specializer.labels
+        )
+        entry = entry._replace(without_decimals=is_open and specializer.may_be_money)
         if use == CALL:
-            return Entry(
-                FUNCTION, parameters, results, self.any_call, partial(self._call, True), labels=specializer.labels
-            )
-        without = [name for name in specializer.shadowable if name not in specialization.types]
-        absent_is_none = not any(map(specializer.must_have, names)) and len(without) == len(specializer.shadowable)
-        give_up = partial(self._row, True)
-        return Entry(
-            FUNCTION,
-            parameters,
-            results,
-            self.any_row,
-            give_up,
-            names,
-            absent_is_none,
-            without,
-            specializer.labels,
-            specializer.declarations.record,
+            return entry
+        without = [name for name in specializer.shadowable if name not in types]
+        return entry._replace(
+            otherwise=self.any_row,
+            give_up=partial(self._row, True),
+            fields=list(types),
+            absent_is_none=not any(map(specializer.must_have, types)) and len(without) == len(specializer.shadowable),
+            without=without,
+            record_class=specializer.declarations.record,
         )

@@ -55,6 +55,6 @@ def _by_rule(returns: Any, labels: Sequence[str] | None) -> Mapping[str, Any]:
     return returns
 
 
-def kept(types: Types | None) -> Types | None:
-    """The types as they go into a pickle, safe from later changes to the host's dict."""
-    return dict(types) if isinstance(types, Mapping) else types
+def kept(given: Any) -> Any:
+    """Types or an option, safe from later changes to the host's dict."""
+    return dict(given) if isinstance(given, Mapping) else given

@@ -10,30 +10,34 @@ from pinfold.embed.calls import Caller
 from pinfold.embed.explain import explain_formula
 from pinfold.embed.pickling import reduced
 from pinfold.embed.specialize import Specializer
+from pinfold.embed.tracing import Trace, trace
 from pinfold.frontends.python.usage import paths_read
+from pinfold.options.choices import OnError
 from pinfold.support.deadline import compiling
 from pinfold.support.locks import importing
-
-OnError = Literal["raise", "null"]
 
 
 class Evaluable:
     """The base of `Formula` and `Rules`."""
 
-    __slots__ = ("__weakref__", "_arguments", "_caller", "_columns", "_options", "_specializer")
+    __slots__ = ("__weakref__", "_arguments", "_columns", "_options", "_tracer")
+    _caller: Caller
 
-    def _set_up(self, caller: Caller, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> None:
+    def _set_up(self, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> None:
         """`arguments` and `options` are what it was made from, for a pickle."""
-        self._caller = caller
-        self._specializer: Specializer = caller.specializer
         self._arguments = arguments
         self._options = options
         self._columns: Callable[..., Any] | None = None
+        self._tracer: Specializer | None = None
+
+    @property
+    def _specializer(self) -> Specializer:
+        return self._caller.own_specializer()
 
     @property
     def inputs(self) -> tuple[str, ...]:
         """The names that are read: in the order of the types, or else of the text."""
-        return self._specializer.inputs
+        return self._caller.specializer.inputs
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -45,15 +49,20 @@ class Evaluable:
     @property
     def optional_inputs(self) -> tuple[str, ...]:
         """The names that are read if the data has them, and that otherwise mean a constant, such as `pi`."""
-        return self._specializer.shadowable
+        return self._caller.specializer.shadowable
 
     @property
     def warnings(self) -> list[Diagnostic]:
-        return list(self._specializer.environment.warnings)
+        return list(self._caller.specializer.environment.warnings)
 
     def explain(self) -> str:
         """The inputs and types, the back end and the route, any fallback with its reason, and what each pass did."""
-        return explain_formula(self._specializer)
+        return explain_formula(self._caller.settle())
+
+    def trace(self, record: Any) -> Trace:
+        """Evaluate one record, and give the value of each part that was reached. `str` of that prints them."""
+        self._tracer = self._tracer or self._specializer.tracing()
+        return trace(self._tracer, record)
 
     def columns(
         self,
@@ -66,7 +75,7 @@ class Evaluable:
         """Evaluate each row of a dict of arrays, or of a pandas, Polars or Arrow table.
 
         The result is of the table's family, or with `into="numpy"` NumPy's. `params` gives names one value for all
-        rows. With `on_error="null"`, a row that fails gives null.
+        rows. With `on_error="null"`, a row that fails gives null. So it does with a function, which gets its trap.
         """
         run = self._columns
         if run is None:
@@ -76,4 +85,4 @@ class Evaluable:
         return run(table, params, on_error, threads, into)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return reduced("formula" if self._specializer.labels is None else "rules", self._arguments, self._options)
+        return reduced("formula" if isinstance(self._arguments[0], str) else "rules", self._arguments, self._options)

@@ -82,8 +82,8 @@ def explain_formula(specializer: Specializer) -> str:
     specializations = list(specializer.specializations.values())
     if not specializations:
         lines.append(f"back end: {' or '.join(options.backends)}, once the data gives the types (ssa={options.ssa})")
-    if specializer.declared is not None and specializer.whole not in specializations and specializer.whole.tiers.in_use:
-        specializations.append(specializer.whole)
+    if (whole := vars(specializer).get("whole")) and whole not in specializations and whole.tiers.in_use:
+        specializations.append(whole)
     for each in specializations:
         types = ", ".join(f"{name}: {describe(type, specializer.vocabulary)}" for name, type in each.types.items())
         lines.append(f"({types}) -> {', '.join(map(name_of, each.results))}")

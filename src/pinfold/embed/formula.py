@@ -8,19 +8,16 @@ from functools import partial
 from inspect import Parameter, Signature
 from keyword import iskeyword
 from types import BuiltinFunctionType
-from typing import TYPE_CHECKING, Any, Unpack, get_args
+from typing import TYPE_CHECKING, Any, Unpack
 
-from pinfold.embed.calls import Caller
 from pinfold.embed.declarations import Types, kept
-from pinfold.embed.evaluable import Evaluable, OnError
-from pinfold.embed.specialize import Specializer
+from pinfold.embed.evaluable import Evaluable
+from pinfold.embed.templates import caller_for
 from pinfold.embed.vectorcall import call_directly, with_vectorcall
 from pinfold.errors import InputError, LimitExceeded, Trap
-from pinfold.frontends.python import parse
 from pinfold.frontends.python.usage import compared_classes
-from pinfold.options import FormulaOptions, Options
-from pinfold.options.choices import require_choice
-from pinfold.support.deadline import compiling
+from pinfold.options import FormulaOptions
+from pinfold.options.choices import OnError, reporter_of
 from pinfold.support.locks import fork_safe_lock
 
 _INSTALLING = fork_safe_lock()
@@ -31,18 +28,16 @@ class Formula(Evaluable):
     """A compiled formula. Call it with values, give a record to `row`, or give a table to `columns`."""
 
     # CPython finds `__call__` in the slot, so a call goes straight to compiled code with no Python frame between.
-    __slots__ = ("__call__", "_direct")
+    __slots__ = ("__call__", "_caller", "_direct")
     if TYPE_CHECKING:
         __call__: Callable[..., Any]
 
     def __init__(self, text: str, types: Types | None = None, **options: Unpack[FormulaOptions]) -> None:
         if hasattr(self, "_direct"):  # Another thread may be inside the machine code that it holds.
             raise InputError.of(TypeError, "a formula cannot be changed once it is made; make a new one")
-        chosen = Options.of(options)
-        with compiling(chosen.limits.compile_seconds):
-            specializer = Specializer.of({"": parse(text)}, None, types, chosen)
-        caller = Caller(specializer, partial(_install_call, weakref.ref(self)))
-        self._set_up(caller, (text, kept(types)), options)
+        caller = caller_for(text, "<formula>", types, options)
+        self._caller, caller.install_call = caller, partial(_install_call, weakref.ref(self))
+        self._set_up((text, kept(types)), options)
         self.__call__ = caller.any_call
         self._direct: Any = None
 
@@ -53,7 +48,7 @@ class Formula(Evaluable):
     @property
     def result_type(self) -> Any:
         """The result's class, or a union of them. It is `object` where only the data can say."""
-        specializer = self._specializer
+        specializer = self._caller.specializer
         if specializer.options.returns is not None:
             return specializer.options.returns
         return specializer.vocabulary.class_of(specializer.results[0])
@@ -66,7 +61,7 @@ class Formula(Evaluable):
 
     @property
     def __signature__(self) -> Signature:
-        specializer = self._specializer
+        specializer = self._caller.specializer
         names = [
             name if name.isidentifier() and not iskeyword(name) else f"_{index}"
             for index, name in enumerate(specializer.declared or specializer.inputs)
@@ -77,12 +72,14 @@ class Formula(Evaluable):
         """Evaluate one record. Fields that the formula does not read are ignored."""
         if on_error == "raise":
             return self._caller.row(record)
-        require_choice("on_error", on_error, get_args(OnError))
+        report = None if on_error == "null" else reporter_of(on_error)
         try:
             return self._caller.row(record)
         except LimitExceeded:
             raise
-        except (Trap, InputError):
+        except (Trap, InputError) as error:
+            if report:
+                report(error)
             return None
 
     def __repr__(self) -> str:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from time import monotonic
 from typing import Any
 
 from pinfold.embed.specialize import Key, Specializer
 from pinfold.embed.tiers import RowFunction
-from pinfold.errors import InputError, LimitExceeded, Trap
+from pinfold.errors import Error, InputError, LimitExceeded, Trap
 from pinfold.execution import RESULTS, Execution, Provider
 from pinfold.frontends.python import Inferrer
 from pinfold.frontends.python.compiler import FUNCTION
@@ -45,16 +46,21 @@ class Salvage:
         self.singles: dict[str, Specializer] = {}
         self._inferred: dict[Key, Mapping[str, PyType]] = {}
 
-    def run(self, record: Any, execution: Execution, types: Mapping[str, PyType] | None = None) -> dict[str, Any]:
-        """Each rule's value. One that fails gives None, as do the rules that read it. `types` are those of columns."""
-        whole, values, failed = self.whole, {}, set()
+    def run(
+        self, record: Any, execution: Execution, failures: list[Error], types: Mapping[str, PyType] | None = None
+    ) -> dict[str, Any]:
+        """Each rule's value. One that fails gives None, as do the rules that read it. `types` are those of columns.
+
+        `failures` gets the error of each rule that fails by itself, or by an input that it reads.
+        """
+        whole, values, failed, unusable = self.whole, {}, set[str](), {}
         fields = whole.fields(record)
         for name in whole.names:
             try:
                 if name in fields:
                     values[name] = whole.convert(name, fields[name], execution)
-            except InputError:
-                failed.add(name)
+            except InputError as error:
+                unusable[name] = error.with_traceback(None)
         types = types or whole.declared or {name: of(whole.type_of(value)) for name, value in values.items()}
         results = execution.provide(RESULTS)[Salvage] = {}
         known, inferred = dict(types), self._infer(types, execution)
@@ -64,15 +70,21 @@ class Salvage:
                 with self._off_the_clock(execution):
                     single = self.singles[name] = whole.alone(name)
             try:
-                if failed.isdisjoint(single.names):
+                if unusable and (refusal := next(filter(None, map(unusable.get, single.names)), None)):
+                    failures.append(copy(refusal))
+                    failures[-1].rule = name
+                elif failed.isdisjoint(single.names):
                     arguments = single.read(values, execution)
                     function = self._function(single, arguments, known, execution)
                     values[name] = results[name] = function(execution, *arguments.values())
                     known[name] = inferred[name]
+                    unusable.pop(name, None)
                     continue
             except LimitExceeded:
                 raise
-            except Trap:
+            except Trap as trap:
+                trap.rule = name
+                failures.append(trap.with_traceback(None))
                 execution.look_at_clock()
             failed.add(name)
         return {name: None if name in failed else values[name] for name in whole.outputs}

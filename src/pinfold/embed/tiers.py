@@ -53,6 +53,8 @@ HOT_ROWS = 20_000
 COLUMNS, PROGRAM = "columns", "functions"
 
 _ROWS_PER_TABLE = 2_000
+_CALLS_WITH_LOOPS = 1_000
+"""After these, code with loops leaves its template, and is timed."""
 _FAST_MATH_HASTE = 100
 """Bytecode is this much slower at the functions of math="fast", so a compile repays itself this much sooner."""
 _SECONDS_PER_ROW, _SECONDS_PER_INSTRUCTION = 2e-7, 6e-8
@@ -61,7 +63,7 @@ _MOST_GIVE_UPS = 50
 """An entry goes back to bytecode, until it is hot again, after this many calls that it could not finish."""
 _LOOP_TURNS = 10
 """A guess at how often the code of a row with a loop runs."""
-_MOST_KERNELS = 16
+_MOST_KERNELS, _MOST_INTERPRETED = 16, 500
 _SECONDS_TO_IMPORT = 0.04
 _GRACE = 0.25
 """The share of the limit on compiling that bytecode has at least, however long its caller waited for machine code."""
@@ -132,7 +134,7 @@ class Tiers:
         self._compiled: dict[Hashable, Any] = {}
         self._speculations: dict[str, Speculation] = {}
         self._rows_seen = self._give_ups = 0
-        self.kernels_made = 0
+        self.kernels_made = self.calls_before = 0
 
     def _best_managed(self, route: Route) -> str | None:
         allowed = [name for name in self.options.backends if name in _MANAGED]
@@ -245,6 +247,18 @@ class Tiers:
         with self.compiling():
             return self._managed_module.runner(function)
 
+    def interpreted(self) -> Callable[..., Any] | None:
+        """The same for a formula's first calls, at no cost in compiling, unless a call may be long or has effects."""
+        functions = list(self.route.source.functions.values())
+        if (
+            len(functions) > 1
+            or self.size > _MOST_INTERPRETED
+            or air.has_loop(functions[0].code)
+            or self.route.has_effects
+        ):
+            return None
+        return interpreter.Interpreter(*self.route.as_air(interpreter.CAPABILITIES, at_once=True)).runner(FUNCTION)
+
     def has_row_function(self, function: str) -> bool:
         return function in self._compiled
 
@@ -297,6 +311,11 @@ class Tiers:
 
     def open_entry(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
         """Put a use's first callable in `entries`, unless the interpreter has it. `changed` hears of later ones."""
+        if entry.holes is not None:
+            with self.compiling():
+                period = _CALLS_WITH_LOOPS if self.may_be_long() else HOT_CALLS // self.haste
+                self._install(use, "python", compile_entry(self._bytecode(at_once=False), entry, period))
+            return
         plain, entry = entry, entry._replace(give_up=partial(self._give_up, use, entry, changed))
         promote = partial(self._promote, use, entry, changed)
         with self.compiling():
@@ -321,7 +340,9 @@ class Tiers:
                     self._bytecode(at_once), entry, HOT_CALLS // self.haste, when_hot
                 )
                 self._install(use, "python", first)
-                if at_once and self._translate:
+                if when_hot and self.calls_before >= HOT_CALLS // self.haste:
+                    when_hot()
+                elif at_once and self._translate:
                     self._route = None
 
     def may_be_long(self) -> bool:

@@ -1,6 +1,6 @@
 """The options of `formula`, `rules`, `program` and `load`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypedDict, get_args, get_origin
 
@@ -31,6 +31,10 @@ class FormulaOptions(ProgramOptions, total=False):
     missing: Literal["error", "none"] | None
     math: Literal["exact", "fast"] | None
     returns: Any
+
+
+OnError = Literal["raise", "null"] | Callable[[Any], object]
+"""What becomes of a failure: it is raised, or gives None, or gives None and is handed to a function."""
 
 
 def _choices_in(annotation: Any) -> tuple[str, ...]:
@@ -111,6 +115,15 @@ class Options:
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError.of(ValueError, f"`{name}` must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def reporter_of(on_error: OnError) -> Callable[[Any], object] | None:
+    """The function that is to get each failure, if there is one."""
+    if callable(on_error):
+        return on_error
+    if not isinstance(on_error, str) or on_error not in ("raise", "null"):
+        raise InputError.of(ValueError, f"`on_error` must be one of 'raise', 'null', or a function, not {on_error!r}")
+    return None
 
 
 _DEFAULTS = Options()

@@ -41,8 +41,9 @@ from pinfold.packs.values.types import (
     gives,
 )
 from pinfold.packs.words import W64, ZERO_EXTEND
-from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Trust, Type
+from pinfold.semantics import Descriptor, Determinism, Effect, Inline, Managed, Pack, Semantics, Trust, Type, TypeTrait
 from pinfold.semantics.inline import OPERANDS, Tailored
+from pinfold.support.caches import remember
 from pinfold.support.locks import cached_property
 
 Conversion = tuple[Descriptor, ...]
@@ -64,6 +65,9 @@ def promotion(given: Type, wanted: Type) -> Conversion | None:
     if isinstance(wanted, Optional) and (inner := promotion(given, wanted.payload)) is not None:
         return (*inner, optionals.SOME)
     return _PROMOTIONS.get((given, wanted))
+
+
+_MOST_REMEMBERED = 1024
 
 
 class Choice(NamedTuple):
@@ -109,6 +113,8 @@ class Vocabulary:
         if self.rows["bool"].form is Form.TRUTH:
             self.spellings[TRUTH], self.rows[TRUTH] = self.spellings["bool"], self.rows["bool"]
         self._choices: dict[tuple[str, tuple[Type, ...]], Choice | None] = {}
+        self._possible: dict[tuple[str, tuple[Type, ...]], list[Descriptor]] = {}
+        self._takes_none: dict[tuple[str, int], tuple[bool, ...]] = {}
         self._dispatchers: dict[tuple[str, bool], Dispatcher] = {}
 
     def row(self, spelling: str) -> Builtin | None:
@@ -169,13 +175,27 @@ class Vocabulary:
 
     def possible(self, spelling: str, given: tuple[Type, ...]) -> list[Descriptor]:
         """The overloads that the values may turn out to fit, where an operand is an object or may be None."""
-        found = []
-        for each in self.overloads(spelling, len(given)):
-            assert each.signature
-            pairs = zip(given, each.signature.parameters, strict=True)
-            guess = tuple(wanted if type in (OBJECT, NONE) else payload_of(type) for type, wanted in pairs)
-            if self.fit(spelling, each, guess):
-                found.append(each)
+        found = self._possible.get((spelling, given))
+        if found is None:
+            found = []
+            for each in self.overloads(spelling, len(given)):
+                assert each.signature
+                pairs = zip(given, each.signature.parameters, strict=True)
+                guess = tuple(wanted if type in (OBJECT, NONE) else payload_of(type) for type, wanted in pairs)
+                if self.fit(spelling, each, guess):
+                    found.append(each)
+            remember(self._possible, (spelling, given), found, _MOST_REMEMBERED)
+        return found
+
+    def takes_none(self, spelling: str, arity: int) -> tuple[bool, ...]:
+        """For each operand, whether some overload takes None there."""
+        found = self._takes_none.get((spelling, arity))
+        if found is None:
+            signatures = [each.signature for each in self.overloads(spelling, arity) if each.signature]
+            found = tuple(
+                any(TypeTrait.NULLABLE in each.parameters[at].traits for each in signatures) for at in range(arity)
+            )
+            remember(self._takes_none, (spelling, arity), found, _MOST_REMEMBERED)
         return found
 
     def type_of(self, cls: type) -> Type:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,17 +16,27 @@ _CURRENT: ContextVar[tuple[float, float]] = ContextVar("pinfold compile deadline
 """When the compile must end, and the limit that this follows from."""
 
 
+class _TimeSpent(threading.local):
+    seconds = 0.0
+
+
+TIME_SPENT = _TimeSpent()
+"""How long this thread has been compiling, in all."""
+
+
 @contextmanager
 def compiling(seconds: float | None, start: float | None = None) -> Iterator[None]:
     """Give the work inside that long from `start`, or from now, but no more than is left to a compile around it."""
     limit = math.inf if seconds is None else seconds
-    token = _CURRENT.set(min(_CURRENT.get(), ((monotonic() if start is None else start) + limit, limit)))
+    began, before = monotonic(), TIME_SPENT.seconds
+    token = _CURRENT.set(min(_CURRENT.get(), ((began if start is None else start) + limit, limit)))
     try:
         yield
     except MemoryError:
         raise CompileError.single("limit.memory", "the process ran out of memory while compiling") from None
     finally:
         _CURRENT.reset(token)
+        TIME_SPENT.seconds = before + (monotonic() - began)
 
 
 def seconds_left() -> float:

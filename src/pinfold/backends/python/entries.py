@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from functools import partial
 from itertools import count
 from typing import Any
@@ -45,29 +46,32 @@ def _compile_entry(
         return [ast.Return(nodes.pack(results) if labels is None else ast.Dict(keys, results, **NOWHERE), **NOWHERE)]
 
     variables = [f"v{index}" for index in range(len(entry.parameters))]
+    literals = [f"v{len(variables) + index}" for index in range(entry.holes or 0)]
+    own = "" if entry.holes is None else "own, "
     if len(module.module.functions) == 1 and not (module.counts_live_memory and module.callers):
         body, statements = build_body(module, module.module.functions[entry.function], finish, _ON_DEMAND)
         loops, uses_execution = body.loops or module.counts_live_memory, body.uses_execution
     else:
         results = [f"r{index}" for index in range(len(entry.results))]
-        called = f"{named(module.function(entry.function))}({', '.join(['x', *variables])})"
+        called = f"{named(module.function(entry.function))}({', '.join(['x', *variables, *literals])})"
         statements = nodes.snippet(f"{', '.join(results)} = {called}") + finish(list(map(nodes.name, results)))
         loops = uses_execution = True
     misfits = [_misfit(module, variable, form) for variable, form in zip(variables, entry.parameters, strict=True)]
+    misfits += [f"type({each}) is {named(Decimal)}" for each in variables if entry.without_decimals]
     module.weight += _GUARD_NODES * len(variables)
     absent = named(ABSENT)
     if entry.fields is None:
-        positional = "".join(f"{variable}={absent}, " for variable in variables) + ("/, " if variables else "")
-        lines = [f"def call({positional}*more, **named):"]
+        positional = "".join(f"{variable}={absent}, " for variable in variables) + ("/, " if variables or own else "")
+        lines = [f"def call({own}{positional}*more, **named):"]
         misfits.append("more or named")
-        leave = f"return {named(entry.otherwise)}(*{named(_present)}([{', '.join(variables)}]), *more, **named)"
+        leave = f"return {named(entry.otherwise)}({own}*{named(_present)}([{', '.join(variables)}]), *more, **named)"
     else:
-        leave = f"return {named(entry.otherwise)}(record)"
+        leave = f"return {named(entry.otherwise)}({own}record)"
         default = "" if entry.absent_is_none else f", {absent}"
         reads = (
             f"{each} = record.get({named(key)}{default})" for each, key in zip(variables, entry.fields, strict=True)
         )
-        lines = ["def row(record):", f" if type(record) is dict: {'; '.join(reads) or 'pass'}"]
+        lines = [f"def row({own}record):", f" if type(record) is dict: {'; '.join(reads) or 'pass'}"]
         if entry.record_class:
             pairs = zip(variables, entry.fields, strict=True)
             reads = (f"{each} = getattr(record, {named(key)}, {absent})" for each, key in pairs)
@@ -76,11 +80,15 @@ def _compile_entry(
         misfits += [f"{named(key)} in record" for key in entry.without]
     if misfits:
         lines.append(f" if {' or '.join(misfits)}: {leave}")
-    if when_hot:
+    if own:
+        lines += [" budget = own.budget"] * (loops or uses_execution)
+        lines += [" own.calls += 1", f" if own.calls >= {period}: own.graduate()"]
+        lines += [f" {', '.join(literals)}, = own.literals"] * bool(literals)
+    elif when_hot:
         lines.append(f" if not next({named(count(1))}) % {period}: {named(when_hot)}()")
     if loops or uses_execution:
         lines.append(" x = Execution(budget)" if loops else " x = None")
-    lines += [" try: pass", " except Exception as error: sites.fail(error)"]
+    lines += [" try: pass", f" except Exception as error: {'own.fail(sites, error)' if own else 'sites.fail(error)'}"]
     return module.define("\n".join(lines), statements)  # type: ignore[no-any-return]
 
 

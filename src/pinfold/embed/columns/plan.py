@@ -23,7 +23,7 @@ from pinfold.embed.columns.families import FAMILIES, NUMPY, Family
 from pinfold.embed.columns.frames import arrow_module
 from pinfold.embed.columns.result_types import PLAIN, as_structs
 from pinfold.embed.columns.results import Output, known_of, stored_as
-from pinfold.embed.columns.run import Overtaken, Run, raise_interruption
+from pinfold.embed.columns.run import HostError, Overtaken, Run, raise_interruption
 from pinfold.embed.columns.tables import Lookup, Table
 from pinfold.embed.salvage import Salvage
 from pinfold.embed.specialize import Key, Specializer
@@ -31,7 +31,7 @@ from pinfold.embed.tiers import native, unboxing
 from pinfold.errors import CompileError, InputError
 from pinfold.execution import Execution
 from pinfold.frontends.python.compiler import FUNCTION
-from pinfold.options.choices import require_choice
+from pinfold.options.choices import OnError, reporter_of, require_choice
 from pinfold.packs.numbers.mixed import USUALLY_INT
 from pinfold.packs.optionals import NONE, optional, payload_of
 from pinfold.packs.values.patterns import MATCHES
@@ -46,6 +46,8 @@ if TYPE_CHECKING:
     from pinfold.backends.native.pipeline import Kernel
 
 _MOST_PLANS = 64
+REPORT = "\0report"
+"""Stands for any function as `on_error`."""
 Inputs = Mapping[str, Input | None]
 
 
@@ -67,10 +69,12 @@ class Plan:
         key: Key,
         absent: Sequence[str],
         family: Family,
-        lenient: bool,
+        on_error: str,
     ) -> None:
+        """`on_error` is "raise", "null" or `REPORT`."""
         self.family = family
-        self.lenient = lenient
+        self.on_error = on_error
+        self.lenient = lenient = on_error != "raise"
         self.labels = specializer.labels
         self.specialization = specializer.specialization(key)
         if self.specialization.mistakes:
@@ -109,7 +113,12 @@ class Plan:
         finished = self.family is NUMPY and self.is_plain and not any(self.nullable)
         labels = None if self.labels is None else tuple(self.labels)
         return Schema(
-            tuple(self.read.items()), tuple(absent), self.storages, self.lenient and not self.salvages, labels, finished
+            tuple(self.read.items()),
+            tuple(absent),
+            self.storages,
+            self.on_error == "null" and not self.salvages,
+            labels,
+            finished,
         )
 
     def kernel(self, columns: Mapping[str, Column], rows: int, since: float) -> tuple[Kernel | None, Inputs]:
@@ -168,6 +177,8 @@ class Plan:
             is_written = kernel is not None and at not in elsewhere
             has_array = is_written or (stored_as(type) in PLAIN and stored_as(type) is not DATETIME)
             outputs.append(Output(type, inferred, storage if has_array else None, rows, nullable, self.family))
+        for output, label in zip(outputs, self.labels or (), strict=False):
+            output.label = label
         return outputs
 
     def finisher(self, source_class: type) -> Callable[[Any, Any], Any] | None:
@@ -211,17 +222,22 @@ class Planner:
         self.recent: tuple[Any, ...] = _NO_RECENT
         """The fields of a `_Recent`. CPython unpacks a plain tuple much sooner."""
 
-    def run(self, source: Any, params: Any, on_error: str, threads: int | None, into: str | None) -> Any:
+    def run(self, source: Any, params: Any, on_error: OnError, threads: int | None, into: str | None) -> Any:
         table_class, its_on_error, its_into, kernel, lookup, finish = self.recent
-        if type(source) is table_class and on_error == its_on_error and into == its_into:
+        if (
+            type(source) is table_class
+            and (on_error == its_on_error or (its_on_error is REPORT and callable(on_error)))
+            and into == its_into
+        ):
             outcome = kernel(source, params, lookup, threads, None)
             if type(outcome) is not list:
                 return outcome if finish is None else finish(outcome, source)
             raise_interruption(outcome)
         return self._plan_and_run(source, params, on_error, threads, into)
 
-    def _plan_and_run(self, source: Any, params: Any, on_error: str, threads: int | None, into: str | None) -> Any:
-        require_choice("on_error", on_error, ("raise", "null"))
+    def _plan_and_run(self, source: Any, params: Any, on_error: OnError, threads: int | None, into: str | None) -> Any:
+        report = reporter_of(on_error)
+        mode = REPORT if report else str(on_error)
         if into is not None:
             require_choice("into", into, ("numpy",))
         if threads is not None and (type(threads) is not int or threads < 1):
@@ -233,25 +249,35 @@ class Planner:
         found = {name: self._find(table, params or {}, name, absent, execution) for name in specializer.names}
         family, rows = NUMPY if into else FAMILIES[table.family], table.rows()
         types = tuple([self._type_of(name, each) if each else None for name, each in found.items()])
-        key = (family, on_error, types, *absent, *[each and (each.storage, each.in_python) for each in found.values()])
+        key = (family, mode, types, *absent, *[each and (each.storage, each.in_python) for each in found.values()])
         began = monotonic()
         plan = self.plans.get(key) or remember(
-            self.plans, key, Plan(specializer, found, types, absent, family, on_error == "null"), _MOST_PLANS
+            self.plans, key, Plan(specializer, found, types, absent, family, mode), _MOST_PLANS
         )
         columns = {name: each for name, each in found.items() if each}
         self.recent = _NO_RECENT  # So that the tier in use is always that of the last table.
         try:
-            kernel, run = self._run(plan, columns, rows, threads, began, may_restart=True)
-        except Overtaken:
-            kernel, run = self._run(plan, columns, rows, threads, began, may_restart=False)
+            try:
+                kernel, run = self._run(plan, columns, rows, threads, report, began, may_restart=True)
+            except Overtaken:
+                kernel, run = self._run(plan, columns, rows, threads, report, began, may_restart=False)
+        except HostError as error:
+            raise error.__cause__ from None  # type: ignore[misc]
         is_repeatable = kernel and kernel.is_quick and plan.is_plain and not run.was_stopped
         if kernel and is_repeatable and table.source is source and all(each.is_operand for each in columns.values()):
-            self._remember(plan, table, kernel.run, on_error, into)
+            self._remember(plan, table, kernel.run, mode, into)
         extent = table.index if family is FAMILIES["pandas"] else table.shape
         return family.assembler(type(table.source), plan.labels)([output.column() for output in run.outputs], extent)
 
     def _run(
-        self, plan: Plan, columns: Mapping[str, Column], rows: int, threads: int | None, began: float, may_restart: bool
+        self,
+        plan: Plan,
+        columns: Mapping[str, Column],
+        rows: int,
+        threads: int | None,
+        report: Any,
+        began: float,
+        may_restart: bool,
     ) -> tuple[Kernel | None, Run]:
         tiers, made = plan.specialization.tiers, plan.specialization.tiers.kernels_made
         kernel, inputs = plan.kernel(columns, rows, began)
@@ -264,7 +290,15 @@ class Planner:
                 tiers.row_function(FUNCTION)
         outputs, salvage = plan.outputs(rows, kernel), self.salvage if plan.salvages else None
         run = Run(
-            tiers, columns, outputs, plan.family, plan.lenient, salvage, plan.rule_by_rule, plan.specialization.types
+            tiers,
+            columns,
+            outputs,
+            plan.family,
+            plan.lenient,
+            salvage,
+            plan.rule_by_rule,
+            plan.specialization.types,
+            report,
         )
         run.all_rows(rows, kernel, plan.absent, threads, operands, made if may_restart else None)
         return kernel, run

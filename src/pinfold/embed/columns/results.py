@@ -42,6 +42,9 @@ class Output:
     `inferred` is what is known of the objects, or of a number of several types.
     """
 
+    label: str | None = None
+    """The name of its rule."""
+
     def __init__(
         self, type: Type, inferred: PyType, storage: ResultStorage | None, rows: int, nullable: bool, family: Family
     ) -> None:

@@ -24,7 +24,7 @@ from pinfold.embed.columns.sizes import ResultMeter
 from pinfold.embed.columns.unboxed import TABLE, Operands, is_plain
 from pinfold.embed.salvage import Salvage
 from pinfold.embed.tiers import COLUMNS, RowFunction, Tiers
-from pinfold.errors import LimitExceeded, Trap
+from pinfold.errors import Error, LimitExceeded, Trap
 from pinfold.execution import RESULTS, Execution
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.packs.values.pytypes import PyType
@@ -67,12 +67,19 @@ class Overtaken(Exception):
     """A kernel has become ready while the table was running as bytecode, so it had better start again."""
 
 
+class HostError(BaseException):
+    """Carries an exception of the host's `on_error` past the handlers here. That is its cause."""
+
+
 class _Misfit(Exception):
     """The kernel cannot take these operands after all, as with a shared string that has no UTF-8 form."""
 
 
 class Run:
-    """One table on its way to `outputs`. With `lenient` a row that fails gives null, or what `salvage` makes of it."""
+    """One table on its way to `outputs`. With `lenient` a row that fails gives null, or what `salvage` makes of it.
+
+    `report`, if there is one, gets each failure. The clock stops while it runs.
+    """
 
     def __init__(
         self,
@@ -84,6 +91,7 @@ class Run:
         salvage: Salvage | None,
         rule_by_rule: bool,
         types: Mapping[str, PyType],
+        report: Callable[[Error], object] | None,
     ) -> None:
         self.tiers = tiers
         self.columns = columns
@@ -93,6 +101,8 @@ class Run:
         self.salvage = salvage
         self.rule_by_rule = rule_by_rule
         self.types = types
+        self.report = report
+        self.has_reported = False
         self.was_stopped = False
         """Whether the kernel needed Python for some row."""
 
@@ -120,7 +130,7 @@ class Run:
         if kernel and kernel.parts:
             edges.update(range(0, rows, _ROWS_WITH_PARTS if kernel.bytecode else _ROWS_WITH_SEARCHES))
         for start, end in pairwise(sorted(edges)):
-            if kernels_made is not None and self.tiers.kernels_made > kernels_made:
+            if kernels_made is not None and self.tiers.kernels_made > kernels_made and not self.has_reported:
                 raise Overtaken
             if is_quick or start % BATCH_ROWS == 0:
                 execution = Execution(self.tiers.budget)
@@ -134,6 +144,7 @@ class Run:
                 row = _batch_end(row, end)
         for index, output in enumerate(self.outputs):
             while wider := output.widened():
+                wider[0].label = output.label
                 self.outputs[index], values = output, _ = wider
                 self._put(output, 0, values, Execution(self.tiers.budget))
 
@@ -198,6 +209,8 @@ class Run:
         ]
         if any(each is None for each in arrays):
             return None
+        if kernel.parts.bytecode and self.report and any(self.outputs[at].fit for at in kernel.parts.results):
+            return None  # A result that does not fit its column would be reported out of its turn.
         if kernel.parts.bytecode:
             outputs = [self.outputs[at] for at in kernel.parts.results]
             types = kernel.parts.bytecode.functions[FUNCTION].signature.results
@@ -231,8 +244,7 @@ class Run:
             execution.lower(stop.deadline, stop.fuel)
             row, count = stop.row + 1, count + 1
             if isinstance(stop.error, Trap) and not self.salvage:
-                self._fail(stop.row, stop.error, execution)
-                self._store(stop.row, [self._null([], execution)], execution)
+                self._store(stop.row, [self._null(stop.row, stop.error, [], execution)], execution)
             else:
                 self._managed(stop.row, row, execution)
             if row < end and count >= _MOST_STOPS and self.tiers.managed:
@@ -251,6 +263,16 @@ class Run:
             raise trap
         execution.look_at_clock()
 
+    def _report(self, row: int, failures: Iterable[Error], execution: Execution) -> None:
+        for failure in failures if self.report else ():
+            assert self.report
+            failure.row, self.has_reported, paused = row, True, execution.pause()
+            try:
+                self.report(failure.with_traceback(None))
+            except Exception as error:
+                raise HostError from error
+            execution.resume(paused)
+
     def _managed(self, start: int, stop: int, execution: Execution) -> None:
         """Run rows of one batch on the managed back end."""
         try:
@@ -267,7 +289,9 @@ class Run:
             except (TypeError, OverflowError) as error:
                 return self._around_unusable(start, stop, Trap.of(type(error), f"`{name}`: {error}"), execution)
         if self.rule_by_rule:
-            return [self._null([values[index] for values in lists], execution) for index in range(stop - start)]
+            return [
+                self._null(start + at, None, [values[at] for values in lists], execution) for at in range(stop - start)
+            ]
         paused = execution.pause()
         function = self.tiers.row_function(FUNCTION)
         execution.resume(paused)
@@ -279,8 +303,9 @@ class Run:
             try:
                 extend(rows)
             except Trap as trap:
-                self._fail(start + len(results), trap, execution)
-                results.append(self._null([values[len(results)] for values in lists], execution))
+                results.append(
+                    self._null(start + len(results), trap, [each[len(results)] for each in lists], execution)
+                )
         return results
 
     def _around_unusable(self, start: int, stop: int, trap: Trap, execution: Execution) -> list[Any]:
@@ -288,20 +313,26 @@ class Run:
         if stop - start > 1:
             middle = (start + stop) // 2
             return self._evaluate(start, middle, execution) + self._evaluate(middle, stop, execution)
-        self._fail(start, trap, execution)
         values = []
         for column in self.columns.values():
             try:
                 values += column.values(start, stop, execution)
             except (TypeError, OverflowError):
                 values.append(_UNUSABLE)
-        return [self._null(values, execution)]
+        return [self._null(start, trap, values, execution)]
 
-    def _null(self, values: Sequence[Any], execution: Execution) -> Any:
-        """What a row that failed gives."""
+    def _null(self, row: int, trap: Trap | None, values: Sequence[Any], execution: Execution) -> Any:
+        """What a row gives that has failed, or whose rules are to run one by one."""
+        if trap:
+            self._fail(row, trap, execution)
         if self.salvage is None:
+            assert trap
+            self._report(row, [trap], execution)
             return None
-        return tuple(self.salvage.run(dict(zip(self.columns, values, strict=True)), execution, self.types).values())
+        failures: list[Error] = []
+        found = self.salvage.run(dict(zip(self.columns, values, strict=True)), execution, failures, self.types)
+        self._report(row, failures, execution)
+        return tuple(found.values())
 
     @cached_property
     def _meter(self) -> ResultMeter:
@@ -335,5 +366,8 @@ class Run:
                 self._put(output, start, values[:middle], execution)
                 self._put(output, start + middle, values[middle:], execution)
             else:
-                self._fail(start, Trap.of(OverflowError, str(error) if output.fit else _TOO_LARGE), execution)
+                trap = Trap.of(OverflowError, str(error) if output.fit else _TOO_LARGE)
+                trap.rule = output.label
+                self._fail(start, trap, execution)
+                self._report(start, [trap], execution)
                 output.put(start, [None])

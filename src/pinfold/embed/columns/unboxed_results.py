@@ -239,7 +239,7 @@ class TextOutput(_WideOutput):
         array = self._as_offsets()
         if not self.family.has_arrow_types:
             return sys.modules["pandas"].array(array, "str")
-        return array if self.type is STR or array.nbytes >= 2**31 else array.cast(pa.string())
+        return array
 
 
 def _has_utf8(value: Any) -> bool:

@@ -291,6 +291,14 @@ def _for_host(walker: Walker, spelling: str, at: int, operand: Fragment, type: P
     return declared.without_snapshots(operand, type, span)
 
 
+def _hole_in(operations: Operations, operand: Fragment) -> Any:
+    """The parameter of a template that an operand is, or else `NOT_LITERAL`."""
+    is_hole = (
+        len(operand.code) == 1 and isinstance(load := operand.code[0], air.Load) and load.local in operations.holes
+    )
+    return operand.code[0].local if is_hole else NOT_LITERAL  # type: ignore[union-attr]
+
+
 def _bad_literal(
     operations: Operations, row: Builtin, operands: list[Fragment], may_refuse: bool = False
 ) -> str | None:
@@ -299,7 +307,14 @@ def _bad_literal(
     With `may_refuse` it is tried even where errors can be caught, since a refusal cannot be.
     """
     values = [(row.stand_ins or {}).get(at, each.literal) for at, each in enumerate(operands)]
+    values = [
+        _hole_in(operations, each) if value is NOT_LITERAL else value
+        for each, value in zip(operands, values, strict=True)
+    ]
     if not (operations.checks_literals or may_refuse) or any(each is NOT_LITERAL for each in values):
+        return None
+    if any(isinstance(each, air.Local) for each in values):
+        operations.checks.append((row.spelling, values))
         return None
     seconds = max(min(seconds_left(), 60), 0)
     try:

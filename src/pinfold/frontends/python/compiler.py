@@ -41,7 +41,7 @@ from pinfold.frontends.python.operations import Operations
 from pinfold.frontends.python.outcomes import refuse_wrong_outcomes
 from pinfold.frontends.python.parse import Parsed
 from pinfold.frontends.python.returns import conformed
-from pinfold.frontends.python.spellings import CONSTANTS
+from pinfold.frontends.python.spellings import CONSTANTS, FOREIGN
 from pinfold.frontends.python.statement_types import infer
 from pinfold.frontends.python.trampoline import walk
 from pinfold.frontends.python.walker import Walker
@@ -56,7 +56,6 @@ from pinfold.semantics import Expansion, Module, Type, TypeTrait
 from pinfold.support.deadline import check_deadline
 
 FUNCTION = "formula"
-_FOREIGN = {"true": "True", "false": "False", "null": "None", "none": "None"}
 
 
 class RuleSet(NamedTuple):
@@ -69,6 +68,8 @@ class RuleSet(NamedTuple):
     options: Options
     holds_declared: bool = False
     """Whether the host has declared classes, whose instances the inputs may hold."""
+    traces: bool = False
+    """Whether the code notes the value of each of its parts."""
 
 
 @dataclass(slots=True)
@@ -89,9 +90,15 @@ class Compiled:
     """The inputs that are spelt as another language's constants, with Python's spelling."""
     mistakes: list[Diagnostic]
     """What is surely a mistake, if the types are those of columns. With declared types it has been refused."""
+    holes: list[air.Local]
+    """A template's literals, which follow the inputs as parameters."""
+    checks: list[tuple[str, list[Any]]]
+    """The calls that must not fail on a template's literals, each of which stands there as its parameter."""
 
     def module(self, parameters: Sequence[air.Local]) -> Module[air.Function]:
-        return Module({FUNCTION: air.Function(FUNCTION, list(parameters), self.results, self.code), **self.functions})
+        return Module(
+            {FUNCTION: air.Function(FUNCTION, [*parameters, *self.holes], self.results, self.code), **self.functions}
+        )
 
 
 class Inferrer:
@@ -113,7 +120,7 @@ class Inferrer:
         return found, True
 
     def infer(self, name: str, names: Names | None = None) -> money.Typed:
-        rules, _, returns, vocabulary, options, _ = self.rule_set
+        rules, _, returns, vocabulary, options, *_ = self.rule_set
         typed = money.settle(
             partial(infer, names or Names(rules[name], vocabulary), self.read, options), returns.get(name)
         )
@@ -132,6 +139,10 @@ class _Compiler:
         self.rule_set = rule_set
         self.types = types
         self.operations = Operations(rule_set.vocabulary, rule_set.options, declared, rule_set.holds_declared)
+        self.operations.traces = rule_set.traces
+        self.operations.holes = [
+            air.Local(STANDARD.classes[cls]) for each in rule_set.rules.values() for cls in each.holes
+        ]
         self.declared = declared
         self.functions: dict[str, air.Function] = {}
         self.counts_live_memory = False
@@ -159,7 +170,7 @@ class _Compiler:
                 return None
             if is_constant:
                 return constant(STANDARD.classes[CONSTANTS[name].__class__], CONSTANTS[name])
-            spelt = _FOREIGN.get(name.lower())
+            spelt = FOREIGN.get(name.lower())
             hint = (
                 f"; write `{spelt}`"
                 if spelt
@@ -173,8 +184,8 @@ class _Compiler:
         # A field that is often absent must not turn into Euler's number.
         may_be_constant = (is_constant and name != "e") or ((is_constant or is_optional) and options.missing == "error")
         self.shadowable[name] = self.shadowable.get(name, types is None) and may_be_constant
-        if name.lower() in _FOREIGN and not quoted:
-            self.foreign[name] = _FOREIGN[name.lower()]
+        if name.lower() in FOREIGN and not quoted:
+            self.foreign[name] = FOREIGN[name.lower()]
         value = Fragment(local.type, loaded(local).code, name=name)
         value = value if type.record or types is None else self._admitted(name, value, span)
         if type.is_declared and type.choices is not None:
@@ -335,4 +346,6 @@ def compile_rules(rule_set: RuleSet, types: Mapping[str, PyType] | None, declare
         tuple(filter(compiler.shadowable.get, order)),
         compiler.foreign,
         compiler.mistakes,
+        compiler.operations.holes,
+        compiler.operations.checks,
     )

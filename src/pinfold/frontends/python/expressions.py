@@ -9,7 +9,17 @@ from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
-from pinfold.frontends.python import calls, collections, comparisons, fields, functions, listed, statements, variables
+from pinfold.frontends.python import (
+    calls,
+    collections,
+    comparisons,
+    fields,
+    functions,
+    listed,
+    statements,
+    tracing,
+    variables,
+)
 from pinfold.frontends.python.fragments import (
     NOTHING,
     Fragment,
@@ -22,19 +32,20 @@ from pinfold.frontends.python.fragments import (
     either,
     failing,
     kept,
+    loaded,
     perform,
     small_decimal,
     stored,
 )
 from pinfold.frontends.python.scopes import REFUSED
-from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, literal_of
+from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, Hole, literal_of
 from pinfold.frontends.python.walker import Steps, Walker
 from pinfold.packs.bools import NOT
 from pinfold.packs.builtins import BUILTINS, IN_PLACE
 from pinfold.packs.numbers.integers import BY_ZERO
 from pinfold.packs.optionals import payload_of
 from pinfold.packs.values import formatting
-from pinfold.packs.values.decimals import DIVIDEND, FLOAT_AGAIN
+from pinfold.packs.values.decimals import AS_WRITTEN, DIVIDEND, FLOAT_AGAIN
 from pinfold.packs.values.displays import JOIN, SLICE
 from pinfold.packs.values.pytypes import INTEGERS
 from pinfold.packs.values.types import DICT, LIST, OBJECT, SET, STR
@@ -48,7 +59,8 @@ def handle(walker: Walker, node: ast.AST) -> Any:
     """An expression's fragment, or the steps that give it. A statement appends its code."""
     if walker.evaluated and node in walker.evaluated:
         return walker.evaluated[node]
-    return _HANDLERS.get(type(node), _unlisted)(walker, node)
+    outcome = _HANDLERS.get(type(node), _unlisted)(walker, node)
+    return tracing.noted(walker, node, outcome) if walker.operations.traces else outcome
 
 
 def _unlisted(walker: Walker, node: ast.AST) -> Fragment:
@@ -78,6 +90,13 @@ def _literal(walker: Walker, node: ast.expr, value: Any) -> Fragment:
     if walker.is_decimal(node):
         return small_decimal(Decimal(repr(value)))
     return walker.literal(value, walker.span(node) if type(value) is int else None)
+
+
+def _hole(walker: Walker, node: Hole) -> Fragment:
+    if node.cls is str:
+        walker.operations.require("strings", walker.span(node))
+    value = loaded(walker.operations.holes[node.index])
+    return _on_objects(AS_WRITTEN, value) if walker.is_decimal(node) else value
 
 
 def _name(walker: Walker, node: ast.Name) -> Any:
@@ -238,6 +257,7 @@ def _formatted(walker: Walker, node: ast.FormattedValue) -> Steps:
 
 _HANDLERS: dict[type, Callable[[Walker, Any], Any]] = {
     ast.Constant: _constant,
+    Hole: _hole,
     ast.Name: _name,
     ast.UnaryOp: _unary,
     ast.BinOp: _binary,

@@ -16,7 +16,7 @@ from pinfold.boundary.forms import describe
 from pinfold.diagnostics import Diagnostic, suggestion
 from pinfold.frontends.python import mistakes, results
 from pinfold.frontends.python.names import Names
-from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, literal_of, when_true
+from pinfold.frontends.python.spellings import NOT_LITERAL, OPERATORS, Hole, literal_of, when_true
 from pinfold.frontends.python.variable_types import VariableTypes
 from pinfold.options import Options
 from pinfold.packs.bools import BOOL
@@ -124,6 +124,12 @@ class Inference:
             self.inexact.append(node)
             return of(DECIMAL if node in self.decimals else F64)._replace(scale=results.places_in(value))
         return _literal_type(STANDARD.classes.get(type(value), OBJECT))
+
+    def hole(self, node: Hole) -> PyType:
+        if node.cls is not float:
+            return _literal_type(STANDARD.classes[node.cls])
+        self.inexact.append(node)
+        return of(DECIMAL if node in self.decimals else F64)
 
     def name(self, node: ast.Name) -> PyType:
         names = self.names
@@ -548,6 +554,7 @@ _FORMS: dict[Form, Callable[[Inference, ast.Call, Builtin, Sequence[ast.expr | N
 }
 _HANDLERS: dict[type, Callable[[Inference, Any], PyType | Steps]] = {
     ast.Constant: Inference.literal,
+    Hole: Inference.hole,
     ast.Name: Inference.name,
     ast.UnaryOp: Inference.unary,
     ast.BinOp: Inference.binary,

@@ -47,7 +47,7 @@ from pinfold.packs.values.text import MOST_LITERAL
 from pinfold.packs.values.types import DATE, DATETIME, DECIMAL, DICT, LIST, OBJECT, SET, STR, TUPLE
 from pinfold.packs.vocabulary import DYNAMIC, INVOKE, TRUTH, Vocabulary, describe_mismatch, effects_of
 from pinfold.packs.words import W64
-from pinfold.semantics import Descriptor, Effect, Expansion, Type, TypeTrait
+from pinfold.semantics import Descriptor, Effect, Expansion, Type
 from pinfold.semantics.inline import OPERANDS
 from pinfold.support.deadline import check_deadline
 
@@ -76,6 +76,11 @@ class Operations:
         self.declared = declared
         self.checks_literals = declared
         self.holds_declared = holds_declared
+        self.holes: list[air.Local] = []
+        """The parameters that hold a template's literals."""
+        self.checks: list[tuple[str, list[Any]]] = []
+        """The calls to try on each text's literals, with a local where one is a hole."""
+        self.traces = False
         self.holds_raw = True
         """Whether a container may hold a value of the host's that has not been admitted."""
         self.is_script = self.catches = False
@@ -139,15 +144,11 @@ class Operations:
                 operands = [converted(each, OBJECT) if each.nullable else each for each in operands]
             if all(each.type is OBJECT or not each.nullable for each in operands):
                 return self.resolve(spelling, operands, span)
-        overloads, has_trait = self.vocabulary.overloads(spelling, len(operands)), self.vocabulary.has_trait
-        takes_none = [
-            any(each.signature and TypeTrait.NULLABLE in each.signature.parameters[index].traits for each in overloads)
-            for index in range(len(operands))
-        ]
+        takes_none, has_trait = self.vocabulary.takes_none(spelling, len(operands)), self.vocabulary.has_trait
         if has_trait(spelling, Trait.NEEDS_VALUES) or (
             has_trait(spelling, Trait.PROPAGATES) and self.options.nulls == "propagate"
         ):
-            takes_none = [False] * len(operands)
+            takes_none = (False,) * len(operands)
         return self.without_none(operands, span, lambda values: self.resolve(spelling, values, span), takes_none)
 
     def without_none(

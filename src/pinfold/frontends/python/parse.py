@@ -9,7 +9,7 @@ import threading
 import unicodedata
 import warnings
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import copy_context
 from functools import partial
 from itertools import accumulate
@@ -83,15 +83,30 @@ class Parsed:
     The tree of a program ends with `entry`, if there is one. `is_main` says what its `__name__` is.
     """
 
-    __slots__ = ("_offset", "_starts", "_trailing", "_tree", "entry", "is_main", "is_program", "source")
+    __slots__ = (
+        "_is_one_line",
+        "_offset",
+        "_starts",
+        "_trailing",
+        "_tree",
+        "entry",
+        "holes",
+        "is_main",
+        "is_program",
+        "source",
+    )
 
     def __init__(
         self, source: Source, is_program: bool = False, entry: EntryCall | None = None, is_main: bool = False
     ) -> None:
         self.source = source
         self.is_program, self.entry, self.is_main = is_program, entry, is_main
+        self.holes: Sequence[type] = ()
+        """For a template, the class of each hole."""
         self._offset = len(source.text) - len(source.text.lstrip())
         lines = source.text[self._offset :].split("\n")
+        self._is_one_line = len(lines) == 1 and source.text.isascii() and "{" not in source.text and not is_program
+        """Whether a node's columns are its offsets. Before 3.12, those inside an f-string may be wrong."""
         self._starts = list(accumulate((len(line) + 1 for line in lines), initial=self._offset))
         self._trailing: dict[int, list[int]] = {}
         """For a line that is not ASCII, where the bytes are that start no character."""
@@ -146,6 +161,8 @@ class Parsed:
     def span(self, node: Any) -> Span:
         if type(node) is ast.Module:
             return self.span(node.body[-1]) if node.body else Span(self.source, 0, 0)
+        if self._is_one_line:
+            return Span(self.source, self._offset + node.col_offset, self._offset + node.end_col_offset)
         end = self.position(node.end_lineno or node.lineno, node.end_col_offset or 0, in_bytes=True)
         return Span(self.source, self.position(node.lineno, node.col_offset, in_bytes=True), end)
 

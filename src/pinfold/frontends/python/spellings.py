@@ -16,6 +16,15 @@ OPERATORS: dict[type, str] = {
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
 }  # fmt: skip
 NOT_LITERAL: Any = object()
+FOREIGN = {"true": "True", "false": "False", "null": "None", "none": "None"}
+"""Other languages' constants, with Python's spelling."""
+
+
+class Hole(ast.expr):
+    """A literal of a template, whose class alone is known while compiling. Its value is a parameter."""
+
+    index: int
+    cls: type
 
 
 def literal_of(node: ast.expr) -> Any:

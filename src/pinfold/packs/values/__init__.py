@@ -15,6 +15,7 @@ from pinfold.packs.values import (
     patterns,
     receivers,
     reductions,
+    steps,
     text,
     times,
 )
@@ -32,6 +33,7 @@ __all__ = [
     "patterns",
     "receivers",
     "reductions",
+    "steps",
     "text",
     "times",
 ]

@@ -164,6 +164,8 @@ def _on_objects(id: str, expression: str, result: Type = OBJECT, count: int = 2)
 
 
 AS_MONEY = _on_objects("of", "money(a)", DECIMAL, count=1)
+AS_WRITTEN = _on_objects("as_written", "Decimal(repr(a))", DECIMAL, count=1)
+"""The float of a literal, as the decimal that it spells."""
 BESIDE = _on_objects("beside", "money(a) if type(b) is Decimal and (type(a) is float or type(a) in integers) else a")
 """The first operand, as a `Decimal` if it is a number and the second is one."""
 DIVIDEND = _on_objects("dividend", "Decimal(a) if type(a) in integers and type(b) in integers and b else a")
