@@ -1,234 +1,272 @@
-"""Gives a CSV file's columns their types. A type holds only if every cell of the column has it.
+"""Reads a column of text as the numbers, truths or times that a formula computes with. A reading must fit every cell.
 
-Each column's reading is guessed from a sample, and one pass over the file looks for cells that refute the guesses.
-Those join the samples and the guessing starts again, so a file with no late surprise is read once. Where two readings
-hold and differ, as with 01/02/2024 or 1,234, it stops and names the flag that settles the matter.
+It is guessed from the first cells, and each batch is checked as it is converted. A cell that refutes the guess joins
+the sample and the work starts again, so a file with no late surprise is read once. Where two readings hold and differ,
+as with 01/02/2024 or 1,234, it stops and names the flag that settles the matter.
 """
 
 from __future__ import annotations
 
 import re
 from argparse import Namespace
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pinfold import InputError
+from pinfold.cli import readings
+from pinfold.cli.database import literal, query_on
+from pinfold.cli.readings import BOOL, FLOAT, INTEGER, ISO, ISO_DAY, NOTHING, YES_OR_NO, ZONED, Reading
+from pinfold.cli.sources import Reread
 
-_SAMPLE_ROWS = 2048
+_SAMPLE_ROWS, _MOST_REFUTING = 2048, 64
 _PADDING = " \t\u00a0"
 _NULL_WORDS = ("", "na", "n/a", "#n/a", "null", "none", "-", "\\n")
-_DAY_FORMATS = (
-    "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y",
-    "%d.%m.%y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y",
-)  # fmt: skip
-_CLOCK_FORMATS = (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-
-
-class Usage(Protocol):
-    """What the formula does with a name."""
-
-    def needs_text(self, name: str) -> bool: ...
-
-    def computes_with(self, name: str) -> bool: ...
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-class Reading(NamedTuple):
-    """`value` is SQL over `<cell>`, for a cell that matches `pattern`. `setting` is the flag that would choose it."""
-
-    pattern: str
-    value: str
-    setting: str = ""
-
-    def of(self, word: str) -> str:
-        return self.value.replace("<cell>", word)
-
-    def checked(self, word: str) -> str:
-        """NULL for a cell that is not of this kind."""
-        return f"CASE WHEN regexp_full_match({word}, {literal(self.pattern)}) THEN {self.of(word)} END"
-
-
-_INTEGER = Reading(r"[-+]?\d+", "TRY_CAST(<cell> AS BIGINT)")
-_NOTHING = Reading("", "CAST(NULL AS DOUBLE)")
-_BOOL = Reading("(?i)true|false", "TRY_CAST(<cell> AS BOOLEAN)")
-_ISO_DAY, _ISO_TIME = r"\d{4}-\d\d?-\d\d?", r"([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?)?"
-_ISO = [
-    Reading(_ISO_DAY, "TRY_CAST(<cell> AS DATE)"),
-    Reading(_ISO_DAY + _ISO_TIME, "TRY_CAST(<cell> AS TIMESTAMP)"),
-    Reading(_ISO_DAY + _ISO_TIME + r" ?(Z|[-+]\d\d(:?\d\d)?)", "TRY_CAST(<cell> AS TIMESTAMPTZ)"),
-]
-
-
-def _numbers(mark: str) -> list[Reading]:
-    """Whole numbers with grouping, any number without, and any number with."""
-    group = "[" + ("," if mark == "." else ".") + " '\u2019\u00a0\u202f]"
-    plain = rf"[-+]?((\d+\{mark}?\d*|\{mark}\d+)([eE][-+]?\d+)?|(?i:inf|infinity|nan))"
-    whole = rf"[-+]?(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
-    bare = f"replace(regexp_replace(<cell>, {literal(group)}, '', 'g'), ',', '.')"
-    pointed = "<cell>" if mark == "." else "replace(<cell>, ',', '.')"
-    setting = f"--decimal '{mark}'"
-    return [
-        Reading(whole, f"TRY_CAST({bare} AS BIGINT)", setting),
-        Reading(plain, f"TRY_CAST({pointed} AS DOUBLE)", setting),
-        Reading(rf"{plain}|{whole}(\{mark}\d*)?", f"TRY_CAST({bare} AS DOUBLE)", setting),
-    ]
-
-
-def _time(format: str) -> Reading:
-    parsed = f"try_strptime(<cell>, {literal(format)})"
-    value = parsed if re.search("%[HI]", format) else f"CAST({parsed} AS DATE)"
-    return Reading(".*", f"CASE WHEN year({parsed}) >= 1000 THEN {value} END", f"--date-format '{format}'")
-
-
-@dataclass
-class _Column:
-    """`text` is SQL for the cell as text, and `word` for what the readings are given. No readings means text."""
-
-    name: str
-    text: str
-    sample: list[str]
-    word: str = ""
-    readings: list[Reading] = field(default_factory=list)
-    """The guess, and then its rivals."""
+_CODE = r"^(0[0-9]|\+[0-9])"
+"""The start of a whole number that is more likely a code, as 01234 and +15550100 are."""
+_PLAIN = {INTEGER: (pa.int64(), b"-"), FLOAT: (pa.float64(), b"-."), ISO_DAY: (pa.date32(), b"-")}
+"""The readings that Arrow's cast agrees with, on cells of digits and those other characters."""
+_DECORATED = re.compile(r"(\W{0,3}|[A-Z]{3} ?)\d[\d.,' ]*(\W{0,3}| ?[A-Z]{3})")
+COMPUTING = frozenset({"ordered", "value", "number", "time"})
+"""The uses that surely want no text, if the cells look like anything else."""
 
 
 class Cells:
-    def __init__(self, connection: Any, table: str, separator: str, arguments: Namespace, usage: Usage) -> None:
-        self.connection = connection
-        self.table = table
-        self.separator = separator
-        self.arguments = arguments
-        self.usage = usage
-        self.numbers = [_INTEGER, *(reading for mark in arguments.decimal or ".," for reading in _numbers(mark))]
-        self.kinds = [self.numbers, [_BOOL], _ISO]
-        if arguments.date_format:
-            self.kinds.insert(0, [_time(arguments.date_format)])
-        else:
-            self.kinds += [[_time(day + clock) for day in _DAY_FORMATS] for clock in ("", *_CLOCK_FORMATS)]
-        self.count = 0
+    """One column. `kinds` are the formula's uses of it, and `type` is what --type says. No `readings` means text."""
 
-    def typed(self, cells: dict[str, str]) -> dict[str, str]:
-        """SQL for each column's values. This also counts the rows."""
-        columns = []
-        if cells:
-            head = self.connection.sql(f"SELECT {', '.join(cells.values())} FROM {self.table} LIMIT {_SAMPLE_ROWS}")
-            for (name, cell), sample in zip(cells.items(), head.to_arrow_table().columns, strict=True):
-                nulls = self.arguments.null
-                text = f"CASE WHEN trim({cell}) NOT IN ({', '.join(map(literal, nulls))}) THEN {cell} END"
-                filled = [each for each in sample.to_pylist() if each is not None and each.strip(" ") not in nulls]
-                columns.append(_Column(name, text if nulls else cell, filled))
-        unsettled = self.refuted([column for column in columns if self.guess(column)])
-        while guessed := [column for column in unsettled if self.guess(column)]:
-            unsettled = self.refuted(guessed)
-        return {column.name: self.values(column) for column in columns}
+    def __init__(
+        self, connection: Any, name: str, kinds: Collection[str], type: str | None, separator: str, arguments: Namespace
+    ) -> None:
+        self.connection, self.name, self.kinds, self.type = connection, name, kinds, type
+        self.separator, self.arguments = separator, arguments
+        self.marks = arguments.decimal or ".,"
+        self.computes = bool(type) or not COMPUTING.isdisjoint(kinds)
+        self.sample: list[tuple[int, str]] | None = None
+        self.readings: list[Reading] = []
+        """The guess, and then its rivals."""
+        self.word = "cell"
+        """SQL for what the readings are given."""
+        self.ambiguous: tuple[int, str] | None = None
 
-    def values(self, column: _Column) -> str:
-        if not column.readings or (column.readings == [_NOTHING] and not self.usage.computes_with(column.name)):
-            return column.text
-        return column.readings[0].of(column.word)
+    def refusal(self, row: int, cell: str, problem: str) -> InputError:
+        return InputError.of(ValueError, f"`{cell:.80}` in the column `{self.name}` (row {row}) {problem}")
 
-    def ask(self, expressions: list[str], source: str) -> Any:
-        return self.connection.execute(f"SELECT {', '.join(expressions)} FROM {source}").fetchall()[0]
+    # Guessing
 
-    def refuted(self, columns: list[_Column]) -> list[_Column]:
-        """One pass over the file. Each column that is given back has a new cell in its sample."""
-        asked = ["count(*)"]
-        for column in columns:
-            first, *rivals = values = [reading.checked(column.word) for reading in column.readings]
-            misfit = " OR ".join(f"{value} IS NULL" for value in values)
-            if column.readings[0] in self.numbers:
-                misfit += f" OR regexp_matches({column.word}, '^0[0-9]')" * (not self.may_be_padded(column))
-            differs = " OR ".join(f"{first} <> {rival}" for rival in rivals) or "false"
-            tests = f"{column.word} IS NOT NULL AND ({misfit})", differs
-            asked += [f"any_value(CASE WHEN {test} THEN {column.text} END)" for test in tests]
-        self.count, *found = self.ask(asked, self.table)
-        refuted = []
-        for column, misfit, differing in zip(columns, found[::2], found[1::2], strict=True):
-            if misfit is not None:
-                column.sample.append(misfit)
-                refuted.append(column)
-            elif differing is not None:
-                choice = " or ".join(reading.setting for reading in column.readings)
-                message = f"`{differing}` in the column `{column.name}` can be read two ways; pass {choice}"
-                raise InputError.of(ValueError, message)
-        return refuted
+    def start(self, cells: Any) -> None:
+        """Make the first guess from the file's first cells."""
+        self.sample = [(row, cell) for row, cell in enumerate(cells[:_SAMPLE_ROWS].to_pylist()) if cell is not None]
+        self._guess()
 
-    def may_be_padded(self, column: _Column) -> bool:
-        """A leading zero makes a code, such as 01234, unless the formula computes with it."""
-        padded = any(re.match(r"0[0-9]", cell.strip(_PADDING)) for cell in column.sample)
-        return padded and self.usage.computes_with(column.name)
-
-    def guess(self, column: _Column) -> bool:
-        """Choose the readings that the sample allows. False if the column is text, which nothing can refute."""
-        column.readings = []
-        if self.usage.needs_text(column.name):
-            return False
-        words = [word for cell in column.sample if (word := cell.strip(_PADDING)).lower() not in _NULL_WORDS]
-        column.word = column.text
-        if words != column.sample:  # Tidying is slow, so it is done only where it is needed.
-            trimmed = f"trim({column.text}, {literal(_PADDING)})"
-            column.word = (
-                f"CASE WHEN lower({trimmed}) NOT IN ({', '.join(map(literal, _NULL_WORDS))}) THEN {trimmed} END"
-            )
-        column.readings = self.fitting(words) if words else [_NOTHING]
-        if column.readings and column.readings[0] in self.numbers:
-            if any(re.match(r"0[0-9]", word) for word in words) and not self.may_be_padded(column):
-                column.readings = []
-        elif not column.readings and self.is_dirty(column, words):
-            self.clean(column, words)
-        return bool(column.readings)
-
-    def counts(self, words: list[str]) -> Iterator[dict[Reading, int]]:
-        """For each kind, how many of the words each of its readings takes."""
-        listed = ", ".join(map(literal, words))  # Handing them over as an array would import pandas.
-        self.connection.execute(f"CREATE OR REPLACE TEMP TABLE sample AS SELECT unnest([{listed}]) AS word")
-        all_whole = all(re.fullmatch(_INTEGER.pattern, word) for word in words)
-        for kind in self.kinds:
+    def _families(self, words: Sequence[str]) -> Iterator[list[Reading]]:
+        """The kinds of value that it may be, each with its readings."""
+        type, kinds, format = self.type, self.kinds, self.arguments.date_format
+        is_time = type in ("date", "datetime") or (not type and "time" in kinds)
+        if format and (is_time or (not type and format != readings.SERIAL)):
+            yield readings.times(format)[0]
+        if type == "decimal":
+            places = {mark: max((len(word.partition(mark)[2]) for word in words), default=0) for mark in self.marks}
+            yield [each for mark in self.marks for each in readings.decimals(mark, min(places[mark], 30))]
+        elif not is_time and type != "bool":
+            found = [INTEGER, *(each for mark in self.marks for each in readings.numbers(mark))]
+            found = [each for each in found if {"int": "BIGINT", "float": "DOUBLE"}.get(type or "", "") in each.value]
             # A float would round whole numbers that are past 64 bits.
-            readings = [_INTEGER] if all_whole and kind is self.numbers else kind
-            found = self.ask([f"count({reading.checked('word')})" for reading in readings], "sample")
-            yield dict(zip(readings, found, strict=True))
+            are_whole = (
+                type != "float"
+                and "numeral" not in kinds
+                and all(re.fullmatch(INTEGER.pattern, each) for each in words)
+            )
+            yield [INTEGER] if are_whole else found
+        if type == "bool" or not (type or is_time):
+            yield [BOOL, YES_OR_NO] if type or "truth" in kinds else [BOOL]
+        if is_time or not type:
+            for family in readings.times(format)[bool(format) :]:
+                yield [each for each in family if type != "date" or each not in ISO[1:]]
 
-    def fitting(self, words: list[str]) -> list[Reading]:
+    def _counts(self, words: list[str]) -> Iterator[dict[Reading, int]]:
+        """For each family, how many of the words each of its readings takes."""
+        listed = f"(SELECT unnest([{', '.join(map(literal, words))}]) AS word)"
+        for family in self._families(words):
+            if family[0] in (INTEGER, FLOAT) and (plain := self._plainly(words, family)):
+                yield {plain: len(words)}
+                return
+            asked = ", ".join(f"count({each.checked('word')})" for each in family)
+            yield dict(zip(family, self.connection.execute(f"SELECT {asked} FROM {listed}").fetchone(), strict=True))
+
+    def _plainly(self, words: list[str], family: list[Reading]) -> Reading | None:
+        """The reading of the commonest columns, which is plain without a query."""
+        if INTEGER in family and all(re.fullmatch(r"-?[0-9]{1,18}", each) for each in words):
+            return INTEGER
+        is_sure = FLOAT in family and self.separator == "," and any("." in each for each in words)
+        return FLOAT if is_sure and all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", each) for each in words) else None
+
+    def _fitting(self, words: list[str]) -> list[Reading]:
         """The first reading that takes every word, and the first that does for each other setting of its flag."""
-        for counts in self.counts(words):
+        for counts in self._counts(words):
             if fits := [reading for reading, count in counts.items() if count == len(words)]:
-                if not fits[0].setting or (self.separator == "," and fits[0] == _numbers(".")[1]):
+                if not fits[0].setting or (
+                    self.separator == "," and fits[0].setting == FLOAT.setting and "," not in "".join(words)
+                ):
                     return fits[:1]
                 settings = dict.fromkeys(reading.setting for reading in fits)
                 return [next(reading for reading in fits if reading.setting == setting) for setting in settings]
         return []
 
-    def is_dirty(self, column: _Column, words: list[str]) -> bool:
-        """It is meant to hold numbers or dates. As text, `*` would repeat its cells and `<` would sort 10 before 9."""
-        with_digits = sum(bool(re.match(r"(\W*|[A-Za-z]+ )\d", word)) for word in words)
-        return 2 * with_digits >= len(words) and self.usage.computes_with(column.name)
+    def _guess(self) -> None:
+        assert self.sample is not None
+        tidied = [(row, cell.strip(_PADDING)) for row, cell in self.sample]
+        placed = [(row, word) for row, word in tidied if word.lower() not in _NULL_WORDS]
+        words, self.word, self.ambiguous = [word for _, word in placed], "cell", None
+        if placed != self.sample:  # Tidying is slow, so it is done only where it is needed.
+            trimmed = f"trim(cell, {literal(_PADDING)})"
+            self.word = f"CASE WHEN lower({trimmed}) NOT IN ({', '.join(map(literal, _NULL_WORDS))}) THEN {trimmed} END"
+        self.readings = self._fitting(words) if words else [NOTHING] * (self.computes or not self.sample)
+        if not self.readings and words and self._is_dirty(words):
+            self._clean(placed)
+        code = next((each for each in placed if re.match(_CODE, each[1])), None)
+        if code and self._minds_codes():
+            if "added" in self.kinds:
+                advice = f"pass --type {self.name}=str or --type {self.name}=int"
+                raise self.refusal(*code, f"may be a code to join or a number to add; {advice}")
+            self.readings = []
 
-    def clean(self, column: _Column, words: list[str]) -> None:
+    def _minds_codes(self) -> bool:
+        return bool(self.readings and self.readings[0].numeral) and not (self.computes or "numeral" in self.kinds)
+
+    def _is_dirty(self, words: list[str]) -> bool:
+        """Whether it is meant to be no text. As text, `*` would repeat its cells and `<` would sort 10 before 9."""
+        if self.type or not (COMPUTING - {"ordered"}).isdisjoint(self.kinds):
+            return True
+        if "ordered" in self.kinds:
+            return 2 * sum(bool(re.match(r"(\W*|[A-Za-z]+ )\d", word)) for word in words) >= len(words)
+        if "truth" in self.kinds and 2 * sum(bool(re.fullmatch(YES_OR_NO.pattern, each)) for each in words) >= len(
+            words
+        ):
+            return True
+        may_compute = "added" in self.kinds or "equal" in self.kinds
+        return may_compute and 2 * sum(bool(_DECORATED.fullmatch(word)) for word in words) >= len(words)
+
+    def _clean(self, placed: list[tuple[int, str]]) -> None:
         """Under --on-error null, a minority of cells of the wrong kind count as empty. Else the first one is named."""
-        counts = max(self.counts(words), key=lambda counts: max(counts.values()))
+        words = [word for _, word in placed]
+        counts = max(self._counts(words), key=lambda counts: max(counts.values()))
         best = max(counts, key=counts.__getitem__)
-        kind = "a 64-bit number" if best in self.numbers else "a date"
-        kind = kind if counts[best] else "a number or a date"
-        forgivable = 2 * counts[best] >= len(words)
-        if forgivable and self.arguments.on_error == "null":
+        is_forgivable = 2 * counts[best] >= len(words)
+        listed = f"(SELECT unnest([{', '.join(map(literal, words))}]) AS word)"
 
-            def kept(word: str) -> str:
-                taken = " OR ".join(f"{reading.checked(word)} IS NOT NULL" for reading in counts)
-                return f"CASE WHEN {taken} THEN {word} END"
+        def kept(word: str, among: Collection[Reading]) -> str:
+            return f"CASE WHEN {' OR '.join(f'{each.checked(word)} IS NOT NULL' for each in among)} THEN {word} END"
 
-            (clean,) = self.ask([f"list(word) FILTER ({kept('word')} IS NOT NULL)"], "sample")
-            if fits := self.fitting(clean):
-                column.word, column.readings = kept(column.word), fits
-                return
-        numbered = f"(SELECT row_number() OVER () - 1 AS row, {column.word} AS word FROM {self.table})"
-        misfit = f"word IS NOT NULL AND {best.checked('word')} IS NULL"
-        row, word = self.ask(["row", "word[:80]"], f"{numbered} WHERE {misfit} LIMIT 1")
-        advice = f"correct it, or pass --null {literal(word)}" + " or --on-error null" * (
-            forgivable and self.arguments.on_error != "null"
+        def those(among: Collection[Reading]) -> list[str | None]:
+            return [
+                word for (word,) in self.connection.execute(f"SELECT {kept('word', among)} FROM {listed}").fetchall()
+            ]
+
+        if (
+            is_forgivable
+            and self.arguments.on_error == "null"
+            and (fits := self._fitting(list(filter(None, those(counts)))))
+        ):
+            self.word, self.readings = kept(self.word, counts), fits
+            return
+        row, word = placed[those([best]).index(None)]
+        raise self.refusal(row, word, self._problem(word, best if counts[best] else None, is_forgivable))
+
+    def _problem(self, word: str, best: Reading | None, is_forgivable: bool) -> str:
+        is_time = "time" in self.kinds or self.type in ("date", "datetime")
+        if is_time and re.fullmatch(r"\d{5}([.,]\d+)?", word):
+            return f"is no date, but may be a spreadsheet's count of days; if so, pass --date-format {readings.SERIAL}"
+        if not best and not is_time and _DECORATED.fullmatch(word):
+            sign = re.sub(r"[\d.,' ]", "", word)
+            method = "lstrip" if word.startswith(sign) else "rstrip"
+            return f"is not a plain number; convert it in the formula, as in float({self.name}.{method}({sign!r}))"
+        kind = "a number or a date" if not (best or is_time) else "a date"
+        if best and (best.numeral or best in (BOOL, YES_OR_NO)):
+            kind = "a 64-bit number" if best.numeral else "true or false"
+        advice = f"--null {literal(word):.90}" + " or --on-error null" * (
+            is_forgivable and self.arguments.on_error != "null"
         )
-        raise InputError.of(ValueError, f"`{word}` in the column `{column.name}` (row {row}) is not {kind}; {advice}")
+        advice += ", or say how dates are spelt with --date-format" * (kind == "a date")
+        return f"is not {kind}; correct it, or pass {advice}" + f". If it is text, pass --type {self.name}=str" * (
+            not self.type
+        )
+
+    # Converting
+
+    def values(self, cells: Any, first_row: int, as_numerals: bool = False) -> Any:
+        """A batch's values, or their text as Python would spell it. Raises `Reread` if the guess was wrong."""
+        if not self.readings:
+            return cells
+        first, *rivals = self.readings
+        minds_codes = self._minds_codes()
+        if not (rivals or minds_codes) and (plain := _cast(cells, first)) is not None:
+            return cells if as_numerals else plain
+        word = self.word
+        value, *others = (each.checked(word) for each in self.readings)
+        misfit = " OR ".join(
+            [*(f"{each} IS NULL" for each in (value, *others)), *[f"regexp_matches({word}, '{_CODE}')"] * minds_codes]
+        )
+        doubt = " OR ".join([*(f"{value} <> {each}" for each in others), self._century_doubt(value)])
+        given = (
+            f"CASE WHEN {value} IS NOT NULL THEN {first.numeral.replace('<cell>', word)} END"
+            if as_numerals and first.numeral
+            else value
+        )
+        query = f"SELECT {given}, {word} IS NOT NULL AND ({misfit}), {doubt} FROM batch"
+        found, misfits, doubts = query_on(self.connection, {"cell": cells}, query).to_arrow_table().columns
+        assert self.sample is not None
+        if refuting := _flagged(misfits):
+            self.sample += [(first_row + at, cells[at].as_py()) for at in refuting]
+            self._guess()
+            raise Reread
+        for at in _flagged(doubts)[:1] if self.ambiguous is None else ():
+            self.ambiguous = first_row + at, cells[at].as_py()
+        if as_numerals and not first.numeral:
+            return cells
+        return _with_offsets(found.combine_chunks(), cells) if first is ZONED else found.combine_chunks()
+
+    def _century_doubt(self, value: str) -> str:
+        """A year of two digits from 40 to 68 is as likely past as to come."""
+        is_short = "%y" in self.readings[0].setting and not self.arguments.date_format
+        return f"year({value}) BETWEEN 2040 AND 2068" if is_short else "false"
+
+    def finish(self) -> None:
+        """Raise if, with all cells seen, more than one reading is left."""
+        if self.ambiguous:
+            problem = f"can be read two ways; pass {' or '.join(each.setting for each in self.readings)}"
+            if len(self.readings) == 1:
+                advice = f"write four digits, or pass {self.readings[0].setting} to read 00 to 68 as 2000 to 2068"
+                problem = f"has a year that may be in either century; {advice}"
+            raise self.refusal(*self.ambiguous, problem)
+
+
+def _flagged(flags: Any) -> list[int]:
+    return pc.indices_nonzero(flags.combine_chunks())[:_MOST_REFUTING].to_pylist()  # type: ignore[no-any-return]
+
+
+def _cast(cells: Any, reading: Reading) -> Any:
+    """The values, if all cells are plain."""
+    if reading not in _PLAIN or (data := cells.buffers()[2]) is None:
+        return None
+    type, others = _PLAIN[reading]
+    try:
+        return None if data.to_pybytes().translate(None, b"0123456789" + others) else cells.cast(type)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _with_offsets(instants: Any, cells: Any) -> Any:
+    """Times on the clocks that their cells show. A column of Arrow's has one zone, so several make a list."""
+    found = pc.extract_regex(cells, rf"(?P<offset>{readings.OFFSET.replace('(', '(?:')})\s*$").flatten()[0]
+    zones = {
+        each: datetime.strptime(each.ljust(5, "0") if each != "Z" else each, "%z").tzinfo
+        for each in found.drop_null().unique().to_pylist()
+    }
+    if len(set(zones.values())) > 1:
+        pairs = zip(instants.cast(pa.timestamp("us")).to_pylist(), found.to_pylist(), strict=True)
+        return [time and time.replace(tzinfo=UTC).astimezone(zones[offset]) for time, offset in pairs]
+    name = next((str(each).removeprefix("UTC") or "UTC" for each in zones.values()), "UTC")
+    return instants.cast(pa.timestamp("us", name))

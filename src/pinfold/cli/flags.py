@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from datetime import date, datetime
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, get_args, get_origin
@@ -22,6 +23,7 @@ CHOICES = {
     for member in get_args(annotation)
     if get_origin(member) is Literal
 }
+TYPES = ("str", "int", "float", "decimal", "bool", "date", "datetime")
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _WORDS = {"true": True, "false": False, "none": None, "nil": None}
 
@@ -45,6 +47,32 @@ def encoding(name: str) -> str:
     except LookupError:
         raise argparse.ArgumentTypeError(f"there is no text encoding `{name}`") from None
     return name
+
+
+class _Types(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, given: Any, flag: str | None = None) -> None:
+        name, _, type = given.rpartition("=")
+        if not name.strip() or type.strip() not in TYPES:
+            raise argparse.ArgumentError(self, f"expected NAME={'|'.join(TYPES)}, not `{given.strip()}`")
+        namespace.type = namespace.type | {name.strip(): type.strip()}
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--on-error", choices=("raise", "null"), default="raise", help="what a row that fails gives")
+    parser.add_argument("--threads", type=int, metavar="N")
+    group = parser.add_argument_group("how the file is read")
+    group.add_argument(
+        "--type", action=_Types, default={}, metavar="NAME=TYPE", help=f"a column's type: {', '.join(TYPES)}"
+    )
+    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
+    group.add_argument("--date-format", metavar="FORMAT", help="how dates are spelt, such as %%d/%%m/%%Y, or `serial`")
+    group.add_argument("--encoding", type=encoding, metavar="NAME", help="if it is not UTF-8")
+    group.add_argument("--null", action="append", default=[], metavar="TEXT", help="a cell that counts as empty")
+
+
+def require_files() -> None:
+    if not (find_spec("duckdb") and find_spec("pyarrow")):
+        raise InputError.of(ImportError, "reading and writing files needs the extra pinfold[files]")
 
 
 def add_options(parser: argparse.ArgumentParser, formulas: bool) -> None:

@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pinfold import CompileError, Error, Trap, __version__
-from pinfold.cli.flags import UsageError, add_options, encoding
+from pinfold.cli.flags import UsageError, add_file_options, add_options
 
 DONE, REFUSED, USAGE, TRAPPED, INTERRUPTED = 0, 1, 2, 3, 130
 STAGES = ("air", "ssa", "opt", "llvm", "asm", "dot")
+_PATHS = ("file", "files", "output", "rules", "dialect")
+_AS_FLAGS = {'nulls="propagate"': "--nulls propagate", 'missing="none"': "--missing none"}
 
 
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -30,18 +32,22 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         add_options(added, formulas)
         return added
 
-    evaluate = command("eval", "evaluate a formula once, or for each row of a CSV or Parquet file", formulas=True)
+    evaluate = command("eval", "evaluate a formula once, or for each row of a file", formulas=True)
     evaluate.add_argument("formula", metavar="FORMULA")
     evaluate.add_argument("file", metavar="FILE", nargs="?")
-    evaluate.add_argument("-o", "--output", metavar="OUT", help="write a column `result` to this CSV or Parquet file")
-    evaluate.add_argument("--on-error", choices=("raise", "null"), default="raise", help="what a row that fails gives")
-    evaluate.add_argument("--threads", type=int, metavar="N")
-    evaluate.add_argument(
-        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark of a CSV file, . or ,"
-    )
-    evaluate.add_argument("--date-format", metavar="FORMAT", help="how a CSV file spells dates, such as %%d/%%m/%%Y")
-    evaluate.add_argument("--encoding", type=encoding, metavar="NAME", help="of a CSV file, if it is not UTF-8")
-    evaluate.add_argument("--null", action="append", default=[], metavar="TEXT", help="a cell that counts as empty")
+    evaluate.add_argument("-o", "--output", metavar="OUT", help="write a column `result` to this file, or to -")
+    add_file_options(evaluate)
+
+    table = command("table", "add columns to a CSV, JSON Lines or Parquet file, filter it or convert it", formulas=True)
+    table.add_argument("file", metavar="FILE")
+    table.add_argument("--add", action="append", default=[], metavar="NAME=FORMULA", help="add or replace a column")
+    table.add_argument("--rules", action="append", default=[], metavar="RULES.toml", help="add a column for each rule")
+    table.add_argument("--where", action="append", metavar="FORMULA", help="keep the rows for which this is true")
+    chosen = table.add_mutually_exclusive_group()
+    chosen.add_argument("--keep", action="append", default=[], metavar="A,B", help="write only these columns")
+    chosen.add_argument("--drop", action="append", default=[], metavar="A,B", help="write all columns but these")
+    table.add_argument("-o", "--output", metavar="OUT", help="a .csv, .tsv, .jsonl or .parquet file")
+    add_file_options(table)
 
     run = command("run", "compile a program, verify it, run it and print its result")
     run.add_argument("file", metavar="FILE")
@@ -79,18 +85,29 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     ]
     arguments: argparse.Namespace = commands[words[0]].parse_intermixed_args(shielded)
     originals = dict(zip(shielded, words[1:], strict=True))
+
+    def restored(name: str, word: str) -> str:
+        """A word as it was typed. Unless it names a file, what the locale could not decode is taken for UTF-8."""
+        word = originals.get(word, word)
+        return word if name in _PATHS else word.encode(errors="surrogateescape").decode(errors="replace")
+
     for name, value in vars(arguments).items():
         if isinstance(value, str):
-            setattr(arguments, name, originals.get(value, value))
+            setattr(arguments, name, restored(name, value))
         elif isinstance(value, list):
-            value[:] = [originals.get(each, each) for each in value]
+            value[:] = [restored(name, each) for each in value]
+    if "type" in arguments:
+        arguments.type = {restored("type", name): type for name, type in arguments.type.items()}
     arguments.command = words[0]
     return arguments
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if words is None and sys.stdout.encoding.lower() in ("ascii", "ansi_x3.4-1968"):  # It stands for no locale at all.
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     arguments = _parse(sys.argv[1:] if words is None else words)
-    module = arguments.command if arguments.command in ("eval", "show") else "programs"
+    module = arguments.command if arguments.command in ("eval", "show", "table") else "programs"
     try:
         status: int | None = getattr(import_module(f"pinfold.cli.{module}"), f"{arguments.command}_command")(arguments)
         sys.stdout.flush()
@@ -99,7 +116,14 @@ def main(words: Sequence[str] | None = None) -> int:
         return DONE
     except (Error, OSError, UnicodeError) as error:
         sys.stdout.flush()
-        print(error if isinstance(error, Trap | CompileError) else f"pinfold: {error}", file=sys.stderr)
+        said = str(error) if isinstance(error, Trap | CompileError) else f"pinfold: {error}"
+        if isinstance(error, UnicodeEncodeError):
+            said = (
+                f"pinfold: {error.object[error.start]!a} cannot be written as {error.encoding}; write to a file with -o"
+            )
+        for option, flag in _AS_FLAGS.items():
+            said = said.replace(f"pass {option}", f"pass {flag}")
+        print(said, file=sys.stderr)
         return TRAPPED if isinstance(error, Trap) else USAGE if isinstance(error, UsageError) else REFUSED
     except KeyboardInterrupt:
         return INTERRUPTED

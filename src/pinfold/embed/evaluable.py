@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.calls import Caller
@@ -13,8 +13,12 @@ from pinfold.embed.specialize import Specializer
 from pinfold.embed.tracing import Trace, trace
 from pinfold.frontends.python.usage import paths_read
 from pinfold.options.choices import OnError
+from pinfold.packs.values.pytypes import UNKNOWN
 from pinfold.support.deadline import compiling
 from pinfold.support.locks import importing
+
+if TYPE_CHECKING:
+    from pinfold.frontends.python.demands import Use
 
 
 class Evaluable:
@@ -54,6 +58,18 @@ class Evaluable:
     @property
     def warnings(self) -> list[Diagnostic]:
         return list(self._caller.specializer.environment.warnings)
+
+    def uses(self, params: Mapping[str, Any] | None = None, tested: Collection[str] = ()) -> list[Use]:
+        """Each read of an input, with the kind of value that it calls for. That says how to read data that is all text.
+
+        `params` are the values that are known already. Of the rules `tested`, only the truth is wanted.
+        """
+        with importing():
+            from pinfold.frontends.python.demands import uses_of
+        specializer, known = self._specializer, params or {}
+        types = {name: specializer.sketch(known[name]) if name in known else UNKNOWN for name in specializer.names}
+        with compiling(specializer.options.limits.compile_seconds):
+            return [use for use in uses_of(specializer.rule_set, types, tested) if use.name not in known]
 
     def explain(self) -> str:
         """The inputs and types, the back end and the route, any fallback with its reason, and what each pass did."""

@@ -15,7 +15,6 @@ from pinfold.embed.evaluable import Evaluable
 from pinfold.embed.templates import caller_for
 from pinfold.embed.vectorcall import call_directly, with_vectorcall
 from pinfold.errors import InputError, LimitExceeded, Trap
-from pinfold.frontends.python.usage import compared_classes
 from pinfold.options import FormulaOptions
 from pinfold.options.choices import OnError, reporter_of
 from pinfold.support.locks import fork_safe_lock
@@ -52,12 +51,6 @@ class Formula(Evaluable):
         if specializer.options.returns is not None:
             return specializer.options.returns
         return specializer.vocabulary.class_of(specializer.results[0])
-
-    @property
-    def compared_with(self) -> dict[str, set[type]]:
-        """For each name that is read, the classes of the literals that the text compares it with."""
-        (parsed,) = self._specializer.rules.values()
-        return compared_classes(parsed)
 
     @property
     def __signature__(self) -> Signature:

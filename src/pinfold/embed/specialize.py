@@ -29,7 +29,7 @@ from pinfold.options import Options
 from pinfold.packs.generals import library
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.arrays import is_array
-from pinfold.packs.values.pytypes import UNKNOWN, PyType, of
+from pinfold.packs.values.pytypes import UNKNOWN, PyType, container, join_all, of
 from pinfold.packs.values.types import DECIMAL, READY
 from pinfold.semantics import Effect, Type
 from pinfold.support.caches import remember
@@ -37,7 +37,7 @@ from pinfold.support.deadline import compiling
 from pinfold.support.locks import cached_property
 
 _MOST_SPECIALIZATIONS, _MOST_BEFORE_GENERAL = 256, 6
-_MOST_KEPT = 500
+_MOST_KEPT, _MOST_SKETCHED = 500, 100
 _SEEN_BY_HOST = Effect.EXTERNAL | Effect.UNKNOWN
 _PLAIN = READY | {int}
 INEXACT = re.compile(r"/|\d[.eE]|\.\d")
@@ -222,6 +222,17 @@ class Specializer:
     def type_of(self, value: Any) -> Type:
         """The type of a converted value."""
         return self.vocabulary.type_of(type(value))
+
+    def sketch(self, value: Any) -> PyType:
+        """The type of a value, with those of its first few keys and items."""
+
+        def of_some(values: Iterable[Any]) -> PyType:
+            return join_all([of(self.type_of(each)) for each in islice(values, _MOST_SKETCHED)])
+
+        if type(value) is dict and value:
+            return container(self.type_of(value), of_some(value.values()), of_some(value))
+        is_container = type(value) in (list, tuple, set, frozenset) and value
+        return container(self.type_of(value), of_some(value)) if is_container else of(self.type_of(value))
 
     def key_of(self, values: Mapping[str, Any]) -> Key:
         return tuple([of(self.type_of(values[name])) if name in values else None for name in self.names])

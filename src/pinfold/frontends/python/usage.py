@@ -2,28 +2,10 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Container, Mapping
 
 from pinfold.frontends.python.compiler import Inferrer, RuleSet
-from pinfold.frontends.python.names import reads_of
-from pinfold.frontends.python.parse import Parsed
 from pinfold.packs.values.pytypes import PyType
-
-
-def compared_classes(parsed: Parsed) -> dict[str, set[type]]:
-    """For each name that is read, the classes of the literals, other than None, that stand in a comparison with it."""
-    tree = parsed.tree
-    reads = {node: name for name, node in reads_of(parsed)}
-    compared: dict[str, set[type]] = {name: set() for name in reads.values()}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Compare):
-            sides = [node.left, *node.comparators]
-            items = [item for side in sides for item in getattr(side, "elts", [side])]
-            classes = {type(item.value) for item in items if isinstance(item, ast.Constant)} - {type(None)}
-            for name in compared.keys() & map(reads.get, sides):
-                compared[name] |= classes
-    return compared
 
 
 def paths_read(rule_set: RuleSet, types: Mapping[str, PyType] | None, constants: Container[str]) -> tuple[str, ...]:

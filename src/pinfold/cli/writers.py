@@ -1,0 +1,205 @@
+"""Writes batches as CSV, TSV, JSON Lines or Parquet, by the name of the file. DuckDB words those that are text."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+import shutil
+import sys
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from pinfold import InputError
+from pinfold.cli.database import failing_to, literal, query_on
+from pinfold.cli.flags import UsageError, replacing
+from pinfold.cli.sources import Form, Reread
+
+_FORMATS = {"parquet": "parquet", "pq": "parquet", "tsv": "tsv", "tab": "tsv", "jsonl": "jsonl", "ndjson": "jsonl"}
+_COMPRESSIONS = {"gz": "gzip", "zst": "zstd"}
+_OTHER_FORMATS = re.compile("xls[xm]?|ods|json|xml|html|feather|arrow|orc|avro|zip|bz2|xz|db")
+_WAITING_BATCHES = 2
+_PLAIN_NUMBER = r"[-+]?[0-9.][0-9.,]*([eE][-+]?[0-9]+)?%?"
+
+
+class Column(NamedTuple):
+    name: str
+    is_computed: bool
+    is_json: bool = False
+    """It holds the text of JSON values."""
+
+
+class Output:
+    """Where a table goes. A file is replaced only once every row is done."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self.is_file, self.doing = path, path != "-", f"write {path}"
+        *_, ending = endings = Path(path).name.lower().split(".")[1:] or [""]
+        self.compression = _COMPRESSIONS.get(ending)
+        ending = ["", *endings][-2] if self.compression else ending
+        self.format = _FORMATS.get(ending, "csv")
+        if _OTHER_FORMATS.fullmatch(ending) or (self.compression and self.format == "parquet"):
+            raise UsageError(
+                f"cannot write {path}: it would be no .{endings[-1]} file; name it .csv, .tsv, .jsonl or .parquet"
+            )
+        self.form: Form = {"parquet": "values", "jsonl": "json"}.get(self.format, "cells")  # type: ignore[assignment]
+        self._schema: Any = None
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        if not self.is_file:
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            return
+        with replacing(self.path) as draft, draft.open("wb") as file:
+            if not self.compression:
+                yield file
+                return
+            with pa.CompressedOutputStream(file, self.compression) as packed:
+                yield packed
+
+    def write(self, connection: Any, columns: Sequence[Column], batches: Iterator[Sequence[Any]]) -> None:
+        """Raises `Reread` if a batch needs wider types than Parquet has been given. They are known the next time."""
+        names = [each.name for each in columns]
+        for name, count in Counter(names).items() if self.form != "cells" else ():
+            if count > 1:
+                raise InputError.of(ValueError, f"cannot {self.doing}: it would have {count} columns named `{name}`")
+        arrays = ([self._as_arrow(each) for each in batch] for batch in batches)
+        with failing_to(self.doing), self._opened() as file:
+            if self.format == "parquet":
+                self._write_parquet(file, (pa.record_batch(each, names) for each in arrays))
+            else:
+                self._write_text(connection, file, columns, arrays)
+
+    def _as_arrow(self, column: Any) -> Any:
+        """In a file of text, values of several types are each as Python prints it."""
+        if isinstance(column, pa.Array | pa.ChunkedArray):
+            return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        values = column if isinstance(column, list) else column.tolist()
+        classes = set(map(type, values)) - {type(None)}
+        if self.format == "parquet" or (len(classes) < 2 and classes <= {bool, int, float, str}):
+            return pa.array(values)
+        spelt = _as_json if self.format == "jsonl" else _as_text
+        texts = pa.array([None if each is None else spelt(each) for each in values], pa.string())
+        return _Spelt(texts) if self.format == "jsonl" else texts
+
+    def _write_parquet(self, file: Any, batches: Iterator[Any]) -> None:
+        import pyarrow.parquet
+
+        first = next(batches)
+        self._schema = self._schema or first.schema
+        with pyarrow.parquet.ParquetWriter(file, self._schema) as writer, _in_order(1, lambda done: None) as submit:
+            for batch in chain([first], batches):
+                wider = _common_schema(self._schema, batch.schema)
+                if wider != self._schema:
+                    self._schema = wider
+                    raise Reread
+                submit(writer.write, batch.cast(wider) if batch.schema != wider else batch)
+
+    def _write_text(self, connection: Any, file: Any, columns: Sequence[Column], batches: Iterator[list[Any]]) -> None:
+        separator = "\t" if self.format == "tsv" else ","
+        with TemporaryDirectory() as folder:
+
+            def append(part: Path) -> None:
+                with part.open("rb") as text:
+                    shutil.copyfileobj(text, file, 1 << 20)
+                part.unlink()
+
+            def worded(batch: list[Any], part: Path) -> Path:
+                arrays = {f"c{at}": getattr(each, "texts", each) for at, each in enumerate(batch)}
+                given = [
+                    (name, column._replace(is_json=column.is_json or isinstance(each, _Spelt)), arrays[name].type)
+                    for name, column, each in zip(arrays, columns, batch, strict=True)
+                ]
+                if self.format == "jsonl":
+                    selected, options = _json_line(given), "DELIMITER e'\\x01', QUOTE '', ESCAPE ''"
+                else:
+                    selected, options = ", ".join(_cell(*each) for each in given), f"DELIMITER {literal(separator)}"
+                target = f"{literal(str(part))} (FORMAT csv, HEADER false, {options})"
+                query_on(connection, arrays, f"COPY (SELECT {selected} FROM batch) TO {target}")
+                return part
+
+            with _in_order(_WAITING_BATCHES, append) as submit:
+                for at, batch in enumerate(batches):
+                    if not at and self.format != "jsonl":
+                        csv.writer(header := io.StringIO(), delimiter=separator, lineterminator="\n").writerow(
+                            each.name for each in columns
+                        )
+                        file.write(header.getvalue().encode())
+                    submit(worded, batch, Path(folder, str(at)))
+
+
+class _Spelt(NamedTuple):
+    """A column of the texts of JSON values."""
+
+    texts: Any
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=_as_text)
+
+
+def _as_text(value: Any) -> str:
+    return _as_json(value) if isinstance(value, list | tuple | dict) else str(value)
+
+
+@contextmanager
+def _in_order(threads: int, finish: Callable[[Any], None]) -> Iterator[Callable[..., None]]:
+    """Gives a function that has work done on other threads. `finish` gets each outcome in turn."""
+    waiting = deque[Future[Any]]()
+
+    def submit(*call: Any) -> None:
+        waiting.append(pool.submit(*call))
+        if len(waiting) > threads:
+            finish(waiting.popleft().result())
+
+    with ThreadPoolExecutor(threads) as pool:
+        yield submit
+        for each in waiting:
+            finish(each.result())
+
+
+def _is_text(type: Any) -> bool:
+    return bool(pa.types.is_string(type) or pa.types.is_large_string(type) or pa.types.is_string_view(type))
+
+
+def _cell(name: str, column: Column, type: Any) -> str:
+    """A spreadsheet would run computed text that starts like a formula, so that gets a mark."""
+    if pa.types.is_nested(type):
+        return f"to_json({name})"
+    if not (column.is_computed and _is_text(type)):
+        return name
+    is_risky = f"ascii({name}) IN (9, 13, 43, 45, 61, 64) AND NOT regexp_full_match({name}, {literal(_PLAIN_NUMBER)})"
+    return f"CASE WHEN {is_risky} THEN '''' || {name} ELSE {name} END"
+
+
+def _json_line(given: Sequence[tuple[str, Column, Any]]) -> str:
+    """A decimal keeps its digits, and a float that JSON cannot hold is null."""
+    parts: list[str] = []
+    for at, (name, column, type) in enumerate(given):
+        value = f"{name}::VARCHAR" if column.is_json or pa.types.is_decimal(type) else f"to_json({name})::VARCHAR"
+        value = f"CASE WHEN isfinite({name}) THEN {value} END" if pa.types.is_floating(type) else value
+        parts += literal(("," if at else "") + _as_json(column.name) + ":"), f"coalesce({value}, 'null')"
+    return f"concat('{{', {', '.join(parts)}, '}}')"
+
+
+def _common_schema(first: Any, second: Any) -> Any:
+    if first == second:
+        return first
+    fields = pa.unify_schemas([first, second], promote_options="permissive")
+    narrow = [
+        pa.types.is_decimal256(each.type) and not pa.types.is_decimal256(first.field(each.name).type) for each in fields
+    ]
+    return pa.schema(
+        each.with_type(pa.decimal128(38, each.type.scale)) if is_narrow else each
+        for each, is_narrow in zip(fields, narrow, strict=True)
+    )
