@@ -15,7 +15,8 @@ from benchmarks.report import against_best, duration, table
 from benchmarks.timing import agree, race
 
 FORMULA = "price * qty * (1 - discount)"
-IN_DUCKDB = "import duckdb; duckdb.sql(\"COPY (SELECT {formula} AS result FROM '{source}') TO '{target}'\")"
+QUERY = "SELECT *, {formula} AS total FROM '{source}' WHERE qty > 5"
+IN_DUCKDB = 'import duckdb; duckdb.sql("COPY (' + QUERY + ") TO '{target}'\")"
 
 
 def process(*words):
@@ -31,16 +32,18 @@ def files(folder):
             rows) / 100,
             "qty": random.integers(1, 50, rows), "discount": random.integers(0, 30, rows) / 100,
         })  # fmt: skip
-        for kind in ("csv", "parquet"):
+        for kind, in_polars in {"csv": "csv", "parquet": "parquet", "jsonl": "ndjson"}.items():
             source, ours, theirs = (folder / f"{name}.{kind}" for name in ("orders", "ours", "theirs"))
-            getattr(orders, f"write_{kind}")(source)
+            getattr(orders, f"write_{in_polars}")(source)
+            flags = "--add", f"total={FORMULA}", "--where", "qty > 5", "-o", ours
             rivals = {
-                "pinfold": process("-m", "pinfold", "eval", FORMULA, source, "-o", ours),
+                "pinfold": process("-m", "pinfold", "table", source, *flags),
                 "DuckDB": process("-c", IN_DUCKDB.format(formula=FORMULA, source=source, target=theirs)),
             }
-            results[f"{rows:,} rows of {kind}"] = race(rivals, rounds=1)
-            agree(kind, {path.name: getattr(pl, f"read_{kind}")(path)["result"].to_numpy() for path in (ours, theirs)})
-    against_best("`pinfold eval` from a file to a file, against the same in DuckDB's SQL", "file", results)
+            results[f"{rows:,} rows of {kind}"] = race(rivals, rounds=3)
+            read = getattr(pl, f"read_{in_polars}")
+            agree(kind, {path.name: read(path)["total"].to_numpy() for path in (ours, theirs)})
+    against_best("`pinfold table` adding a column and choosing rows, against the same in DuckDB's SQL", "file", results)
 
 
 def programs(folder):

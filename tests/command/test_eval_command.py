@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as parquet
 import pytest
 
-from pinfold.cli import files
+from pinfold.cli import passes, sources
+from pinfold.cli.cells import Cells
 
 ORDERS = str(Path(__file__).parents[2] / "examples" / "orders.csv")
 
@@ -65,7 +66,7 @@ def test_set_overrides_a_column(evaluate):
     ("formula", "lines"),
     [
         ("x if x > 1 else 'small'", ["small", "2"]),
-        ("(x, 'a')", ["(1, 'a')", "(2, 'a')"]),
+        ("(+x, 'a')", ["(1, 'a')", "(2, 'a')"]),
         ("Decimal(1) / x", ["1", "0.5"]),
         ("'a\\nb' if x > 1 else 'a\u00a0b'", ["a\u00a0b", '"a\\nb"']),
     ],
@@ -132,15 +133,20 @@ def test_parquet_values_pass_through_unchanged(evaluate, column):
     assert evaluate("7", "in.parquet").lines == ["7"] * len(column)
 
 
-@pytest.mark.parametrize("formula", ["{}", "x if x > 1 else 'small'"])
+@pytest.mark.parametrize("formula", ["{}", "+x if x > 1 else 'small'"])
 def test_results_that_a_file_cannot_hold_are_refused(evaluate, formula):
     assert evaluate(formula, "-o", "out.parquet", csv="x\n1\n2\n").status == 1 and os.listdir() == ["in.csv"]
 
 
-@pytest.mark.parametrize("name", ["out.csv", "it's [1].csv.gz", "out.parquet", "in.csv"])
+@pytest.mark.parametrize("name", ["out.csv", "it's [1].csv.gz", "out.parquet", "out.jsonl", "out.tsv"])
 def test_what_is_written_reads_back(evaluate, name):
     assert evaluate("1 / x", "-o", name, "--on-error", "null", csv="x\n3\n0\n-1e-300\n").status == 0
     assert evaluate("result", name).lines == [repr(1 / 3), "", repr(1 / -1e-300)]
+
+
+def test_the_input_is_not_replaced(evaluate):
+    refused = evaluate("x", "-o", "./in.csv", csv="x,y\n1,2\n")
+    assert refused.status == 2 and "pinfold table" in refused.said and Path("in.csv").read_text() == "x,y\n1,2\n"
 
 
 def test_one_value_and_no_rows_can_be_written(evaluate):
@@ -154,7 +160,7 @@ def test_text_that_a_spreadsheet_would_run_is_marked_as_text(evaluate):
 
 
 def test_batches_with_different_result_types_lose_nothing(evaluate, monkeypatch):
-    monkeypatch.setattr(files, "_BATCH_ROWS", 2048)
+    monkeypatch.setattr(sources, "_BATCH_ROWS", 2048)
     assert evaluate("Decimal(100) / x", "-o", "out.parquet", csv="x\n" + "1\n" * 2048 + "64\n").status == 0
     assert parquet.read_table("out.parquet")["result"].to_pylist()[-2:] == [100, Decimal("1.5625")]
 
@@ -179,7 +185,7 @@ def test_progress_shows_only_on_a_terminal(evaluate, monkeypatch, terminal):
             return terminal
 
     with monkeypatch.context() as patch:
-        patch.setattr(files, "_PROGRESS_AFTER_SECONDS", 0)
+        patch.setattr(passes, "_PROGRESS_AFTER_SECONDS", 0)
         patch.setattr(sys, "stderr", screen := Screen())
         assert evaluate("x", csv="x\n1\n").lines == ["1"]
     assert ("rows" in screen.getvalue()) is terminal
@@ -188,12 +194,12 @@ def test_progress_shows_only_on_a_terminal(evaluate, monkeypatch, terminal):
 def test_ctrl_c_during_a_query(evaluate, monkeypatch):
     def endless(cells, *_):
         threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
-        cells.connection.execute("SELECT sum(hash(n)) FROM range(2000000000) AS t(n)").fetchall()
+        cells.database.query("SELECT sum(hash(n)) FROM range(2000000000) AS t(n)").fetchall()
 
-    monkeypatch.setattr(files.Cells, "ask", endless)
+    monkeypatch.setattr(Cells, "start", endless)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        assert evaluate("x", csv="x\n1\n") == (130, [], "")
+        assert evaluate("+x", csv="x\n1\n") == (130, [], "")
     finally:
         signal.signal(signal.SIGINT, previous)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from pinfold.cli.cells import Cells
+from pinfold.cli.sources import TextFile
 
 PLAIN = "name,unit price,qty\né,1.5,2\nb,0.25,1200\n"
 LAYOUTS = {
@@ -59,12 +59,18 @@ def column(cells):
 @pytest.mark.parametrize(
     ("cells", "formula", "expected"),
     [
-        ("1|-2|+3|9007199254740993", "x", "1|-2|3|9007199254740993"),
-        ("1|2.5|1e3|.5|NaN|-inf", "x", "1.0|2.5|1000.0|0.5|nan|-inf"),
-        ("1.234,5|2", "x", "1234.5|2.0"),
-        ("1,234.5|1'000", "x", "1234.5|1000.0"),
-        ("1,234,567|1,234", "x", "1234567|1234"),
-        (" 7 |N/A||null", "x", "7|||"),
+        ("1|-2|+3|9007199254740993", "+x", "1|-2|3|9007199254740993"),
+        ("1|2.5|1e3|.5|NaN|-inf", "+x", "1.0|2.5|1000.0|0.5|nan|-inf"),
+        ("1.234,5|2", "+x", "1234.5|2.0"),
+        ("1,234.5|1'000", "+x", "1234.5|1000.0"),
+        ("1,234,567|1,234", "+x", "1234567|1234"),
+        (" 7 |N/A||null", "(x or 0) + 1", "8|1|1|1"),
+        ("1.50|+15550100|1e3|1,234", "x", "1.50|+15550100|1e3|1,234"),
+        ("1.50|2", "f'{x} {x:.1f}'", "1.50 1.5|2 2.0"),
+        ("0.1|1.005", "Decimal(x) * 3", "0.3|3.015"),
+        ("1.234,50|2", "Decimal(x)", "1234.50|2"),
+        ("01|1", "{'01': 'a', '1': 'b'}[x]", "a|b"),
+        ("01|2", "{1: 'a', 2: 'b'}[x]", "a|b"),
         ("NA|DE", "x", "NA|DE"),
         ("none|-", "x", "none|-"),
         ("|", "x is None", "True|True"),
@@ -79,12 +85,13 @@ def column(cells):
         ("TRUE|false", "not x", "False|True"),
         ("2024-02-29|2024-3-1", "x + timedelta(1)", "2024-03-01|2024-03-02"),
         ("2024-02-29", "x[:4]", "2024"),
-        ("2024-02-29T10:30|2024-03-01", "x", "2024-02-29 10:30:00|2024-03-01 00:00:00"),
-        ("2024-02-29T23:30:00-02:00", "x", "2024-03-01 01:30:00+00:00"),
-        ("01/02/2024|13/02/2024", "x", "2024-02-01|2024-02-13"),
-        ("01/02/2024|02/13/2024", "x", "2024-01-02|2024-02-13"),
-        ("01.02.2024 13:05", "x", "2024-02-01 13:05:00"),
-        ("Feb 1, 2024", "x", "2024-02-01"),
+        ("2024-02-29T10:30|2024-03-01", "x + timedelta(0)", "2024-02-29 10:30:00|2024-03-01 00:00:00"),
+        ("2024-02-29T23:30:00-02:00", "x + timedelta(0)", "2024-02-29 23:30:00-02:00"),
+        ("2024-02-29T23:30-02:00|2024-02-29T01:00Z", "x.hour", "23|1"),
+        ("01/02/2024|13/02/2024", "x.isoformat()", "2024-02-01|2024-02-13"),
+        ("01/02/2024|02/13/2024", "x.isoformat()", "2024-01-02|2024-02-13"),
+        ("01.02.2024 13:05", "x.isoformat()", "2024-02-01T13:05:00"),
+        ("Feb 1, 2024", "f'{x}: {x:%d/%m}'", "Feb 1, 2024: 01/02"),
     ],
 )
 def test_cells(evaluate, cells, formula, expected):
@@ -94,8 +101,8 @@ def test_cells(evaluate, cells, formula, expected):
 @pytest.mark.parametrize(
     ("cells", "formula", "said", "flags", "expected"),
     [
-        ("1,234|2", "x", "`1,234` in the column `x` can be read two ways", ["--decimal", ","], "1.234|2.0"),
-        ("1.234|2", "x", "--decimal", ["--decimal", ","], "1234|2"),
+        ("1,234|2", "+x", "`1,234` in the column `x` (row 0) can be read two ways", ["--decimal", ","], "1.234|2.0"),
+        ("1.234|2", "+x", "--decimal", ["--decimal", ","], "1234|2"),
         ("01/01/2024|01/02/2024", "x.month", "`01/02/2024`", ["--date-format", "%d/%m/%Y"], "1|2"),
         ("1|2.5|oops", "x * 2", "`oops` in the column `x` (row 2)", ["--on-error", "null"], "2.0|5.0|"),
         ("5|6|oops", "x in (5, 7)", "`oops`", ["--null", "oops"], "True|False|False"),
@@ -119,13 +126,13 @@ def test_on_error_null_does_not_hide_a_column_that_cannot_be_read(evaluate, cell
 @pytest.mark.parametrize(
     ("usual", "late", "formula", "ends"),
     [
-        ("1", "2.5", "x", ["1.0", "2.5"]),
+        ("1", "2.5", "+x", ["1.0", "2.5"]),
         ("1", "007", "x", ["1", "007"]),
         ("1", "007", "x + 1", ["2", "8"]),
-        ("1", " NA", "x", ["1", ""]),
+        ("1", " NA", "(x or 0) + 1", ["2", "1"]),
         ("1", "A7", "x", ["1", "A7"]),
         ("", "3", "x is None or x + 1 > 4", ["True", "False"]),
-        ("1,234", "1,5", "x", ["1.234", "1.5"]),
+        ("1,234", "1,5", "+x", ["1.234", "1.5"]),
         ("01/02/2024", "01/13/2024", "x.month", ["1", "1"]),
         ("2024-01-02", "2024-01-02 03:00", "x.hour", ["0", "3"]),
     ],
@@ -137,7 +144,7 @@ def test_a_late_cell_decides_for_the_whole_column(evaluate, usual, late, formula
 
 @pytest.mark.parametrize(
     ("late", "said"),
-    [(b"oops,1", "(row 100000)"), (b"1", "Line: 100002"), (b"1,2,3", "Line: 100002"), (b"1,\xe9", "--encoding")],
+    [(b"oops,1", "(row 100000)"), (b"1", "line 100002"), (b"1,2,3", "line 100002"), (b"1,\xe9", "--encoding")],
 )
 def test_a_late_fault_is_named_before_any_result_is_printed(evaluate, late, said):
     refused = evaluate("x * 2", csv=b"x,y\n" + b"1,1\n" * 100_000 + late + b"\n")
@@ -145,18 +152,18 @@ def test_a_late_fault_is_named_before_any_result_is_printed(evaluate, late, said
 
 
 def test_a_clean_file_is_typed_in_one_pass(evaluate, monkeypatch):
-    passes, ask = [], Cells.ask
-    monkeypatch.setattr(Cells, "ask", lambda self, asked, source: passes.append(source) or ask(self, asked, source))
+    passes, stream = [], TextFile.stream
+    monkeypatch.setattr(TextFile, "stream", lambda *given: passes.append(given) or stream(*given))
     csv = "n,x,day,s\n" + "1,2.5,13/01/2024,a\n" * 5000
-    assert set(evaluate("n * x + day.day + len(s)", csv=csv).lines) == {"16.5"}
-    assert sum("read_csv" in source for source in passes) == 1
+    assert evaluate("n * x + day.day + len(s)", "-o", "out.csv", csv=csv).status == 0
+    assert set(Path("out.csv").read_text().split()) == {"result", "16.5"} and len(passes) == 1
 
 
 @pytest.mark.parametrize(
     ("csv", "formula", "expected"),
     [
         ("x\n1\n\n3\n", "x", ["1", "", "3"]),
-        ("x\n1,5\n2\n", "x", ["1.5", "2.0"]),
+        ("x\n1,5\n2\n", "+x", ["1.5", "2.0"]),
         ("x\nSmith, Jo\n", "x", ["Smith, Jo"]),
         ("x,y\n", "x * y", []),
         ("x,y", "x.year + len(y)", []),
@@ -175,13 +182,13 @@ def test_small_and_odd_tables(evaluate, csv, formula, expected):
     ("csv", "said"),
     [
         ("", "no header line"),
-        ("price,qty\n1,2\n3\n4,5\n", "Line: 3"),
-        ("price,qty\n1,2,3\n4,5,6\n", "Line: 2"),
+        ("price,qty\n1,2\n3\n4,5\n", "line 3"),
+        ("price,qty\n1,2,3\n4,5,6\n", "line 2"),
         ('price,qty\n1,"2\n3,4\n', "quote"),
         ("price,price\n1,2\n", "2 columns named `price`"),
         ("prise,qty\n1,2\n", "`prise`"),
         (b"PK\x03\x04", "workbook"),
-        (b"PAR1 but no more", "cannot read in.csv"),
+        (b"PAR1\x15 but no more", "cannot read in.csv"),
         (gzip.compress(b"price\n" + b"1\n" * 99, mtime=0)[:-12], "cannot read in.csv"),
     ],
 )

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from pinfold import InputError
 from pinfold.cli import readings
-from pinfold.cli.database import literal, query_on
+from pinfold.cli.database import Database, literal
 from pinfold.cli.readings import BOOL, FLOAT, INTEGER, ISO, ISO_DAY, NOTHING, YES_OR_NO, ZONED, Reading
 from pinfold.cli.sources import Reread
 
@@ -38,9 +38,15 @@ class Cells:
     """One column. `kinds` are the formula's uses of it, and `type` is what --type says. No `readings` means text."""
 
     def __init__(
-        self, connection: Any, name: str, kinds: Collection[str], type: str | None, separator: str, arguments: Namespace
+        self,
+        database: Database,
+        name: str,
+        kinds: Collection[str],
+        type: str | None,
+        separator: str,
+        arguments: Namespace,
     ) -> None:
-        self.connection, self.name, self.kinds, self.type = connection, name, kinds, type
+        self.database, self.name, self.kinds, self.type = database, name, kinds, type
         self.separator, self.arguments = separator, arguments
         self.marks = arguments.decimal or ".,"
         self.computes = bool(type) or not COMPUTING.isdisjoint(kinds)
@@ -94,7 +100,7 @@ class Cells:
                 yield {plain: len(words)}
                 return
             asked = ", ".join(f"count({each.checked('word')})" for each in family)
-            yield dict(zip(family, self.connection.execute(f"SELECT {asked} FROM {listed}").fetchone(), strict=True))
+            yield dict(zip(family, self.database.query(f"SELECT {asked} FROM {listed}").fetchall()[0], strict=True))
 
     def _plainly(self, words: list[str], family: list[Reading]) -> Reading | None:
         """The reading of the commonest columns, which is plain without a query."""
@@ -161,9 +167,7 @@ class Cells:
             return f"CASE WHEN {' OR '.join(f'{each.checked(word)} IS NOT NULL' for each in among)} THEN {word} END"
 
         def those(among: Collection[Reading]) -> list[str | None]:
-            return [
-                word for (word,) in self.connection.execute(f"SELECT {kept('word', among)} FROM {listed}").fetchall()
-            ]
+            return [word for (word,) in self.database.query(f"SELECT {kept('word', among)} FROM {listed}").fetchall()]
 
         if (
             is_forgivable
@@ -216,7 +220,7 @@ class Cells:
             else value
         )
         query = f"SELECT {given}, {word} IS NOT NULL AND ({misfit}), {doubt} FROM batch"
-        found, misfits, doubts = query_on(self.connection, {"cell": cells}, query).to_arrow_table().columns
+        found, misfits, doubts = self.database.query(query, {"cell": cells}).to_arrow_table().columns
         assert self.sample is not None
         if refuting := _flagged(misfits):
             self.sample += [(first_row + at, cells[at].as_py()) for at in refuting]

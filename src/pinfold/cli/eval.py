@@ -8,14 +8,15 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from pinfold.cli.flags import UsageError, require_files
 from pinfold.cli.formulas import Formulas
 
 if TYPE_CHECKING:
+    from pinfold.cli.database import Database
     from pinfold.cli.passes import Rows
+    from pinfold.cli.sources import Source
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
@@ -32,25 +33,24 @@ def eval_command(arguments: Namespace) -> None:
             f"the results would replace their own input, {file}; to add a column to it, use `pinfold table`"
         )
     require_files()
-    from pinfold.cli.database import connected
+    from pinfold.cli.opening import work_on_file
     from pinfold.cli.passes import Passes
-    from pinfold.cli.sources import OneRow, reading
     from pinfold.cli.writers import Column, Output
 
     output = Output(out) if out else None
-    with (
-        connected() as connection,
-        reading(connection, arguments, formulas.wanted) if file else nullcontext(OneRow()) as source,
-    ):
-        passes = Passes(connection, source, formulas, [], False, arguments)
+
+    def work(database: Database, source: Source) -> None:
+        passes = Passes(database, source, formulas, [], False, arguments)
         if output is None:
             passes.run(_print, "numpy", may_start_again=False)
             return
 
         def write(batches: Iterator[Rows]) -> None:
-            output.write(connection, [Column("result", is_computed=True)], ([each.results[""]] for each in batches))
+            output.write(database, [Column("result", is_computed=True)], ([each.results[""]] for each in batches))
 
-        passes.run(write, "arrow" if output.format == "parquet" else "either", output.is_file)
+        passes.run(write, output.takes, output.is_file)
+
+    work_on_file(arguments, formulas.wanted, work)
 
 
 def _print(batches: Iterator[Rows]) -> None:

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pinfold import Formula, InputError, Rules
 from pinfold.cli.flags import UsageError, options_of, values_of
 
 WHERE = "--where"
 """The name of the rule that chooses rows. That of `eval`'s one formula is empty."""
+
+
+class Spelt(NamedTuple):
+    """A column of values, each as its text in JSON."""
+
+    texts: Any
 
 
 class Formulas:
@@ -29,6 +35,7 @@ class Formulas:
         self._uses: list[Any] | None = None
         self._where: Formula | Rules | None = None
         self._others: Formula | Rules | None = None
+        self._spelling: Formula | Rules | None = None
 
     def _compiled(self, texts: Mapping[str, str], types: Any = None) -> Formula | Rules:
         return Formula(texts[""], types, **self.options) if "" in texts else Rules(texts, types, **self.options)
@@ -52,6 +59,7 @@ class Formulas:
     def prepare(self, texts: Mapping[str, str]) -> None:
         """Get ready to run those texts in place of its own."""
         others = {name: text for name, text in texts.items() if name != WHERE}
+        self._texts, self._spelling = others, None
         self._others = self.whole if others == self.texts else self._compiled(others) if others else None
         if WHERE in texts:
             needed = {WHERE: texts[WHERE]}
@@ -74,22 +82,39 @@ class Formulas:
         return found if isinstance(found, dict) else dict(zip(found.schema.names, found.columns, strict=True))
 
     def chosen(self, table: Mapping[str, Any], count: int) -> Any:
-        """The positions of the rows for which --where holds."""
+        """For each row, whether --where holds."""
         import numpy as np
 
         assert self._where
         found = self._columns(self._where, table, count, as_objects=True)[WHERE]
         if found.dtype == bool:
-            return np.flatnonzero(np.ma.filled(found, False))
-        return np.array([at for at, each in enumerate(found.tolist()) if each], int)
+            return np.ma.filled(found, False)
+        return np.fromiter(map(bool, found.tolist()), bool, count)
 
     def run(self, table: Mapping[str, Any], count: int, into: str) -> dict[str, Any]:
-        """Each formula's results: Arrow's arrays for "arrow", NumPy's for "numpy", or for "either" whichever fit."""
+        """Each formula's results: arrays of "arrow" or of "numpy", or for "text" whatever is best to write as that."""
         if self._others is None:
             return {}
-        try:
+        if into != "text":
             return self._columns(self._others, table, count, as_objects=into == "numpy")
-        except InputError:
-            if into != "either":
-                raise
-        return self._columns(self._others, table, count, as_objects=True)
+        try:
+            return self._for_text(self._others, table, count)
+        except InputError:  # They fit no column of Arrow's.
+            return self._columns(self._others, table, count, as_objects=True)
+
+    def _for_text(self, code: Formula | Rules, table: Mapping[str, Any], count: int) -> dict[str, Any]:
+        """Arrow gives a whole column one number of places, so further rules spell each decimal as Python does."""
+        import pyarrow as pa
+
+        names = {name: name or "<formula>" for name in self._texts}
+        found = self._columns(self._spelling or code, table, count, as_objects=False)
+        results = {name: found[its if self._spelling else name] for name, its in names.items()}
+        decimals = [name for name, each in results.items() if pa.types.is_decimal(getattr(each, "type", pa.null()))]
+        spelt = {name: f"str({names[name]!r})" for name in decimals}
+        if all(each in found for each in spelt.values()):
+            return results | {name: Spelt(found[each]) for name, each in spelt.items()}
+        rules = {names[name]: text for name, text in self._texts.items()}
+        for name, each in spelt.items():
+            rules[each] = "None if col({0!r}) is None else str(col({0!r}))".format(names[name])
+        self._spelling = self._compiled(rules)
+        return self._for_text(code, table, count)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pinfold.cli.cells import COMPUTING, Cells
+from pinfold.cli.database import Database
 from pinfold.cli.readings import ISO
 from pinfold.cli.sources import Form, Holds, Source
 
@@ -27,7 +28,7 @@ class Input:
 
     def __init__(
         self,
-        connection: Any,
+        database: Database,
         source: Source,
         position: int,
         uses: Sequence[Any],
@@ -44,7 +45,7 @@ class Input:
         kinds = {use.kind for use in uses if self._wanted(use) != TEXT}
         is_read = (kinds or type or self.meets_day) and type != "str" and (self.holds != "values" or type)
         name = uses[0].name if uses else source.header[position]
-        self.cells = Cells(connection, name, kinds, type, source.separator, arguments) if is_read else None
+        self.cells = Cells(database, name, kinds, type, source.separator, arguments) if is_read else None
 
     def _wanted(self, use: Any) -> str:
         """How a use would have the column, if its cells allow."""

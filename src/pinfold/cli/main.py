@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -102,10 +104,19 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def main(words: Sequence[str] | None = None) -> int:
-    if words is None and sys.stdout.encoding.lower() in ("ascii", "ansi_x3.4-1968"):  # It stands for no locale at all.
+def _own_the_process() -> None:
+    """Settings that only a command may make, and a library may not."""
+    if sys.stdout.encoding.lower() in ("ascii", "ansi_x3.4-1968"):  # It stands for no locale at all.
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would spin, and have no work.
+    gc.set_threshold(50_000)  # Imports make many objects, and no garbage.
+    atexit.register(gc.freeze)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    if words is None:
+        _own_the_process()
     arguments = _parse(sys.argv[1:] if words is None else words)
     module = arguments.command if arguments.command in ("eval", "show", "table") else "programs"
     try:

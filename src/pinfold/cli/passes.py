@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext, suppress
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from pinfold import Trap
-from pinfold.cli.database import failing_to
+from pinfold.cli.database import Database, failing_to
 from pinfold.cli.formulas import WHERE, Formulas
 from pinfold.cli.headers import positions, required
 from pinfold.cli.inputs import VALUE, Input, bound
@@ -44,7 +45,7 @@ class Passes:
 
     def __init__(
         self,
-        connection: Any,
+        database: Database,
         source: Source,
         formulas: Formulas,
         passed: Sequence[tuple[int, Form]],
@@ -55,7 +56,7 @@ class Passes:
         found = positions(formulas.wanted, source.header)
         formulas.refuse_unknown([*found, *source.header])
         types = dict(zip(required("--type", list(arguments.type), source.header), arguments.type.values(), strict=True))
-        new = partial(Input, connection, source, arguments=arguments)
+        new = partial(Input, database, source, arguments=arguments)
         self.inputs = {name: new(at, formulas.uses_of(name), types.get(at)) for name, at in found.items()}
         self.typed = {at: new(at, [], types[at]) for at, _ in passed if are_typed and at in types}
         self.passed = [(at, self.typed[at].form if at in self.typed else form) for at, form in passed]
@@ -84,7 +85,7 @@ class Passes:
         is_first = True
         while True:
             with suppress(Reread), failing_to(self.source.doing):
-                for first_row, _, arrays in self._batches([]):
+                for first_row, _, arrays in self._batches(self.passed if self.source.is_json else []):
                     for each in self.every:
                         each.view(arrays[each.position, each.form], VALUE, first_row)
                 return is_first
@@ -123,19 +124,19 @@ class Passes:
             try:
                 if WHERE in formulas.texts:
                     chosen = formulas.chosen(table, count)
-                    table, count = {name: _taken(each, chosen) for name, each in table.items()}, len(chosen)
-                    passed = [_taken(each, chosen) for each in passed]
+                    bits = pa.py_buffer(np.packbits(chosen, bitorder="little"))
+                    mask = pa.Array.from_buffers(pa.bool_(), count, [None, bits])
+                    table, count = {name: _taken(each, mask) for name, each in table.items()}, mask.true_count
+                    passed = [_taken(each, mask) for each in passed]
                 yield Rows(passed, formulas.run(table, count, into))
             except Trap as trap:
                 if trap.row is not None:
-                    trap.row = first_row + (trap.row if chosen is None else int(chosen[trap.row]))
+                    trap.row = first_row + (trap.row if chosen is None else int(np.flatnonzero(chosen)[trap.row]))
                 raise
 
 
-def _taken(column: Any, rows: Any) -> Any:
-    if isinstance(column, list):
-        return [column[at] for at in rows.tolist()]
-    return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype(np.int64))]))
+def _taken(column: Any, mask: Any) -> Any:
+    return list(compress(column, mask.to_pylist())) if isinstance(column, list) else column.filter(mask)
 
 
 def _progress(rows: int | None) -> Any:

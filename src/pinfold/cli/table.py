@@ -15,7 +15,9 @@ from pinfold.cli.formulas import WHERE, Formulas
 from pinfold.cli.headers import required
 
 if TYPE_CHECKING:
+    from pinfold.cli.database import Database
     from pinfold.cli.passes import Rows
+    from pinfold.cli.sources import Source
 
 
 def table_command(arguments: Namespace) -> None:
@@ -24,20 +26,17 @@ def table_command(arguments: Namespace) -> None:
     where = tests[0] if len(tests) == 1 else " and ".join(f"({each}\n)" for each in tests)
     formulas = Formulas(added | ({WHERE: where} if tests else {}), arguments)
     require_files()
-    from pinfold.cli.database import connected
+    from pinfold.cli.opening import work_on_file
     from pinfold.cli.passes import Passes
-    from pinfold.cli.sources import reading
     from pinfold.cli.writers import Column, Output
 
     output = Output(arguments.output or "-")
     named = [name for name in (*_names(arguments.keep), *_names(arguments.drop), *arguments.type) if name not in added]
-    with (
-        connected() as connection,
-        reading(connection, arguments, formulas.wanted | dict.fromkeys(named, True)) as source,
-    ):
+
+    def work(database: Database, source: Source) -> None:
         layout = _layout(source.header, list(added), arguments)
         passed = [(each, output.form) for each in layout if isinstance(each, int)]
-        passes = Passes(connection, source, formulas, passed, output.form != "cells", arguments)
+        passes = Passes(database, source, formulas, passed, output.form != "cells", arguments)
         is_json = output.form == "json" and source.is_json
         columns = [
             Column(each, True)
@@ -51,9 +50,11 @@ def table_command(arguments: Namespace) -> None:
             return [rows.results[each] if isinstance(each, str) else next(own) for each in layout]
 
         def write(batches: Iterator[Rows]) -> None:
-            output.write(connection, columns, map(arranged, batches))
+            output.write(database, columns, map(arranged, batches))
 
-        passes.run(write, "arrow" if output.format == "parquet" else "either", output.is_file)
+        passes.run(write, output.takes, output.is_file)
+
+    work_on_file(arguments, formulas.wanted | dict.fromkeys(named, True), work)
 
 
 def _added(arguments: Namespace) -> dict[str, str]:

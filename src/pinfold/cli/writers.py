@@ -18,16 +18,19 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pinfold import InputError
-from pinfold.cli.database import failing_to, literal, query_on
+from pinfold.cli.database import Database, failing_to, literal
 from pinfold.cli.flags import UsageError, replacing
+from pinfold.cli.formulas import Spelt
 from pinfold.cli.sources import Form, Reread
 
 _FORMATS = {"parquet": "parquet", "pq": "parquet", "tsv": "tsv", "tab": "tsv", "jsonl": "jsonl", "ndjson": "jsonl"}
 _COMPRESSIONS = {"gz": "gzip", "zst": "zstd"}
 _OTHER_FORMATS = re.compile("xls[xm]?|ods|json|xml|html|feather|arrow|orc|avro|zip|bz2|xz|db")
 _WAITING_BATCHES = 2
+_MOST_DICTIONARY_BYTES = 1 << 17
 _PLAIN_NUMBER = r"[-+]?[0-9.][0-9.,]*([eE][-+]?[0-9]+)?%?"
 
 
@@ -35,7 +38,7 @@ class Column(NamedTuple):
     name: str
     is_computed: bool
     is_json: bool = False
-    """It holds the text of JSON values."""
+    """It holds the text of JSON values, and a null where a line had no such key."""
 
 
 class Output:
@@ -52,6 +55,7 @@ class Output:
                 f"cannot write {path}: it would be no .{endings[-1]} file; name it .csv, .tsv, .jsonl or .parquet"
             )
         self.form: Form = {"parquet": "values", "jsonl": "json"}.get(self.format, "cells")  # type: ignore[assignment]
+        self.takes = "arrow" if self.format == "parquet" else "text"
         self._schema: Any = None
 
     @contextmanager
@@ -67,7 +71,7 @@ class Output:
             with pa.CompressedOutputStream(file, self.compression) as packed:
                 yield packed
 
-    def write(self, connection: Any, columns: Sequence[Column], batches: Iterator[Sequence[Any]]) -> None:
+    def write(self, database: Database, columns: Sequence[Column], batches: Iterator[Sequence[Any]]) -> None:
         """Raises `Reread` if a batch needs wider types than Parquet has been given. They are known the next time."""
         names = [each.name for each in columns]
         for name, count in Counter(names).items() if self.form != "cells" else ():
@@ -78,26 +82,32 @@ class Output:
             if self.format == "parquet":
                 self._write_parquet(file, (pa.record_batch(each, names) for each in arrays))
             else:
-                self._write_text(connection, file, columns, arrays)
+                self._write_text(database, file, columns, arrays)
 
     def _as_arrow(self, column: Any) -> Any:
         """In a file of text, values of several types are each as Python prints it."""
-        if isinstance(column, pa.Array | pa.ChunkedArray):
-            return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        if isinstance(column, Spelt):
+            return Spelt(self._as_arrow(column.texts))
+        if isinstance(column, pa.ChunkedArray):
+            column = column.combine_chunks()
+        if isinstance(column, pa.Array):
+            is_zoned = self.format != "parquet" and getattr(column.type, "tz", None)
+            return _on_its_clock(column) if is_zoned else column
         values = column if isinstance(column, list) else column.tolist()
         classes = set(map(type, values)) - {type(None)}
         if self.format == "parquet" or (len(classes) < 2 and classes <= {bool, int, float, str}):
             return pa.array(values)
         spelt = _as_json if self.format == "jsonl" else _as_text
         texts = pa.array([None if each is None else spelt(each) for each in values], pa.string())
-        return _Spelt(texts) if self.format == "jsonl" else texts
+        return Spelt(texts) if self.format == "jsonl" else texts
 
     def _write_parquet(self, file: Any, batches: Iterator[Any]) -> None:
         import pyarrow.parquet
 
         first = next(batches)
         self._schema = self._schema or first.schema
-        with pyarrow.parquet.ParquetWriter(file, self._schema) as writer, _in_order(1, lambda done: None) as submit:
+        opened = pyarrow.parquet.ParquetWriter(file, self._schema, dictionary_pagesize_limit=_MOST_DICTIONARY_BYTES)
+        with opened as writer, _in_order(1, lambda done: None) as submit:
             for batch in chain([first], batches):
                 wider = _common_schema(self._schema, batch.schema)
                 if wider != self._schema:
@@ -105,7 +115,9 @@ class Output:
                     raise Reread
                 submit(writer.write, batch.cast(wider) if batch.schema != wider else batch)
 
-    def _write_text(self, connection: Any, file: Any, columns: Sequence[Column], batches: Iterator[list[Any]]) -> None:
+    def _write_text(
+        self, database: Database, file: Any, columns: Sequence[Column], batches: Iterator[list[Any]]
+    ) -> None:
         separator = "\t" if self.format == "tsv" else ","
         with TemporaryDirectory() as folder:
 
@@ -117,7 +129,7 @@ class Output:
             def worded(batch: list[Any], part: Path) -> Path:
                 arrays = {f"c{at}": getattr(each, "texts", each) for at, each in enumerate(batch)}
                 given = [
-                    (name, column._replace(is_json=column.is_json or isinstance(each, _Spelt)), arrays[name].type)
+                    (name, column._replace(is_json=column.is_json or isinstance(each, Spelt)), arrays[name].type)
                     for name, column, each in zip(arrays, columns, batch, strict=True)
                 ]
                 if self.format == "jsonl":
@@ -125,7 +137,7 @@ class Output:
                 else:
                     selected, options = ", ".join(_cell(*each) for each in given), f"DELIMITER {literal(separator)}"
                 target = f"{literal(str(part))} (FORMAT csv, HEADER false, {options})"
-                query_on(connection, arrays, f"COPY (SELECT {selected} FROM batch) TO {target}")
+                database.query(f"COPY (SELECT {selected} FROM batch) TO {target}", arrays)
                 return part
 
             with _in_order(_WAITING_BATCHES, append) as submit:
@@ -138,10 +150,9 @@ class Output:
                     submit(worded, batch, Path(folder, str(at)))
 
 
-class _Spelt(NamedTuple):
-    """A column of the texts of JSON values."""
-
-    texts: Any
+def _on_its_clock(times: Any) -> Any:
+    """Zoned times as text. DuckDB would give them in UTC."""
+    return pc.replace_substring_regex(pc.strftime(times, "%Y-%m-%d %H:%M:%S%Ez"), r"\.0+([-+])", r"\1")
 
 
 def _as_json(value: Any) -> str:
@@ -184,12 +195,13 @@ def _cell(name: str, column: Column, type: Any) -> str:
 
 def _json_line(given: Sequence[tuple[str, Column, Any]]) -> str:
     """A decimal keeps its digits, and a float that JSON cannot hold is null."""
-    parts: list[str] = []
-    for at, (name, column, type) in enumerate(given):
+    members = []
+    for name, column, type in given:
         value = f"{name}::VARCHAR" if column.is_json or pa.types.is_decimal(type) else f"to_json({name})::VARCHAR"
         value = f"CASE WHEN isfinite({name}) THEN {value} END" if pa.types.is_floating(type) else value
-        parts += literal(("," if at else "") + _as_json(column.name) + ":"), f"coalesce({value}, 'null')"
-    return f"concat('{{', {', '.join(parts)}, '}}')"
+        value = value if column.is_json and not column.is_computed else f"coalesce({value}, 'null')"
+        members.append(f"{literal(_as_json(column.name) + ':')} || {value}")
+    return f"'{{' || concat_ws(',', {', '.join(members)}) || '}}'"
 
 
 def _common_schema(first: Any, second: Any) -> Any:

@@ -364,7 +364,7 @@ class Dispatcher(dict[tuple[type, ...], Runner]):
     def receives(self, type: Type) -> bool:
         """Whether any overload takes this type as its first operand."""
         return any(
-            each.signature and each.signature.parameters[0] is type
+            each.signature and each.signature.parameters[:1] == (type,)
             for each in self.vocabulary.spellings.get(self.spelling, ())
         )
 
