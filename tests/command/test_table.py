@@ -124,6 +124,13 @@ def test_a_late_cell_changes_no_row_and_repeats_none(table, monkeypatch):
     assert Path("out.csv").read_text().splitlines() == expected
 
 
+@pytest.mark.parametrize("on_error", ["raise", "null"])
+@pytest.mark.parametrize("cell", ["3", "1e-30", "1e40", "NaN"])
+def test_a_decimal_in_text_is_as_python_spells_it(table, cell, on_error):
+    ran = table("--add", "y=1 / Decimal(x)", "--keep", "y", "--on-error", on_error, csv=f"x,z\n2,0\n{cell},0\n")
+    assert ran == (0, ["y", "0.5", str(1 / Decimal(cell))], "")
+
+
 def test_serial_dates(table):
     refused = table("--add", "y=day.year", csv="day,n\n45688,1\n")
     assert refused.status == 1 and "`45688`" in refused.said and "--date-format serial" in refused.said
@@ -142,8 +149,14 @@ LINES = '{"id": "007", "price": 1.50, "n": 2}\n{"n": 3, "price": 0.1234567890123
 
 @pytest.mark.parametrize(
     "saved",
-    [LINES, "\ufeff" + LINES, LINES.replace("\n", "\r\n"), "\n" + LINES.replace("\n", "\n \n"), LINES.rstrip()],
-    ids=["plain", "byte order mark", "crlf", "empty lines", "no last newline"],
+    [
+        LINES,
+        "\ufeff" + LINES,
+        LINES.replace("\n", "\r\n"),
+        "\n" + LINES.replace("\n", "\n \n"),
+        LINES.replace("\n", "\r"),
+    ],
+    ids=["plain", "byte order mark", "crlf", "empty lines", "cr"],
 )
 def test_json_lines_keep_their_digits_and_their_keys(table, saved):
     assert table("--add", "t=Decimal(price) * n", "-o", "out.jsonl", csv=saved) == (0, [], "")

@@ -99,7 +99,7 @@ class Formulas:
             return self._columns(self._others, table, count, as_objects=into == "numpy")
         try:
             return self._for_text(self._others, table, count)
-        except InputError:  # They fit no column of Arrow's.
+        except (InputError, OverflowError):  # They may only fit no column of Arrow's.
             return self._columns(self._others, table, count, as_objects=True)
 
     def _for_text(self, code: Formula | Rules, table: Mapping[str, Any], count: int) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -29,9 +28,9 @@ class JsonLines(TextFile):
     is_json = True
 
     def open(self, head: list[str], is_marked: bool, wanted: Wanted) -> None:
-        if is_copied := is_marked or bool(self.encoding):
+        if is_copied := is_marked or bool(self.encoding) or any(line.endswith("\r") for line in head):
             with self.opened() as text, self.copy.open("w", encoding="utf-8", newline="") as copy:
-                shutil.copyfileobj(text, copy)
+                copy.writelines(line.rstrip("\r\n") + "\n" for line in text)
         self.lines = f"read_ndjson_objects({self.arguments(is_copied)}, maximum_object_size = {MOST_LINE_BYTES})"
         self.estimate_rows(head or ["\n"])
         self.structure: dict[str, Any] = {}

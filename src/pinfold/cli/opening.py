@@ -65,16 +65,16 @@ def _opened(database: Database, given: str, folder: Path, encoding: str | None, 
     if any("\0" in line for line in head):
         raise UnicodeDecodeError("utf-8", b"", 0, 0, "")
     first = next((line for line in head if line.strip()), "")
+    if re.match(r"\s*(\[\s*(\{|$)|\{\s*$)", first):
+        raise InputError.of(
+            ValueError, f"cannot {doing}: it is one JSON value, and JSON Lines has an object on each line"
+        )
     if is_object(first) or re.search(r"\.(jsonl|ndjson)(\.\w+)?$", given.lower()):
         source = JsonLines(database, path, folder, compression, encoding)
         source.doing = doing
         with pa.input_stream(path, compression) as raw:
             source.open(head, raw.read(3) == b"\xef\xbb\xbf", wanted)
         return source
-    if re.match(r"\s*(\[\s*(\{|$)|\{\s*$)", first):
-        raise InputError.of(
-            ValueError, f"cannot {doing}: it is one JSON value, and JSON Lines has an object on each line"
-        )
     text.doing = doing
     text.open(head, wanted)
     return text
