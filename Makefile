@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-oldest lint bench fuzz fuzz-cost fuzz-python fuzz-native human-eval
 
 demo: .venv/has-files
-	$(BIN)/pinfold eval "price * qty * (1 - discount)" examples/orders.csv
+	$(BIN)/pinfold table examples/orders.csv --add "total=Decimal(price) * qty" --where "qty > 2"
 
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto --dist worksteal

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute
-from simpleeval import EvalWithCompoundTypes
 
 import pinfold
 from benchmarks.report import against_best, headline
@@ -24,11 +23,6 @@ FILTERS = {
     'grade == "B" and opened >= date(2023, 1, 1)': (c("grade") == "B") & (c("opened") >= date(2023, 1, 1)),
     "(amount or 0.0) * rate > 20": c("amount").fill_null(0.0) * c("rate") > 20,
 }
-BY_ROW = [
-    'status.upper() if rate > 0.05 else "-"',
-    'len(note.split(" ")) > 3 and region != "US"',
-    'f"{status}: {rate:.2f}"',
-]
 NOTES = [
     "payment received",
     "payment failed twice at the branch",
@@ -56,14 +50,6 @@ def loans(rows):
     })  # fmt: skip
 
 
-def with_simpleeval(text, records):
-    evaluator = EvalWithCompoundTypes(functions={"len": len})
-    tree, results = evaluator.parse(text), []
-    for evaluator.names in records:
-        results.append(evaluator.eval(text, tree))
-    return results
-
-
 def filters(title, ours, frame):
     results = {}
     for text, expression in FILTERS.items():
@@ -86,16 +72,6 @@ def run():
         charted=True,
     )
     headline("the same on a Polars frame", filters("The same filters on a Polars frame", frame, frame), 1)
-    records, results = table.select(["region", "status", "note", "rate"]).to_pylist(), {}
-    for text in BY_ROW:
-        rivals = {
-            "pinfold": partial(pinfold.formula(text).columns, table),
-            "simpleeval": lambda t=text: with_simpleeval(t, records),
-        }
-        agree(text, {"pinfold": rivals["pinfold"]().to_pylist(), "simpleeval": rivals["simpleeval"]()})
-        results[f"`{text}`"] = race(rivals, rounds=1)
-    ratios = against_best("Formulas that run a row at a time, on a million Arrow rows", "formula", results)
-    headline("a row at a time vs simpleeval", ratios, 3, charted=True)
     families()
 
 

@@ -188,6 +188,36 @@ def test_a_late_line_may_have_another_shape(table, monkeypatch, late, words, end
 
 
 @pytest.mark.parametrize(
+    ("values", "formula", "results"),
+    [
+        ([{"k": 1}, {"j": 2, "i": 3}, {}], "['k' in a, len(a)]", [[True, 1], [False, 2], [False, 0]]),
+        ([[1, "x"], [2.5]], "a[-1]", ["x", 2.5]),
+        ([1, "x", {"k": None}], "a", [1, "x", {"k": None}]),
+        ([{"p": 1.1}], "str(Decimal(a.p) * 3)", ["3.3"]),
+        ([{"k": 1}], "{'t': Decimal(a.k) / 2, 'n': float('nan')}", [{"t": 0.5, "n": None}]),
+    ],
+)
+def test_each_line_of_json_has_its_own_values(table, values, formula, results):
+    text = "".join(json.dumps({"a": each}) + "\n" for each in values)
+    assert table("--add", f"b={formula}", "-o", "out.jsonl", csv=text) == (0, [], "")
+    assert list(map(json.loads, Path("out.jsonl").read_text().splitlines())) == [
+        {"a": a, "b": b} for a, b in zip(values, results, strict=True)
+    ]
+
+
+def test_nested_json_becomes_structs_with_no_number_lost(table):
+    assert table("-o", "out.parquet", csv='{"a": {"x": 1}}\n' * 3000 + '{"a": {"y": [2]}}').status == 0
+    assert parquet.read_table("out.parquet")["a"][-1].as_py() == {"x": None, "y": [2]}
+    assert table("-o", "out.parquet", csv='{"a": {"x": 18446744073709551615}}').status == 1
+
+
+def test_the_rarer_types_of_parquet_as_text(table):
+    wide, short = pa.array([Decimal("1.10")], pa.decimal256(50, 2)), pa.array([1.5], "f4").cast("f2")
+    parquet.write_table(pa.table({"a": wide, "b": short, "c": pa.array([90], pa.duration("s"))}), "in.parquet")
+    assert table("in.parquet").lines == ["a,b,c", "1.10,1.5,0:01:30"]
+
+
+@pytest.mark.parametrize(
     ("text", "said"),
     [
         ('{"x": 1}\n{"x": \n', "line 2"),

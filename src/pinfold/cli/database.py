@@ -70,7 +70,13 @@ def failing_to(doing: str) -> Iterator[None]:
     """Word an error of a file or of a library as the command's own."""
     try:
         yield
-    except (getattr(sys.modules.get("duckdb"), "Error", OSError), pa.ArrowException, OSError, UnicodeError) as error:
+    except (
+        getattr(sys.modules.get("duckdb"), "Error", OSError),
+        pa.ArrowException,
+        OSError,
+        UnicodeError,
+        RecursionError,
+    ) as error:
         if isinstance(error, Error | BrokenPipeError):
             raise
         said = getattr(error, "strerror", None) or str(error)

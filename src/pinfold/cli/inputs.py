@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
+from json import JSONDecoder
 from typing import Any
 
 import pyarrow as pa
@@ -34,10 +35,15 @@ class Input:
         uses: Sequence[Any],
         type: str | None,
         arguments: Namespace,
+        decoder: JSONDecoder,
     ) -> None:
         self.position, self.uses, self.type, self.nulls = position, uses, type, arguments.null
         self.holds: Holds = source.holds(position)
         self.form: Form = "values" if self.holds == "values" else "cells"
+        self.decoder = decoder
+        if self.holds in ("mixed", "nested"):
+            is_computed = self.holds == "mixed" and any(use.kind in COMPUTING for use in uses)
+            self.holds, self.form = ("cells", "cells") if type or is_computed else ("values", "json")
         self.is_text = {use.kind for use in uses} & {"text"} and not COMPUTING & {use.kind for use in uses}
         self.meets_day = next(
             (use for use in uses if _ISO_DAY.match(use.literal or "") and self.holds == "cells"), None
@@ -96,6 +102,8 @@ class Input:
             self.cells = None
 
     def view(self, array: Any, view: str, first_row: int) -> Any:
+        if self.form == "json":  # Arrow would give all objects the same keys, and all items one type.
+            return self.decoder.decode(f"[{','.join(each or 'null' for each in array.to_pylist())}]")
         text = self.as_text(array)
         return text if view == TEXT or self.cells is None else self.cells.values(text, first_row, view == NUMERAL)
 

@@ -15,6 +15,7 @@ from pinfold.cli.sources import MOST_LINE_BYTES, Form, HeaderChanged, Holds, Tex
 _SAMPLE_LINES, _MOST_KEYS = 2048, 10_000
 _STARTS = {"VARCHAR": '"', "BOOLEAN": "tf", "BIGINT": "-0123456789", "DOUBLE": "-0123456789"}
 _MAY_BE_RESPELT = r"\.\d+0[^\d]|\d[eE][-+]?\d|[\d.]{17}|0\.00000"
+_HUGE = r"[:,\[](\d{20}|9\d{18})"
 _UP_TO_A_NUMBER = r'((?:"(?:[^"\\]|\\.)*"|[^"\d-])*)(-?\d[\d.eE+-]*)'
 _NUMBERS_QUOTED = rf"""regexp_replace(json || ' 0', {literal(_UP_TO_A_NUMBER)}, '\1"\2"', 'g')[:-5]"""
 """SQL for a line with each number as a string. The added 0 keeps the search from starting again inside a string."""
@@ -36,8 +37,7 @@ class JsonLines(TextFile):
         self.structure: dict[str, Any] = {}
         self._survey(is_whole=False)
         found = positions(wanted, self.header)
-        is_flat = all(isinstance(kind, str) for kind in self.structure.values())
-        if not is_flat or any(is_needed and name not in found for name, is_needed in wanted.items()):
+        if any(is_needed and name not in found for name, is_needed in wanted.items()):
             self._survey(is_whole=True)
 
     def _survey(self, is_whole: bool) -> None:
@@ -73,8 +73,8 @@ class JsonLines(TextFile):
     def holds(self, column: int) -> Holds:
         kind = self.structure[self.header[column]]
         if not isinstance(kind, str):
-            return "values"
-        return "text" if kind == "VARCHAR" else "cells" if kind == "JSON" else "scalars"
+            return "nested"
+        return "text" if kind == "VARCHAR" else "mixed" if kind == "JSON" else "scalars"
 
     def batches(self, columns: Sequence[tuple[int, Form]]) -> Iterator[Any]:
         try:
@@ -91,6 +91,8 @@ class JsonLines(TextFile):
         return f"[{', '.join(pointers)}]"
 
     def _reader(self, columns: Sequence[tuple[int, Form]], rows: int) -> Any:
+        if not self.is_sure and any(form == "values" and self.holds(at) == "nested" for at, form in columns):
+            raise InputError.of(ValueError, "its type is not known")
         kinds = {at: self.structure[self.header[at]] for at, _ in columns}
         parts = {at: f"parts[{place}]::VARCHAR" for place, at in enumerate(kinds, 1)}
         # DuckDB makes a float of a number, so that 1.50 would come back as 1.5.
@@ -116,7 +118,7 @@ class JsonLines(TextFile):
         if form == "json":
             return text
         value, holds = f"nullif({text}, 'null')", self.holds(column)
-        if holds in ("text", "cells"):
+        if holds in ("text", "mixed"):
             return f"CASE WHEN starts_with({text}, '\"') THEN {text} ->> '$' ELSE {value} END"
         if form == "cells":
             return value
@@ -124,16 +126,18 @@ class JsonLines(TextFile):
         if holds == "scalars":
             return f"CAST({value} AS {'VARCHAR' if kind == 'NULL' else kind})"
         spelt = re.sub(r'(?<![^:\[ ])"NULL"', '"VARCHAR"', json.dumps(kind))
-        return f"json_transform({value}, {literal(spelt)})"
+        given = f"({value}, {literal(spelt)})"  # Only the strict one minds an overflow, but it minds an absent key too.
+        is_huge = f"regexp_matches({value}, {literal(_HUGE)})"
+        return f"CASE WHEN {is_huge} THEN json_transform_strict{given} ELSE json_transform{given} END"
 
 
 def _starts(text: str, characters: str) -> str:
     return f"ascii({text}) IN ({', '.join(str(ord(each)) for each in characters)})"
 
 
-def _fits(text: str, kind: str) -> str:
+def _fits(text: str, kind: Any) -> str:
     """SQL for whether a value is null or of that type."""
-    if kind == "JSON":
+    if kind == "JSON" or not isinstance(kind, str):
         return "true"
     is_whole = f" AND NOT contains({text}, '.') AND NOT contains({text}, 'e')" * (kind == "BIGINT")
     return f"coalesce({text} = 'null' OR ({_starts(text, _STARTS.get(kind, 'n'))}{is_whole}), true)"

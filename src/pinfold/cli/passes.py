@@ -7,8 +7,10 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext, suppress
+from decimal import Decimal
 from functools import partial
 from itertools import compress
+from json import JSONDecoder
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +58,9 @@ class Passes:
         found = positions(formulas.wanted, source.header)
         formulas.refuse_unknown([*found, *source.header])
         types = dict(zip(required("--type", list(arguments.type), source.header), arguments.type.values(), strict=True))
-        new = partial(Input, database, source, arguments=arguments)
+        is_exact = any("Decimal" in text for text in formulas.texts.values())
+        decoder = JSONDecoder(parse_float=Decimal if is_exact else float)
+        new = partial(Input, database, source, arguments=arguments, decoder=decoder)
         self.inputs = {name: new(at, formulas.uses_of(name), types.get(at)) for name, at in found.items()}
         self.typed = {at: new(at, [], types[at]) for at, _ in passed if are_typed and at in types}
         self.passed = [(at, self.typed[at].form if at in self.typed else form) for at, form in passed]
@@ -86,7 +90,7 @@ class Passes:
         while True:
             with suppress(Reread), failing_to(self.source.doing):
                 for first_row, _, arrays in self._batches(self.passed if self.source.is_json else []):
-                    for each in self.every:
+                    for each in (each for each in self.every if each.cells):
                         each.view(arrays[each.position, each.form], VALUE, first_row)
                 return is_first
             is_first = False

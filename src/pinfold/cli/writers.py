@@ -12,6 +12,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +30,7 @@ from pinfold.cli.sources import Form, Reread
 _FORMATS = {"parquet": "parquet", "pq": "parquet", "tsv": "tsv", "tab": "tsv", "jsonl": "jsonl", "ndjson": "jsonl"}
 _COMPRESSIONS = {"gz": "gzip", "zst": "zstd"}
 _OTHER_FORMATS = re.compile("xls[xm]?|ods|json|xml|html|feather|arrow|orc|avro|zip|bz2|xz|db")
+_SEQUENCES = (list, tuple, set, frozenset, deque)
 _WAITING_BATCHES = 2
 _MOST_DICTIONARY_BYTES = 1 << 17
 _PLAIN_NUMBER = r"[-+]?[0-9.][0-9.,]*([eE][-+]?[0-9]+)?%?"
@@ -90,16 +92,18 @@ class Output:
             return Spelt(self._as_arrow(column.texts))
         if isinstance(column, pa.ChunkedArray):
             column = column.combine_chunks()
-        if isinstance(column, pa.Array):
-            is_zoned = self.format != "parquet" and getattr(column.type, "tz", None)
-            return _on_its_clock(column) if is_zoned else column
+        if isinstance(column, pa.Array) and self.format == "parquet":
+            return column
+        if isinstance(column, pa.Array) and not pa.types.is_duration(column.type):
+            return _for_duckdb(column)
         values = column if isinstance(column, list) else column.tolist()
         classes = set(map(type, values)) - {type(None)}
         if self.format == "parquet" or (len(classes) < 2 and classes <= {bool, int, float, str}):
             return pa.array(values)
-        spelt = _as_json if self.format == "jsonl" else _as_text
+        is_json = self.format == "jsonl"
+        spelt = _as_json if is_json else _as_text
         texts = pa.array([None if each is None else spelt(each) for each in values], pa.string())
-        return Spelt(texts) if self.format == "jsonl" else texts
+        return Spelt(texts) if is_json else texts
 
     def _write_parquet(self, file: Any, batches: Iterator[Any]) -> None:
         import pyarrow.parquet
@@ -150,17 +154,28 @@ class Output:
                     submit(worded, batch, Path(folder, str(at)))
 
 
-def _on_its_clock(times: Any) -> Any:
-    """Zoned times as text. DuckDB would give them in UTC."""
-    return pc.replace_substring_regex(pc.strftime(times, "%Y-%m-%d %H:%M:%S%Ez"), r"\.0+([-+])", r"\1")
+def _for_duckdb(column: Any) -> Any:
+    """It would give zoned times in UTC, and it lacks two of Arrow's types."""
+    if getattr(column.type, "tz", None):
+        return pc.replace_substring_regex(pc.strftime(column, "%Y-%m-%d %H:%M:%S%Ez"), r"\.0+([-+])", r"\1")
+    if pa.types.is_decimal256(column.type):
+        return Spelt(column.cast(pa.string()))
+    return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
 
 
 def _as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=_as_text)
+    if isinstance(value, dict):
+        members = (f"{_as_json(_as_text(key))}:{_as_json(each)}" for key, each in value.items())
+        return f"{{{','.join(members)}}}"
+    if isinstance(value, _SEQUENCES):
+        return f"[{','.join(map(_as_json, value))}]"
+    if isinstance(value, float | Decimal):
+        return str(value) if Decimal(value).is_finite() else "null"
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _as_text(value: Any) -> str:
-    return _as_json(value) if isinstance(value, list | tuple | dict) else str(value)
+    return _as_json(value) if isinstance(value, (dict, *_SEQUENCES)) else str(value)
 
 
 @contextmanager
