@@ -81,7 +81,7 @@ def test_random_formulas(seed):
             for row, answer in zip(rows, wanted, strict=True):
                 assert trapped(formula.row, row) == trapped(formula, *map(row.get, types)) == answer, (text, row)
             table = {name: [row[name] for row in rows] for name in types}
-            if formula is typed or {*types.values()} <= {bool, int, float}:  # A kernel reads no other objects.
+            if formula is typed or {*types.values(), formula.result_type} <= {bool, int, float}:  # Else, objects.
                 assert_column_agrees(formula, table, wanted)
             if NOT_IN_ARROW.isdisjoint(types) and formula.result_type in (bool, int, float, str, date, datetime):
                 assert_column_agrees(formula, pa.table(table), wanted)

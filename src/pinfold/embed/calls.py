@@ -132,6 +132,8 @@ class Caller:
         specializer.forget_first_function()
         with compiling(specializer.options.limits.compile_seconds):
             specialization = specialization or specializer.specialization(key)
+            if specializer.holes is None and self.calls <= _INTERPRETED_CALLS:
+                specialization.tiers.calls_before = self.calls
             entry = None if is_given_up else self._entry(specializer, use, specialization)
             if entry is None:
                 specialization.tiers.row_function(FUNCTION)

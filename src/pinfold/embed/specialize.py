@@ -141,6 +141,7 @@ class Specializer:
             options.backend != "auto"
             or options.ssa != "prefer"
             or options.packs
+            or options.trusted  # The passes may change how often such a function is called.
             or "interpreter" not in options.backends
         ):
             return None

@@ -336,11 +336,12 @@ class Tiers:
                 # The passes may change how often a host function is called, so a formula with one never skips them.
                 at_once = self.options.backend == "auto" and not self._calls_host()
                 when_hot = promote if at_once or self.may_be_native else None
-                first = self._compiled[use, "cold"] = compile_entry(
-                    self._bytecode(at_once), entry, HOT_CALLS // self.haste, when_hot
-                )
+                period = HOT_CALLS // self.haste
+                left = period - self.calls_before
+                first = compile_entry(self._bytecode(at_once), entry, left if left > 0 else period, when_hot)
+                self._compiled[use, "cold"] = first
                 self._install(use, "python", first)
-                if when_hot and self.calls_before >= HOT_CALLS // self.haste:
+                if when_hot and left <= 0:
                     when_hot()
                 elif at_once and self._translate:
                     self._route = None
@@ -482,11 +483,15 @@ class Tiers:
             with deadline.compiling(self.options.limits.compile_seconds, since):
                 kernel = self._new_kernel(key, build, rows)
         self.in_use[COLUMNS] = "native" if kernel else self.managed or "python"
-        if kernel and kernel.parts and kernel.parts.reason:
-            self.refusals[COLUMNS] = kernel.parts.reason
-        elif kernel:
-            self.refusals.pop(COLUMNS, None)
+        if kernel:
+            self._note_parts(kernel)
         return kernel
+
+    def _note_parts(self, kernel: Kernel) -> None:
+        if kernel.parts and kernel.parts.reason:
+            self.refusals[COLUMNS] = kernel.parts.reason
+        else:
+            self.refusals.pop(COLUMNS, None)
 
     @cached_property
     def _kernels(self) -> dict[Hashable, Kernel]:
@@ -504,6 +509,8 @@ class Tiers:
             if self._try_native(COLUMNS, keep):
                 self.in_use[COLUMNS] = "native"
                 self.kernels_made += 1
+                if kernel := self._kernels.get(key):
+                    self._note_parts(kernel)
                 self._jobs.pop(key, None)  # Should the kernel be forgotten, it can be compiled again.
 
         if self.managed is None:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from time import monotonic
+from time import monotonic, perf_counter
 
 from pinfold.errors import CompileError
 
@@ -28,15 +28,15 @@ TIME_SPENT = _TimeSpent()
 def compiling(seconds: float | None, start: float | None = None) -> Iterator[None]:
     """Give the work inside that long from `start`, or from now, but no more than is left to a compile around it."""
     limit = math.inf if seconds is None else seconds
-    began, before = monotonic(), TIME_SPENT.seconds
-    token = _CURRENT.set(min(_CURRENT.get(), ((began if start is None else start) + limit, limit)))
+    began, before = perf_counter(), TIME_SPENT.seconds
+    token = _CURRENT.set(min(_CURRENT.get(), ((monotonic() if start is None else start) + limit, limit)))
     try:
         yield
     except MemoryError:
         raise CompileError.single("limit.memory", "the process ran out of memory while compiling") from None
     finally:
         _CURRENT.reset(token)
-        TIME_SPENT.seconds = before + (monotonic() - began)
+        TIME_SPENT.seconds = before + (perf_counter() - began)
 
 
 def seconds_left() -> float:
