@@ -4,8 +4,6 @@ import gc
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from datetime import date
-from decimal import Decimal
 from pathlib import Path
 
 import pinfold
@@ -49,22 +47,6 @@ def kept_by_a_dropped_formula(count=2000):
     return (resident_bytes() - before) / count
 
 
-def sixty_thousand_rules():
-    shapes = [
-        'sum(item.price * item.qty for item in order.items) * 0.{0} if customer.tier == "gold" else 0',
-        'order.placed >= date(2025, 1, 1) and customer.country in ("DE", "FR", "N{0}")',
-        "max(order.shipping - {0}, 0) * 1.19",
-        'coupon is not None and coupon.strip().upper() == "SAVE{0}"',
-    ]
-    order = {"items": [{"price": Decimal("19.99"), "qty": 3}], "placed": date(2025, 3, 1), "shipping": Decimal(5)}
-    record = {"order": order, "customer": {"tier": "gold", "country": "DE"}, "coupon": "save7"}
-    start, rules = time.perf_counter(), []
-    for number in range(60_000):
-        rules.append(pinfold.formula(shapes[number % 4].format(number)))
-        rules[-1].row(record)
-    return resident_bytes(), time.perf_counter() - start
-
-
 def alone(function):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function).result()
@@ -97,10 +79,8 @@ def run():
         seconds, count = time.perf_counter() - start, source.text.count("\n")
         rows.append([f"the .rad front end on {count:,} lines", duration(seconds), f"{count / seconds:,.0f} lines"])
     table("Growth", ["work", "time", "each second"], rows)
-    memory, seconds = alone(sixty_thousand_rules)
     rows = [
         ["kept after compiling a formula natively and dropping it", f"{alone(kept_by_a_dropped_formula):,.0f} bytes"],
-        ["the process after 60,000 rules have each given a result", f"{memory / 1e6:,.0f} MB, in {duration(seconds)}"],
         *(
             [
                 f"an endless irreducible loop under a 50 ms limit, {backend}",
