@@ -24,7 +24,7 @@ from pinfold.backends.native.lower import text
 from pinfold.backends.native.lower.module import TABLE, ModuleWriter
 from pinfold.backends.native.lower.prepared import Linked, Prepared
 from pinfold.backends.native.lower.shapes import shape_of
-from pinfold.backends.native.passes import inline, meter
+from pinfold.backends.native.passes import inline, meter, versioning
 from pinfold.backends.native.runtime import os
 from pinfold.backends.native.runtime.unit import Site, Unit
 from pinfold.boundary.entries import Entry
@@ -92,6 +92,11 @@ def _inline(prepared: Prepared) -> None:
         inline.inline_calls(prepared.module, prepared.is_simple)
 
 
+def _version(prepared: Prepared) -> None:
+    if prepared.versions_loops:
+        prepared.resumable = versioning.version_loops(prepared.module, prepared.is_simple)
+
+
 def _survey(prepared: Prepared) -> None:
     functions, calls = prepared.module.functions, prepared.calls()
     callbacks = [call.callee for call in calls if prepared.operation(call) is None]
@@ -110,7 +115,7 @@ def _survey(prepared: Prepared) -> None:
 
 
 def _meter(prepared: Prepared) -> None:
-    prepared.checking -= set(meter.meter(prepared.module, prepared.is_simple, prepared.is_linked))
+    prepared.checking -= set(meter.meter(prepared.module, prepared.is_simple, prepared.is_linked, prepared.resumable))
     charges = any(call.callee is meter.CHARGE or call.callee.providers for call in prepared.calls())
     callbacks = [call for call in prepared.calls() if prepared.operation(call) is None]
     copies = any(isinstance(value.type, Slice) for call in callbacks for value in call.arguments)
@@ -151,6 +156,7 @@ STAGES = [
     Stage("legalize", _legalize),
     Stage("link", _link),  # After legalizing, which expands a program's function into the call that enters it.
     Stage("inline", _inline),  # Before metering: a call would keep its loop from running in strips.
+    Stage("version", _version),  # After inlining, which leaves a loop without calls.
     Stage("survey", _survey),  # After inlining, which removes calls, and before metering, which adds its own.
     Stage("meter", _meter),
     Stage("verify", _verify),  # After every change, so that it sees exactly what LLVM will.
@@ -158,9 +164,13 @@ STAGES = [
 ]
 
 
-def _run_stages(route: Route, hosted: bool, is_linked: bool, speculates: bool = False) -> Prepared:
+def _run_stages(
+    route: Route, hosted: bool, is_linked: bool, speculates: bool = False, source: Route | None = None
+) -> Prepared:
+    """`source` is the route that this one was unboxed from."""
     semantics = Semantics([meter.PACK], route.semantics, route.semantics.capabilities)
-    prepared = Prepared(route, Planner(semantics, _HOSTED if hosted else _STANDALONE), hosted, is_linked, speculates)
+    planner = Planner(semantics, _HOSTED if hosted else _STANDALONE)
+    prepared = Prepared(route, planner, hosted, is_linked, speculates, (source or route).options.optimize)
     for stage in STAGES:
         check_deadline()
         stage.run(prepared)
@@ -179,7 +189,7 @@ def _prepare_unboxed(route: Route, module: Module[ssa.Function], speculates: boo
     """What unboxing has made of a route's module. It has had all the passes that it needs."""
     options = replace(route.options, optimize=False, ssa="require")
     unboxed = Route(module, Semantics([memory.PACK], route.semantics), options)
-    return _run_stages(unboxed, hosted=True, is_linked=False, speculates=speculates)
+    return _run_stages(unboxed, hosted=True, is_linked=False, speculates=speculates, source=route)
 
 
 def require_worker() -> None:

@@ -34,12 +34,15 @@ class Prepared:
     is_linked: bool
     speculates: bool
     """Every failure gives up, so that bytecode has the last word on it."""
+    versions_loops: bool
     module: Module[ssa.Function] = field(default_factory=Module)
     linked: dict[Route, Prepared] = field(default_factory=dict)
     checking: set[str] = field(default_factory=set)
     """The functions that check the stack."""
     freeing: set[str] = field(default_factory=set)
     """The functions that free what they allocate."""
+    resumable: dict[ssa.Block, ssa.Const] = field(default_factory=dict)
+    """The loops that versioning has added."""
     optimized: set[str] = field(default_factory=set)
     has_calls: bool = False
     straight: bool = True

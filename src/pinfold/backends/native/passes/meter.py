@@ -14,7 +14,7 @@ no look at the clock.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -78,8 +78,16 @@ def weight(function: ssa.Function) -> int:
     return function.size() + operands
 
 
-def meter(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool], is_linked: bool) -> Collection[str]:
-    """Add the charges, and give the prepaid functions. Any function of a linked module may be called."""
+def meter(
+    module: Module[ssa.Function],
+    is_simple: Callable[[ssa.Call], bool],
+    is_linked: bool,
+    resumable: Mapping[ssa.Block, ssa.Const],
+) -> Collection[str]:
+    """Add the charges, and give the prepaid functions. Any function of a linked module may be called.
+
+    `resumable` are the headers of loops that count from 0 and may stop after any round, each with its cap on rounds.
+    """
     functions = module.functions
     calls = [call for function in functions.values() for call in function.calls()]
     called = {call.attributes["function"] for call in calls if call.callee in (CALL, FUNCTION_ADDRESS)}
@@ -93,7 +101,9 @@ def meter(module: Module[ssa.Function], is_simple: Callable[[ssa.Call], bool], i
         reserved = sum(call.attributes["layout"].layout.size for call in function.calls() if call.callee is RESERVE)
         total = weight(function) + reserved // 16 + sum(weights.get(each, 0) for each in callees(function))
         prepaid = name not in must_charge and total <= MOST_PREPAID and not is_linked
-        work = _Meter(module, function, is_simple, works).run(is_called=is_linked or name in called, prepaid=prepaid)
+        work = _Meter(module, function, is_simple, works, resumable).run(
+            is_called=is_linked or name in called, prepaid=prepaid
+        )
         if prepaid:
             works[name], weights[name] = work, total
     return works
@@ -106,7 +116,9 @@ class _Meter:
         function: ssa.Function,
         is_simple: Callable[[ssa.Call], bool],
         prepaid: dict[str, _Work],
+        resumable: Mapping[ssa.Block, ssa.Const],
     ) -> None:
+        self.resumable = resumable
         self.module = module
         self.function = function
         self.is_simple = is_simple
@@ -313,6 +325,12 @@ class _Meter:
         first = preheader.parameters[index]
         if fixed_bound is not None:
             bound = before.constant(Constant(word.type, fixed_bound))
+        if header in self.resumable:
+            self.resumable[header].value = strip.length  # LLVM then sees that the limit below changes nothing.
+            most = before.constant(Constant(W64, strip.length))
+            test.arguments[1] = rounds = before.call(SELECT, before.call(word.ult, most, bound), most, bound)
+            self.charge_rounds(before, word, rounds, strip)
+            return
         highest = before.constant(Constant(word.type, word.type.high))
         if test.callee is word.slt and all(start is not None and start >= 0 for start in starts):
             # This changes nothing, but tells LLVM that the counter is not negative, which settles bounds checks.
