@@ -15,6 +15,7 @@ from pinfold.packs.values.arrays import Array, count_result
 from pinfold.packs.values.types import admit, admit_as_list, as_scalar
 from pinfold.packs.words import Word
 
+_FITS_F32 = 3e38
 MISFITS = (TypeError, ValueError, OverflowError)
 """What `convert` raises for a value that does not fit. The caller adds which value it was."""
 
@@ -26,7 +27,7 @@ def convert(form: Form, value: Any, execution: Execution | None = None) -> Any:
     """
     if isinstance(form, Buffer):
         return checked_view(form, value)
-    if _fits(form, value):
+    if type(value) in form.classes or _fits(form, value):
         fitting = value
     elif form.takes_anything:
         admitted = admit(value, execution)
@@ -39,9 +40,13 @@ def convert(form: Form, value: Any, execution: Execution | None = None) -> Any:
         if not form.low <= fitting <= form.high:
             shown = fitting if abs(fitting) < 10**30 else "the number"
             raise OverflowError(f"{shown} does not fit in {'64 bits' if form.text == 'int' else form.text}")
-    elif type(fitting) is float and form.is_single and math.isfinite(fitting) and math.isinf(narrow(fitting)):
+    elif type(fitting) is float and abs(fitting) > _FITS_F32 and form.is_single and _overflows(fitting):
         raise OverflowError(f"{fitting} does not fit in f32")
     return fitting
+
+
+def _overflows(value: float) -> bool:
+    return math.isfinite(value) and math.isinf(narrow(value))
 
 
 def _fits(form: Scalar, value: Any) -> bool:
