@@ -117,7 +117,9 @@ def test_what_is_not_guessed_and_the_flag_that_settles_it(evaluate, cells, formu
     assert evaluate(formula, *flags, csv=column(cells)) == (0, expected.split("|"), "")
 
 
-@pytest.mark.parametrize(("cells", "said"), [("$1.50|$2", "`$1.50`"), ("1,234|2|oops", "two ways")])
+@pytest.mark.parametrize(
+    ("cells", "said"), [("$1.50|$2", "lstrip('$')"), ("(1)|(2)", "its sign"), ("1,234|2|oops", "two ways")]
+)
 def test_on_error_null_does_not_hide_a_column_that_cannot_be_read(evaluate, cells, said):
     refused = evaluate("x * 2", "--on-error", "null", csv=column(cells))
     assert refused.status == 1 and said in refused.said

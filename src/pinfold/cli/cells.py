@@ -186,7 +186,9 @@ class Cells:
         if not best and not is_time and _DECORATED.fullmatch(word):
             sign = re.sub(r"[\d.,' ]", "", word)
             method = "lstrip" if word.startswith(sign) else "rstrip"
-            return f"is not a plain number; convert it in the formula, as in float({self.name}.{method}({sign!r}))"
+            may_be_negative = re.search("[-(\u2212\u2013]|CR|DR", sign)
+            example = "minding its sign" if may_be_negative else f"as in float({self.name}.{method}({sign!r}))"
+            return f"is not a plain number; convert it in the formula, {example}"
         kind = "a number or a date" if not (best or is_time) else "a date"
         if best and (best.numeral or best in (BOOL, YES_OR_NO)):
             kind = "a 64-bit number" if best.numeral else "true or false"
