@@ -41,9 +41,9 @@ def kept_by_a_dropped_formula(count=2000):
         for number in numbers:
             assert pinfold.formula(f"x * {number} + 0.5", {"x": float}, backend="native")(2.0) == 2 * number + 0.5
 
-    churn(range(200))
+    churn(range(count))  # The heap, and the garbage that waits for the collector, first grow to their usual size.
     before = resident_bytes()
-    churn(range(200, 200 + count))
+    churn(range(count, 2 * count))
     return (resident_bytes() - before) / count
 
 

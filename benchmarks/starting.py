@@ -20,9 +20,9 @@ PROCESSES = {
 
 
 def first_results(text, values, options):
-    """Each run compiles a text that neither side has seen."""
+    """Each run compiles a text that neither side has seen. Its spacing is new too, so that it shares no template."""
     types = {name: type(value) for name, value in values.items()}
-    ours, theirs = (map(f"({text}) + {{}}".format, count(1)) for _ in range(2))
+    ours, theirs = ((f"({text}){' ' * n}+ {n}" for n in count(1)) for _ in range(2))
     rivals = {
         "pinfold": lambda: pinfold.formula(next(ours), types, **options)(*values.values()),
         "Numba": lambda: numba.njit(plain_function(next(theirs), values))(*values.values()),
