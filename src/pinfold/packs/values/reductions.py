@@ -136,6 +136,9 @@ def total(execution: Execution, iterable: Any, /, start: Any = 0) -> Any:
         size = len(start) + sum(map(len, rest))
         execution.afford(size * 10, size * 16)
         return type(start)(chain(start, *rest))
+    if type(start) is int and not start and (found := survey(execution, rest, {Decimal})):
+        execution.afford(found.weight * 2)
+        return reduce(decimals.CONTEXT.add, rest, Decimal(0))
     (start, *items), weight, _ = _items(execution, [start, *rest])
     execution.afford(weight * 2)
     if type(start) is Counter:
