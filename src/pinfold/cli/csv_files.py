@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 from pinfold import InputError
-from pinfold.cli.database import failing_to, literal
+from pinfold.cli.database import literal
 from pinfold.cli.headers import Wanted, find_header
 from pinfold.cli.sources import MOST_LINE_BYTES, Form, Reread, TextFile
 
@@ -26,7 +26,7 @@ class CsvFile(TextFile):
         header = find_header(head, wanted)
         if header is None:
             raise InputError.of(ValueError, f"cannot {self.doing}: it has no header line")
-        self.layout, self.header, self.is_mended = header, header.names, False
+        self.layout, self.header = header, header.names
         self.separator = header.separator if len(header.names) > 1 else _NO_SEPARATOR
         self.is_copied = bool(self.encoding) or any('"' in line for line in head[: header.lines_before + 1])
         self.estimate_rows(head)
@@ -42,7 +42,7 @@ class CsvFile(TextFile):
             next(reader := csv.reader(text, delimiter=self.separator, skipinitialspace=True))
             yield text, self.layout.lines_before + reader.line_num
 
-    def _mend(self) -> None:
+    def _make_sure(self) -> Exception:
         """Copy the rows with one kind of line end, and none that is only spaces."""
         csv.field_size_limit(MOST_LINE_BYTES)
         with self._below_header() as (text, before), self.copy.open("w", encoding="utf-8", newline="") as copy:
@@ -60,17 +60,8 @@ class CsvFile(TextFile):
             except csv.Error as error:
                 cause = error if re.search("cell|limit", str(error)) else "a quote is not closed, or text follows it"
                 raise InputError.of(ValueError, f"cannot {self.doing}: line {line}: {cause}") from None
-        self.is_copied = self.is_mended = True
-
-    def batches(self, columns: Sequence[tuple[int, Form]]) -> Iterator[Any]:
-        try:
-            yield from super().batches(columns)
-        except InputError:
-            if self.is_mended:
-                raise
-            with failing_to(self.doing):
-                self._mend()
-            raise Reread from None
+        self.is_copied = self.is_sure = True
+        return Reread()
 
     def _reader(self, columns: Sequence[tuple[int, Form]], rows: int) -> Any:
         cells = [f"c{at}" for at in range(len(self.header))]
@@ -82,7 +73,7 @@ class CsvFile(TextFile):
             "quote": literal('"'),
             "escape": literal('"'),
             "columns": "{" + ", ".join(f"{cell}: 'VARCHAR'" for cell in cells) + "}",
-        } | ({"max_line_size": MOST_LINE_BYTES, "new_line": "'\\r\\n'"} if self.is_mended else {})
+        } | ({"max_line_size": MOST_LINE_BYTES, "new_line": "'\\r\\n'"} if self.is_sure else {})
         listed = ", ".join(f"{name} = {value}" for name, value in options.items())
         source = f"read_csv({self.arguments(self.is_copied)}, {listed})"
         if len(cells) > 1:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pinfold import InputError
@@ -76,15 +76,9 @@ class JsonLines(TextFile):
             return "nested"
         return "text" if kind == "VARCHAR" else "mixed" if kind == "JSON" else "scalars"
 
-    def batches(self, columns: Sequence[tuple[int, Form]]) -> Iterator[Any]:
-        try:
-            yield from super().batches(columns)
-        except InputError:
-            if self.is_sure:
-                raise
-            with failing_to(self.doing):
-                self._survey(is_whole=True)
-            raise HeaderChanged from None
+    def _make_sure(self) -> Exception:
+        self._survey(is_whole=True)
+        return HeaderChanged()
 
     def _pointers(self, columns: Sequence[int]) -> str:
         pointers = (literal("/" + self.header[at].replace("~", "~0").replace("/", "~1")) for at in columns)

@@ -54,7 +54,7 @@ class Passes:
         are_typed: bool,
         arguments: Namespace,
     ) -> None:
-        self.source, self.formulas, self.arguments = source, formulas, arguments
+        self.source, self.formulas = source, formulas
         found = positions(formulas.wanted, source.header)
         formulas.refuse_unknown([*found, *source.header])
         types = dict(zip(required("--type", list(arguments.type), source.header), arguments.type.values(), strict=True))

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from pinfold import InputError
 from pinfold.cli.database import Database, failing_to, literal
 
 _BATCH_ROWS, _BATCH_CELLS = 1 << 17, 1 << 21
@@ -76,11 +77,28 @@ class OneRow(Source):
 class TextFile(Source):
     """A file of text, which DuckDB gets as UTF-8 with no mark before it."""
 
+    is_sure = False
+    """All of it has been gone through, so a read that fails now is no wrong guess."""
+
     def __init__(
         self, database: Database, path: Path, folder: Path, compression: str | None, encoding: str | None
     ) -> None:
         self.database, self.path, self.compression, self.encoding = database, path, compression, encoding
         self.copy = folder / "plain"
+
+    def batches(self, columns: Sequence[tuple[int, Form]]) -> Iterator[Any]:
+        try:
+            yield from super().batches(columns)
+        except InputError:
+            if self.is_sure:
+                raise
+            with failing_to(self.doing):
+                restart = self._make_sure()
+            raise restart from None
+
+    def _make_sure(self) -> Exception:
+        """Go through the whole file, after a read has failed. Gives what says how much work must start again."""
+        raise NotImplementedError
 
     def opened(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(pa.input_stream(self.path, self.compression), self.encoding or "utf-8-sig", newline="")
