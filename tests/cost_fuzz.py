@@ -218,7 +218,7 @@ def door_of(case, subject):
 def settle(subject):
     """Wait for compiles in the background, which would be charged to whatever is measured next."""
     for specialization in list(subject._specializer.specializations.values()):
-        specialization.tiers.settle()
+        specialization.settle()
 
 
 def name_of(case, outcome):

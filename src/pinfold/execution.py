@@ -30,8 +30,21 @@ A thread other than the main one may have only 256 KB.
 _MOST_STEPS = 1 << 56
 """The most that one operation is charged, so that fuel without a limit does not run out."""
 
-ALLOWANCE: ContextVar[tuple[int, int, int, Execution]] = ContextVar("pinfold allowance")
-"""The deadline, fuel and memory that are left to the call whose host function is running, and that call."""
+
+class Allowance(Protocol):
+    """What is left to a call that waits for a host function. A call inside that function gets no more."""
+
+    deadline: int
+    memory: int
+    nesting: int
+
+    @property
+    def fuel(self) -> int: ...
+
+    def setter_of(self, name: str) -> Limits: ...
+
+
+ALLOWANCE: ContextVar[Allowance] = ContextVar("pinfold allowance")
 
 
 class Provider(NamedTuple):
@@ -86,8 +99,8 @@ class Execution:
     """One host call's meters. A call inside another's host function gets no more than is left to that one."""
 
     __slots__ = (
-        "census", "copies", "deadline", "declared", "is_plain", "limits", "memory", "nesting", "patterns", "portion",
-        "portion_size", "provided", "reserve", "room", "setters", "watch",
+        "census", "copies", "deadline", "declared", "is_plain", "limits", "memory", "nesting", "outer", "patterns",
+        "portion", "portion_size", "provided", "reserve", "room", "setters", "watch",
     )  # fmt: skip
 
     setters: dict[str, Limits]
@@ -95,10 +108,11 @@ class Execution:
 
     def __init__(self, budget: Budget) -> None:
         deadline, fuel, memory = monotonic_ns() + budget.nanoseconds, budget.fuel, budget.memory
-        if outer := ALLOWANCE.get(None):
-            is_tighter = {"seconds": outer[0] < deadline, "fuel": outer[1] < fuel, "memory": outer[2] < memory}
-            self.setters = {name: outer[3].setter_of(name) for name in is_tighter if is_tighter[name]}
-            deadline, fuel, memory = min(deadline, outer[0]), min(fuel, outer[1]), min(memory, outer[2])
+        self.outer = outer = ALLOWANCE.get(None)
+        if outer:
+            left = {"seconds": outer.deadline - deadline, "fuel": outer.fuel - fuel, "memory": outer.memory - memory}
+            self.setters = {name: outer.setter_of(name) for name in left if left[name] < 0}
+            deadline, fuel, memory = min(deadline, outer.deadline), min(fuel, outer.fuel), min(memory, outer.memory)
         self.limits = budget.limits
         self.declared = budget.declared
         self.patterns = budget.patterns
@@ -114,7 +128,11 @@ class Execution:
         self.census: Census | None = None
         self.is_plain = False
         """Whether every value that the code can reach is known to be of a listed class."""
-        self.nesting: int = outer[3].nesting if outer else 0
+        self.nesting: int = outer.nesting if outer else 0
+
+    @property
+    def fuel(self) -> int:
+        return self.reserve + self.portion
 
     def setter_of(self, name: str) -> Limits:
         """The limits whose field `name` binds this call: its own, or those of a call around it."""
@@ -202,7 +220,7 @@ class Execution:
     def lower(self, deadline: int, fuel: int) -> None:
         """Go on with no more than machine code has left of the same limits."""
         self.deadline = min(self.deadline, deadline)
-        self.portion, self.reserve = 0, min(self.portion + self.reserve, fuel)
+        self.portion, self.reserve = 0, min(self.fuel, fuel)
 
     def pause(self) -> int:
         """Stop the clock, for compiling, and give what `resume` needs."""
@@ -211,24 +229,20 @@ class Execution:
     def resume(self, paused: int) -> None:
         """Start the clock again. That of a call around this one has not stopped."""
         self.deadline += monotonic_ns() - paused
-        if outer := ALLOWANCE.get(None):
-            self.deadline = min(self.deadline, outer[0])
+        outer = ALLOWANCE.get(None)
+        if outer := self.outer if outer is self else outer:
+            self.deadline = min(self.deadline, outer.deadline)
 
-    def allowance(self) -> tuple[int, int, int, Execution]:
-        """Hand over to a host function: give the value for `ALLOWANCE`, and forget copies of what it may change."""
+    def hand_over(self) -> None:
+        """Get ready for a host function: forget copies of what it may change, and find what memory is really left."""
         self.copies = None
         if self.census and self.memory < self.census.free // 2:
             self.census.reclaim(self, 0)
-        return self.deadline, self.reserve + self.portion, self.memory, self
-
-    def extend(self, nanoseconds: int) -> None:
-        """Inside `lend`, put off the deadline for this call and for those that it makes from now on."""
-        self.deadline += nanoseconds
-        ALLOWANCE.set(self.allowance())
 
     def lend(self, function: Callable[..., _T], /, *arguments: Any) -> _T:
         """Call a function, inside which a call into pinfold gets no more than is left to this one."""
-        token = ALLOWANCE.set(self.allowance())
+        self.hand_over()
+        token = ALLOWANCE.set(self)
         try:
             return function(*arguments)
         finally:

@@ -10,7 +10,7 @@ from support.outcomes import trapped
 
 import pinfold
 from pinfold.backends.native.llvm import client
-from pinfold.embed.tiers import HOT_CALLS
+from pinfold.embed.entries import HOT_CALLS
 
 
 def python_frames(function, *arguments):

@@ -11,7 +11,7 @@ import pytest
 from support.tiers import counting_rows_in_bytecode
 
 import pinfold
-from pinfold.embed import tiers
+from pinfold.embed import kernels, tiers
 
 ROWS = 2500
 NUMERIC = {"a": "x * n + 1", "b": "x / (n + 20) - 3", "c": "n * n - 2 * n > x", "d": "max(x, 2.5) * a + b"}
@@ -19,7 +19,7 @@ NUMERIC = {"a": "x * n + 1", "b": "x / (n + 20) - 3", "c": "n * n - 2 * n > x", 
 
 @pytest.fixture(autouse=True)
 def every_table_is_hot(monkeypatch):
-    monkeypatch.setattr(tiers, "HOT_ROWS", 0)
+    monkeypatch.setattr(kernels, "HOT_ROWS", 0)
 
 
 def table(rows=ROWS):
@@ -160,7 +160,7 @@ def test_a_table_starts_again_once_its_kernel_is_ready():
         formula.explain()  # It waits for the compile.
         return evaluate(*arguments)
 
-    impatient = mock.patch.multiple(tiers, _SECONDS_PER_ROW=0, _SECONDS_PER_INSTRUCTION=0)
+    impatient = mock.patch.multiple(kernels, _SECONDS_PER_ROW=0, _SECONDS_PER_INSTRUCTION=0)
     with impatient, mock.patch.object(tiers.RowFunction, "__call__", slowly), counting_rows_in_bytecode() as rows:
         assert formula.columns(source).to_pylist() == ["2024-01-31"] * 100_000
     assert len(rows) <= 1024

@@ -88,7 +88,7 @@ def hold_small_pages(budget: Budget, size: int, writable: Sequence[tuple[int, in
     if size <= FEW_BYTES or sys.platform != "linux":
         return None
     now, outer = monotonic_ns(), ALLOWANCE.get(None)
-    nanoseconds = min(budget.nanoseconds, outer[0] - now) if outer else budget.nanoseconds
+    nanoseconds = min(budget.nanoseconds, outer.deadline - now) if outer else budget.nanoseconds
     if size <= most_bytes(nanoseconds):
         return None
     with suppress(OSError):  # A Linux that cannot scan is older than those that clear a huge page on such a write.

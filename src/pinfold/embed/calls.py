@@ -133,7 +133,7 @@ class Caller:
         with compiling(specializer.options.limits.compile_seconds):
             specialization = specialization or specializer.specialization(key)
             if specializer.holes is None and self.calls <= _INTERPRETED_CALLS:
-                specialization.tiers.calls_before = self.calls
+                specialization.entries.calls_before = self.calls
             entry = None if is_given_up else self._entry(specializer, use, specialization)
             if entry is None:
                 specialization.tiers.row_function(FUNCTION)
@@ -151,7 +151,7 @@ class Caller:
         is_new = use not in tiers.in_use
         if is_new:
             entry = self._describe(specializer, use, specialization)
-            tiers.open_entry(use, entry, partial(self._refresh, use, specialization))
+            specialization.entries.open(use, entry, partial(self._refresh, use, specialization))
         if is_new or self._last_miss is specialization or use not in self._installed:
             self._installed[use] = specialization
             self._refresh(use, specialization)
@@ -159,7 +159,7 @@ class Caller:
         return self._entry_of(use, specialization)
 
     def _entry_of(self, use: str, specialization: Specialization) -> Callable[..., Any] | None:
-        return specialization.tiers.entries.get(use)
+        return specialization.entries.by_use.get(use)
 
     def _refresh(self, use: str, specialization: Specialization) -> None:
         """Put a specialization's present entry in the inline cache, if that is whose it is."""

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 
 from pinfold.boundary.forms import describe
 from pinfold.diagnostics import Diagnostic
+from pinfold.embed.entries import HOT_CALLS
+from pinfold.embed.kernels import HOT_ROWS
 from pinfold.embed.specialize import Specialization, Specializer
 from pinfold.embed.speculation import HOT_SECONDS
-from pinfold.embed.tiers import HOT_CALLS, HOT_ROWS, PROGRAM, Tiers
+from pinfold.embed.tiers import PROGRAM, Tiers
 from pinfold.errors import CompileError
 from pinfold.frontends.python.compiler import FUNCTION
 from pinfold.packs.values.pytypes import of
@@ -46,11 +48,11 @@ def explain_program(tiers: Tiers) -> Iterator[str]:
 
 def _specialization_lines(specializer: Specializer, specialization: Specialization) -> Iterator[str]:
     tiers = specialization.tiers
-    tiers.settle()
+    specialization.settle()
     refusal = tiers.native_refusal() if tiers.may_be_native and "native" not in tiers.in_use.values() else None
     refusals = dict(tiers.refusals)
     forms = list(map(specializer.form_of, [*specialization.types.values(), *map(of, specialization.results)]))
-    for_entries = tiers.entry_refusal(forms) if tiers.may_be_native and not refusal else None
+    for_entries = specialization.entries.refusal_of(forms) if tiers.may_be_native and not refusal else None
     is_refused = refusals and refusals.keys() >= tiers.in_use.keys() and "native" not in tiers.in_use.values()
     is_native = tiers.may_be_native and not refusal and not is_refused
     if tiers.managed is None or not is_native:

@@ -67,7 +67,10 @@ class Binder:
         if admitted and any(map(_is_bytes, forms)) and read.claim.pure:
             raise CompileError.single("host.claim", f"`{read.name}` reads the program's memory, so it cannot be pure")
         self.warnings += read.warning(admitted)
-        descriptor = read.describe(extern.signature, _inward(result), admitted, prepare if any(outward) else None)
+        encodes = isinstance(result, Scalar) and result.unsigned
+        descriptor = read.describe(
+            extern.signature, _inward(result), admitted, prepare if any(outward) else None, encodes=encodes
+        )
         slices = {index: as_text[index] for index, form in enumerate(forms) if _is_bytes(form)}
         return _copying(descriptor, slices) if slices else descriptor
 

@@ -101,9 +101,8 @@ def _add(bindings: HostBindings, known: Vocabulary, spelling: str, read: HostFun
     for count in range(len(parameters) - len(read.defaults), len(parameters) + 1):
         whole = count == len(parameters)
         plain = read if whole else replace(read, claim=replace(read.claim, commutative=False, associative=False))
-        descriptor = plain.describe(
-            Signature(parameters[:count], (result,)), accept, admitted, prepare, id="" if whole else f".{count}"
-        )
+        signature = Signature(parameters[:count], (result,))
+        descriptor = plain.describe(signature, accept, admitted, prepare, "" if whole else f".{count}", is_encoded)
         bindings.pack.spellings.setdefault(spelling, []).append(bindings.pack.add(descriptor))
     bindings.warnings += read.warning(admitted)
     bindings.keywords[spelling] = _agreed(bindings.keywords.get(spelling, read), read)

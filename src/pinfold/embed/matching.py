@@ -258,7 +258,7 @@ class Matcher:
                 if failures is not None:
                     failures.append(error.with_traceback(None))
             if spent.seconds != before and before < most:
-                execution.extend(int((spent.seconds - before) * 1e9))
+                execution.deadline += int((spent.seconds - before) * 1e9)
                 before = spent.seconds
             if not len(outcomes) % _RUNS_BETWEEN_LOOKS:
                 execution.look_at_clock()

@@ -17,7 +17,9 @@ from pinfold.boundary.forms import Scalar, declared_form, value_form
 from pinfold.boundary.storage import ABSENT
 from pinfold.diagnostics import Span, suggestion
 from pinfold.embed.declarations import Declarations, read_declarations
+from pinfold.embed.entries import Entries
 from pinfold.embed.functions import Environment, environment_for
+from pinfold.embed.kernels import Kernels
 from pinfold.embed.tiers import Tiers
 from pinfold.errors import CompileError, InputError, Trap, rule_at
 from pinfold.execution import Budget, Execution
@@ -55,6 +57,13 @@ class Specialization:
         self.types = types
         self.tiers = tiers
         self.results, self.inferred, self.mistakes = compiled.results, compiled.inferred, compiled.mistakes
+        self.entries = Entries(tiers)
+        self.kernels = Kernels(tiers)
+
+    def settle(self) -> None:
+        """Finish the compiles that are under way."""
+        self.entries.settle()
+        self.kernels.settle()
 
 
 class Specializer:
@@ -186,10 +195,11 @@ class Specializer:
         with compiling(self.options.limits.compile_seconds):
             compiled = compiled or compile_rules(self.rule_set, types, declared=False)
             tiers = Tiers(self._route(types, compiled), self.budget, partial(self._route, types))
-            tiers.calls_before = self.calls_before
             if tiers.managed is None:
                 tiers.require_native()
-            return Specialization(types, compiled, tiers)
+            made = Specialization(types, compiled, tiers)
+            made.entries.calls_before = self.calls_before
+            return made
 
     def specialization(self, key: Key) -> Specialization:
         found = self.specializations.get(key)

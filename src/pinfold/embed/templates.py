@@ -240,7 +240,7 @@ class _Instance(Caller):
                 )
             own.calls_before = self.calls
             for each in own.specializations.values():
-                each.tiers.calls_before = self.calls
+                each.entries.calls_before = self.calls
             self.specializer, self.row, self._installed = own, self.any_row, {}
             if self.install_call:
                 self.install_call(self.any_call)
@@ -260,7 +260,7 @@ class _Instance(Caller):
         return entry._replace(otherwise=otherwise, give_up=None, holes=specializer.holes)
 
     def _entry_of(self, use: str, specialization: Specialization) -> Callable[..., Any] | None:
-        entry, budget = specialization.tiers.entries.get(use), self._shared.specializer.budget
+        entry, budget = specialization.entries.by_use.get(use), self._shared.specializer.budget
         if entry is None or specialization.tiers.budget is not budget:
             return entry
         self._shared.recent[use] = specialization

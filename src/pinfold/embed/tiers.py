@@ -5,9 +5,9 @@ A *use* is a way in: a call, a record, a table of one schema, or a program's fun
 
 | use | machine code is compiled | the caller waits |
 | --- | --- | --- |
-| a call or a record | after `HOT_CALLS` of them | never |
+| a call or a record | after `entries.HOT_CALLS` of them | never |
 | the same with loops or calls, and no effects | by time, as `speculation` says | never |
-| a table | after `HOT_ROWS` rows | about as long as the table would take as bytecode |
+| a table | after `kernels.HOT_ROWS` rows | about as long as the table would take as bytecode |
 | a program | at once, because one call of it may be long | up to the limit on compiling |
 
 Where machine code cannot be had, the use stays where it is and the reason is kept. Where no managed back end is
@@ -16,10 +16,9 @@ allowed, every use waits for machine code, and a refusal is raised.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager, suppress
-from copy import copy
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
 from importlib import import_module
 from time import monotonic
 from types import ModuleType
@@ -27,13 +26,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pinfold import air, ssa
 from pinfold.backends import interpreter, python
-from pinfold.backends.python.entries import compile_entry
 from pinfold.boundary.entries import Entry
-from pinfold.boundary.forms import Scalar
-from pinfold.boundary.shapes import ARGUMENT, shapes_of_types
+from pinfold.boundary.shapes import shapes_of_types
 from pinfold.diagnostics import Diagnostic
-from pinfold.embed.jobs import Job
-from pinfold.embed.speculation import Speculation, Variant, unbox_for
 from pinfold.errors import CompileError
 from pinfold.execution import Budget
 from pinfold.frontends.python.compiler import FUNCTION
@@ -41,30 +36,16 @@ from pinfold.lowering.planner import CODE as _NO_ROUTE
 from pinfold.lowering.routes import Route
 from pinfold.semantics import Module
 from pinfold.support import deadline
-from pinfold.support.caches import remember
 from pinfold.support.locks import cached_property, importing
 
 if TYPE_CHECKING:
     from pinfold.backends.native.lower.prepared import Prepared
-    from pinfold.backends.native.pipeline import Kernel
 
-HOT_CALLS = 20_000
-HOT_ROWS = 20_000
 COLUMNS, PROGRAM = "columns", "functions"
 
-_ROWS_PER_TABLE = 2_000
-_CALLS_WITH_LOOPS = 1_000
-"""After these, code with loops leaves its template, and is timed."""
 _FAST_MATH_HASTE = 100
 """Bytecode is this much slower at the functions of math="fast", so a compile repays itself this much sooner."""
-_SECONDS_PER_ROW, _SECONDS_PER_INSTRUCTION = 2e-7, 6e-8
-"""About twice what bytecode takes."""
-_MOST_GIVE_UPS = 50
-"""An entry goes back to bytecode, until it is hot again, after this many calls that it could not finish."""
-_LOOP_TURNS = 10
-"""A guess at how often the code of a row with a loop runs."""
-_MOST_KERNELS, _MOST_INTERPRETED = 16, 500
-_SECONDS_TO_IMPORT = 0.04
+_MOST_INTERPRETED = 500
 _GRACE = 0.25
 """The share of the limit on compiling that bytecode has at least, however long its caller waited for machine code."""
 _SHARE_BEFORE_LLVM = 0.2
@@ -86,16 +67,6 @@ def native() -> ModuleType:
 def unboxing(name: str = "entries") -> ModuleType:
     with importing():
         return import_module(f"pinfold.unboxing.{name}")
-
-
-def _import_native_aside() -> None:
-    """Import it on another thread, and stand back briefly: behind a busy thread, each file would wait for the GIL."""
-
-    def work() -> None:
-        with suppress(Exception):  # The compile meets it again, and keeps it as its reason.
-            native()
-
-    Job(work).start(patience=_SECONDS_TO_IMPORT)
 
 
 class RowFunction(NamedTuple):
@@ -126,15 +97,10 @@ class Tiers:
         self.may_be_native = "native" in options.backends
         self.managed = self._best_managed(route)
         """The managed back end, or None if only machine code is allowed."""
-        self.entries: dict[str, Callable[..., Any]] = {}
         self.in_use: dict[str, str] = {}
         self.refusals: dict[str, Diagnostic] = {}
         """Why a use is not native."""
-        self._jobs: dict[Hashable, Job] = {}
-        self._compiled: dict[Hashable, Any] = {}
-        self._speculations: dict[str, Speculation] = {}
-        self._rows_seen = self._give_ups = 0
-        self.kernels_made = self.calls_before = 0
+        self._row_functions: dict[str, RowFunction] = {}
 
     def _best_managed(self, route: Route) -> str | None:
         allowed = [name for name in self.options.backends if name in _MANAGED]
@@ -158,6 +124,11 @@ class Tiers:
                 route = self._route = self._translate()
         return route
 
+    def drop_route(self) -> None:
+        """Free the IR, if it can be had again."""
+        if self._translate:
+            self._route = None
+
     def compiling(self) -> AbstractContextManager[None]:
         return deadline.compiling(self.options.limits.compile_seconds)
 
@@ -178,8 +149,8 @@ class Tiers:
         """A formula's module, ready for LLVM. Raises `CompileError` if it cannot be native, or had better not be."""
         with self.compiling():
             prepared = self._prepare()
-            if self.managed == "python":
-                native().require_gain(prepared)
+            if self.managed == "python" and (loss := native().loss_in_python(prepared, for_rows=True)):
+                raise CompileError([loss])
         return prepared
 
     def require_native(self) -> None:
@@ -197,22 +168,7 @@ class Tiers:
             return error.diagnostics[0]
         return None
 
-    def entry_refusal(self, forms: Sequence[Any], record_class: type | None = None) -> Diagnostic | None:
-        """Why single calls with those parameters and results are left on bytecode, although they could be native."""
-        if self.managed == "python" and self.may_be_long():
-            return None
-        if self.managed and self.needs_unboxing():
-            return Diagnostic(
-                "native.unprofitable", "it has no loop, so copying its values would cost more than it saves"
-            )
-        if record_class and self.managed:
-            return Diagnostic("native.unprofitable", f"bytecode reads the fields of a {record_class.__name__} sooner")
-        carried = next((form for form in forms if isinstance(form, Scalar) and form.payload.carrier), None)
-        if carried is None or self.managed is None:
-            return None
-        return Diagnostic("native.unprofitable", f"converting a {carried.text} costs a call more than it would save")
-
-    def _try_native(self, use: str, build: Callable[[], _T], catching: type[Exception] = Exception) -> _T | None:
+    def try_native(self, use: str, build: Callable[[], _T], catching: type[Exception] = Exception) -> _T | None:
         """What `build` compiles, or None with the reason kept."""
         try:
             with self.compiling():
@@ -224,15 +180,9 @@ class Tiers:
         self.refusals.pop(use, None)
         return compiled
 
-    def settle(self) -> None:
-        """Finish the compiles that are under way."""
-        for job in [*self._jobs.values(), *(each.job for each in list(self._speculations.values()))]:
-            if job:
-                job.finish()
-
     # The managed back ends
 
-    def _bytecode(self, at_once: bool, budget: Budget | None = None) -> python.PythonModule:
+    def bytecode(self, at_once: bool, budget: Budget | None = None) -> python.PythonModule:
         return python.PythonModule(*self.route.as_air(python.CAPABILITIES, at_once), budget or self.budget)
 
     @cached_property
@@ -240,7 +190,7 @@ class Tiers:
         """What machine code gives up to is bytecode, even where that is not otherwise allowed."""
         if self.managed == "interpreter":
             return interpreter.Interpreter(*self.route.as_air(interpreter.CAPABILITIES))
-        return self._bytecode(at_once=False)
+        return self.bytecode(at_once=False)
 
     def runner(self, function: str) -> Callable[..., Any]:
         """A function of an execution and of values that fit, on the managed back end."""
@@ -260,11 +210,11 @@ class Tiers:
         return interpreter.Interpreter(*self.route.as_air(interpreter.CAPABILITIES, at_once=True)).runner(FUNCTION)
 
     def has_row_function(self, function: str) -> bool:
-        return function in self._compiled
+        return function in self._row_functions
 
     def row_function(self, function: str) -> RowFunction:
         """The same for a function that calls no other, with less between it and its caller."""
-        found: RowFunction | None = self._compiled.get(function)
+        found = self._row_functions.get(function)
         if found is None:
             with self.compiling():
                 module = self._managed_module
@@ -272,7 +222,7 @@ class Tiers:
                     found = RowFunction(module.function(function), module.sites.fail)
                 else:
                     found = RowFunction(module.runner(function), None)
-            self._compiled[function] = found
+            self._row_functions[function] = found
         return found
 
     def bytecode_for(self, module: Module[ssa.Function]) -> RowFunction:
@@ -292,7 +242,7 @@ class Tiers:
                     self._require_time_for_llvm()
                 return native().compile_entries(self._prepare(), self.budget, entries)
 
-            compiled = self._try_native(PROGRAM, build, CompileError) if self.managed else build()
+            compiled = self.try_native(PROGRAM, build, CompileError) if self.managed else build()
         self.in_use[PROGRAM] = "native" if compiled is not None else str(self.managed)
         return compiled
 
@@ -307,50 +257,13 @@ class Tiers:
         """Let native entries read arrays themselves, if NumPy has been imported since they were compiled."""
         native().arrays.recognise_arrays()
 
-    # Calls and records
-
-    def open_entry(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
-        """Put a use's first callable in `entries`, unless the interpreter has it. `changed` hears of later ones."""
-        if entry.holes is not None:
-            with self.compiling():
-                period = _CALLS_WITH_LOOPS if self.may_be_long() else HOT_CALLS // self.haste
-                self._install(use, "python", compile_entry(self._bytecode(at_once=False), entry, period))
-            return
-        plain, entry = entry, entry._replace(give_up=partial(self._give_up, use, entry, changed))
-        promote = partial(self._promote, use, entry, changed)
-        with self.compiling():
-            if self.managed is None and not self.needs_unboxing():
-                self._install(use, "native", self._native_entry(entry))
-            elif self.managed is None:
-                self._install(use, "native", self._speculate(use, plain, entry, changed).call)
-            elif self.managed == "python" and self.may_be_native and self.may_be_long():
-                speculation, budget = self._speculate(use, plain, entry, changed), copy(self.budget)
-                budget.watch = speculation.watch
-                speculation.bytecode = compile_entry(self._bytecode(self.options.backend == "auto", budget), entry)
-                self._install(use, "python", speculation.call)
-            elif self.managed == "interpreter":
-                self.in_use[use] = self.managed
-                if self.may_be_native:
-                    promote()
-            else:
-                # The passes may change how often a host function is called, so a formula with one never skips them.
-                at_once = self.options.backend == "auto" and not self._calls_host()
-                when_hot = promote if at_once or self.may_be_native else None
-                period = HOT_CALLS // self.haste
-                left = period - self.calls_before
-                first = compile_entry(self._bytecode(at_once), entry, left if left > 0 else period, when_hot)
-                self._compiled[use, "cold"] = first
-                self._install(use, "python", first)
-                if when_hot and left <= 0:
-                    when_hot()
-                elif at_once and self._translate:
-                    self._route = None
+    # What the code is like
 
     def may_be_long(self) -> bool:
         """Whether it has loops or calls, and no effects. Its calls are then timed, and not counted."""
         functions = list(self.route.source.functions.values())
         is_plain = len(functions) == 1 and not air.has_loop(functions[0].code)
-        return not (is_plain or self.route.has_effects or self._calls_host())
+        return not (is_plain or self.route.has_effects or self.calls_host())
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -374,150 +287,6 @@ class Tiers:
             return True
         return False
 
-    def _speculate(self, use: str, plain: Entry, entry: Entry, changed: Callable[[], None]) -> Speculation:
-        def report(is_native: bool, reason: Diagnostic | None) -> None:
-            self.in_use[use] = "native" if is_native else "python"
-            if reason:
-                self.refusals[use] = reason
-            else:
-                self.refusals.pop(use, None)
-
-        def build(values: Sequence[Any], known: list[Variant]) -> Variant | None:
-            native().require_worker()
-            unbox = partial(unboxing().unbox_call, self.route.lifted, entry.function)
-            unboxed = unbox_for(unbox, self.keys, values, known, may_be_partial=self.managed is not None)
-            if unboxed is None:
-                return None
-            run = native().compile_unboxed(self.route, self.budget, unboxed)
-            undone = frozenset() if unboxed.is_exact else unboxed.written
-            return Variant(run, unboxed.shapes, undone, bool(unboxed.written))
-
-        def compile(values: Sequence[Any], known: list[Variant]) -> Variant | None:
-            if self.managed is None:
-                with self.compiling():
-                    return build(values, known)
-            before = self.refusals.get(use)
-            variant = self._try_native(use, partial(build, values, known))
-            if before and not variant:
-                self.refusals.setdefault(use, before)
-            if not (variant or known) and use in self.refusals and self.refusals[use].code != ARGUMENT:
-                self._upgrade_bytecode(use, entry)
-                changed()
-            return variant
-
-        calls = (call for function in self.route.source.functions.values() for call in function.calls())
-        may_write = any(call.attributes.get("lends_arrays") for call in calls)
-        self._speculations[use] = made = Speculation(plain, self.budget, compile, report, may_write)
-        return made
-
-    def _upgrade_bytecode(self, use: str, entry: Entry) -> None:
-        with suppress(Exception), self.compiling():  # The first entry still gives the same answers.
-            self._install(use, "python", compile_entry(self._bytecode(at_once=False), entry))
-
-    def _calls_host(self) -> bool:
+    def calls_host(self) -> bool:
         functions = self.route.source.functions.values() if self.options.functions else ()
         return any(call.callee.feature == "host" for function in functions for call in function.calls())
-
-    def _install(self, use: str, tier: str, callable: Callable[..., Any]) -> None:
-        self.entries[use], self.in_use[use] = callable, tier
-
-    def _native_entry(self, entry: Entry) -> Callable[..., Any]:
-        (compiled,) = native().compile_entries(self.prepare_formula(), self.budget, [entry])
-        return compiled  # type: ignore[no-any-return]
-
-    def _promote(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
-        """What a hot entry calls. It only asks for the compile, which happens in the background."""
-        if (use, "native") in self._compiled:
-            self._install(use, "native", self._compiled[use, "native"])
-            changed()
-            return
-        if self.may_be_native:
-            _import_native_aside()
-        job = self._jobs.get(use) or self._jobs.setdefault(use, Job(partial(self._upgrade, use, entry, changed)))
-        job.start()
-
-    def _upgrade(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
-        """Give a hot use machine code, or else bytecode that has been through the passes."""
-        compiled = None
-
-        def build() -> Callable[..., Any]:
-            if refusal := self.entry_refusal([*entry.parameters, *entry.results], entry.record_class):
-                raise CompileError([refusal])
-            return self._native_entry(entry)
-
-        if self.may_be_native:
-            compiled = self._try_native(use, build)
-        if compiled:
-            self._compiled[use, "native"] = compiled
-            self._install(use, "native", compiled)
-        elif self.managed == "python":
-            self._upgrade_bytecode(use, entry)
-        changed()
-
-    def _give_up(self, use: str, entry: Entry, changed: Callable[[], None], /, *arguments: Any) -> Any:
-        assert entry.give_up
-        self._give_ups += 1
-        if self._give_ups % _MOST_GIVE_UPS == 0 and (use, "cold") in self._compiled:
-            self._install(use, "python", self._compiled[use, "cold"])
-            changed()
-        return entry.give_up(*arguments)
-
-    # Tables
-
-    def is_hot_for(self, rows: int) -> bool:
-        """Whether a table of that many rows is to have a kernel."""
-        return self.managed is None or self._rows_seen + rows + _ROWS_PER_TABLE >= HOT_ROWS // self.haste
-
-    def kernel(self, key: Hashable, build: Callable[[], Kernel], rows: int, since: float) -> Kernel | None:
-        """The kernel for a table, or None while, or where, a managed back end should run its rows.
-
-        A diagnostic as the key stands for a table that gets no kernel, and says why. The caller has been compiling
-        `since`.
-        """
-        self._rows_seen += rows + _ROWS_PER_TABLE
-        kernel: Kernel | None = None
-        if isinstance(key, Diagnostic):
-            if self.may_be_native:
-                self.refusals[COLUMNS] = key
-        elif self.may_be_native and not (kernel := self._kernels.get(key)):
-            with deadline.compiling(self.options.limits.compile_seconds, since):
-                kernel = self._new_kernel(key, build, rows)
-        self.in_use[COLUMNS] = "native" if kernel else self.managed or "python"
-        if kernel:
-            self._note_parts(kernel)
-        return kernel
-
-    def _note_parts(self, kernel: Kernel) -> None:
-        if kernel.parts and kernel.parts.reason:
-            self.refusals[COLUMNS] = kernel.parts.reason
-        else:
-            self.refusals.pop(COLUMNS, None)
-
-    @cached_property
-    def _kernels(self) -> dict[Hashable, Kernel]:
-        return {}
-
-    def _new_kernel(self, key: Hashable, build: Callable[[], Kernel], rows: int) -> Kernel | None:
-        if self.managed and self._rows_seen < HOT_ROWS // self.haste:
-            return None
-        native()
-
-        def keep() -> Kernel:
-            return remember(self._kernels, key, build(), _MOST_KERNELS)
-
-        def work() -> None:
-            if self._try_native(COLUMNS, keep):
-                self.in_use[COLUMNS] = "native"
-                self.kernels_made += 1
-                if kernel := self._kernels.get(key):
-                    self._note_parts(kernel)
-                self._jobs.pop(key, None)  # Should the kernel be forgotten, it can be compiled again.
-
-        if self.managed is None:
-            with self.compiling():
-                return keep()
-        job = self._jobs.get(key) or remember(self._jobs, key, Job(work), 4 * _MOST_KERNELS)
-        per_instruction = _SECONDS_PER_INSTRUCTION * (_LOOP_TURNS if self.may_be_long() else 1)
-        as_bytecode = rows * self.haste * (_SECONDS_PER_ROW + per_instruction * self.size)
-        job.start(patience=max(min(as_bytecode, deadline.seconds_left()), 0))
-        return self._kernels.get(key)

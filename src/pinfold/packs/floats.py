@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+import os
 import struct
 import sys
 from array import array
@@ -148,6 +149,20 @@ _UNARY = "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp exp2 e
 LIBM = {name: _library_function(name, 1) for name in _UNARY.split()}
 LIBM |= {name: _library_function(name, 2) for name in ("pow", "atan2", "fmod")}
 LIBM["hypot"] = _math("hypot", 2, lambda a, b: _from_c("hypot", 2)(a, b), "libm.hypot")
+
+LIBM_ERRORS = {"exp": 0.011, "log": 0.020, "pow": 0.011}
+"""The most that these err by before they round, in units in the last place, as glibc's sources state it."""
+POW_ERROR_GROWTH = 1.5 * 2.0**-15
+"""What `pow` errs by besides, for each unit in the natural logarithm of its result."""
+
+
+@cache
+def has_tight_libm() -> bool:
+    """Whether the C library is a glibc from 2.28 on, for which those bounds are published."""
+    if "CS_GNU_LIBC_VERSION" not in getattr(os, "confstr_names", ()):
+        return False
+    library, _, version = (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")
+    return library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 28)
 
 
 def _to_integer(low: int, high: int) -> Callable[[float], int]:

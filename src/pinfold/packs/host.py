@@ -7,13 +7,18 @@ import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from time import monotonic_ns
-from typing import Any, TypeVar, overload
+from typing import Any, NoReturn, TypeVar, overload
 
 from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError, InputError, LimitExceeded, Trap, trap_class, uncatchable
 from pinfold.execution import ALLOWANCE, EXECUTION, Execution, Provider
+from pinfold.packs.bools import BOOL
+from pinfold.packs.floats import F64
+from pinfold.packs.optionals import payload_of
 from pinfold.packs.values.exceptions import caught_as
 from pinfold.packs.values.internals import Failure
+from pinfold.packs.values.types import STR
+from pinfold.packs.words import W64
 from pinfold.semantics import (
     Descriptor,
     Determinism,
@@ -24,9 +29,12 @@ from pinfold.semantics import (
     Type,
 )
 from pinfold.semantics.packs import with_trust
+from pinfold.semantics.targets import Direct
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _CLAIM = "__pinfold_claim__"
+_PLAIN: dict[Type, type] = {F64: float, BOOL: bool, STR: str, W64: int}
+"""The classes whose instances need no converting as results, if they are in range."""
 
 
 class HostType(Type):
@@ -152,14 +160,41 @@ class HostFunction:
         admitted: bool,
         prepare: Callable[[tuple[Any, ...]], Any] | None = None,
         id: str = "",
+        encodes: bool = False,
     ) -> Descriptor:
-        """The function's descriptor. `prepare` converts its arguments, and `accept` converts its result or raises."""
+        """The function's descriptor. `prepare` converts its arguments, and `accept` converts its result or raises.
+
+        Unless it `encodes`, `accept` must give back unchanged any result that its type can hold as a signed value.
+        """
         name, function, claim = self.name, self.function, self.claim
         providers = {key: Provider("host", _Factory(create)) for key, create in claim.providers.items()}
         positional, later = self.positional, list(self.parameters)[self.positional :]
+        lender, low, high = ALLOWANCE.get, W64.low, W64.high
+        plain: Any = None if encodes else next((_PLAIN.get(payload_of(each)) for each in signature.results), None)
+        is_direct = not (prepare or providers or encodes)
+
+        def blame(execution: Execution, error: BaseException) -> NoReturn:
+            if isinstance(error, RecursionError):
+                raise LimitExceeded(f"the stack limit was reached, inside the host function `{name}`") from error
+            if isinstance(error, LimitExceeded):
+                raise LimitExceeded(f"{error.message}, inside the host function `{name}`") from error
+            if not isinstance(error, Exception):
+                raise error
+            trap = Trap(f"the host function `{name}` raised {type(error).__name__}: {error}")
+            raise caught_as(trap, Failure(trap_class(type(error)) or Exception, (), str(error))) from error
+
+        def accept_or_blame(execution: Execution, result: Any) -> Any:
+            try:
+                return accept(result, execution)
+            except (TypeError, OverflowError) as error:
+                message = f"the host function `{name}` returned a bad value: {error}"
+                raise uncatchable(Trap.of(type(error), message)) from None
 
         def call(execution: Execution, *arguments: Any) -> Any:
-            token = ALLOWANCE.set(execution.allowance())
+            """Each test here spares the usual call a Python frame."""
+            if execution.copies or execution.census:
+                execution.hand_over()
+            token = None if lender(None) is execution else ALLOWANCE.set(execution)
             try:
                 if prepare:
                     arguments = prepare(arguments)
@@ -169,22 +204,16 @@ class HostFunction:
                     result = function(*arguments[:positional], **named, **provided)
                 else:
                     result = function(*arguments)
-            except RecursionError as error:
-                raise LimitExceeded(f"the stack limit was reached, inside the host function `{name}`") from error
-            except LimitExceeded as error:
-                raise LimitExceeded(f"{error.message}, inside the host function `{name}`") from error
             except Exception as error:
-                trap = Trap(f"the host function `{name}` raised {type(error).__name__}: {error}")
-                raise caught_as(trap, Failure(trap_class(type(error)) or Exception, (), str(error))) from error
+                blame(execution, error)
             finally:
-                ALLOWANCE.reset(token)
-            if monotonic_ns() > execution.deadline:  # Tested here to spare each host call a Python frame.
+                if token:
+                    ALLOWANCE.reset(token)
+            if monotonic_ns() > execution.deadline:
                 execution.look_at_clock()
-            try:
-                return accept(result, execution)
-            except (TypeError, OverflowError) as error:
-                message = f"the host function `{name}` returned a bad value: {error}"
-                raise uncatchable(Trap.of(type(error), message)) from None
+            if type(result) is plain and (plain is not int or low <= result <= high):
+                return result
+            return accept_or_blame(execution, result)
 
         def evaluate(execution: Execution, *arguments: Any) -> Any:
             assert claim.evaluator
@@ -200,7 +229,7 @@ class HostFunction:
             Determinism.DETERMINISTIC if claim.deterministic else Determinism.UNKNOWN,
             traits,
             evaluator=evaluate if claim.evaluator else None,
-            targets=[Managed(call, signature)],
+            targets=[Managed(call, signature, direct=Direct(function, blame, accept_or_blame) if is_direct else None)],
             providers=(EXECUTION,),
             feature="host",
             spelling=name,

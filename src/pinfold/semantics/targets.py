@@ -39,12 +39,24 @@ class Expansion(NamedTuple):
     """The one back end that takes it, as it must be where it works on a carrier."""
 
 
+class Direct(NamedTuple):
+    """The steps of a managed function that only wraps the host's, so that machine code can take them itself."""
+
+    function: Callable[..., Any]
+    """It takes the operands as they are."""
+    blame: Callable[..., Any]
+    """Takes the execution and what `function` raised, and raises the call's error."""
+    accept: Callable[..., Any]
+    """Takes the execution and what `function` gave, and converts that. A result of the right class needs none."""
+
+
 class Managed(NamedTuple):
     """A Python function to call. `signature` is what that function takes and gives."""
 
     function: Callable[..., Any]
     signature: Signature | None
     priority: int = 10
+    direct: Direct | None = None
 
 
 class Reject(NamedTuple):

@@ -16,8 +16,8 @@ from pinfold.backends.native.columns import texts
 from pinfold.backends.native.columns.driver import write_driver
 from pinfold.backends.native.columns.kernel import KernelWriter
 from pinfold.backends.native.columns.unboxed import UnboxedWriter, write_packer
-from pinfold.backends.native.cpython import arrays, builtins, marshal, tapes
-from pinfold.backends.native.cpython.callbacks import call_python
+from pinfold.backends.native.cpython import arrays, builtins, tapes
+from pinfold.backends.native.cpython.callbacks import call_python, can_call
 from pinfold.backends.native.cpython.entries import write_entry
 from pinfold.backends.native.llvm import client
 from pinfold.backends.native.lower import text
@@ -30,6 +30,7 @@ from pinfold.backends.native.runtime.unit import Site, Unit
 from pinfold.boundary.entries import Entry
 from pinfold.boundary.storage import Schema
 from pinfold.boundary.unboxed import Parts, UnboxedCall, UnboxedKernel
+from pinfold.diagnostics import Diagnostic
 from pinfold.errors import CompileError, InternalError
 from pinfold.execution import Budget
 from pinfold.lowering.planner import CODE, Capabilities, Planner
@@ -56,10 +57,7 @@ _CALLBACK_COST = 16
 def _runs(callee: Descriptor, target: Target) -> bool:
     if isinstance(target, Opcode):
         return target.backend == "native" and (isinstance(target.operation, Linked) or target.operation in TABLE)
-    if not isinstance(target, Managed) or callee.signature is None or callee.required or callee.allowed:
-        return False
-    parameters, results = callee.signature
-    return all(map(marshal.can_box, parameters + results)) and not any(isinstance(type, Slice) for type in results)
+    return isinstance(target, Managed) and can_call(callee, target)
 
 
 _HOSTED = Capabilities("native", _runs, lambda type: shape_of(type) is not None)
@@ -105,6 +103,8 @@ def _survey(prepared: Prepared) -> None:
     prepared.freeing = set(functions_that_free(prepared.module))
     prepared.straight = all(map(prepared.is_simple, calls))
     prepared.text_scans = sum(text.count_scans(prepared, function) for function in functions.values())
+    operations = [each for each in map(prepared.operation, calls) if isinstance(each, str)]
+    prepared.libm_calls = [each.removeprefix("libm.") for each in operations if each.startswith("libm.")]
     prepared.calls_host = any(callee.trust is not Trust.BUILT_IN or callee.providers for callee in callbacks)
     prepared.calls_python = (
         bool(callbacks)
@@ -214,15 +214,20 @@ def require_exact(prepared: Prepared) -> None:
         raise CompileError.single("native.effects", message)
 
 
-def require_gain(prepared: Prepared) -> None:
-    """Raise `CompileError` for a formula that would spend longer in calling Python than it takes as bytecode."""
+def loss_in_python(prepared: Prepared, for_rows: bool) -> Diagnostic | None:
+    """Why a formula would spend longer in calling Python than it takes as bytecode, if it would.
+
+    A direct call is dear only the first time, so rows gain by it, and single calls do not.
+    """
     first = [each for function in prepared.module.functions.values() for each in function.blocks[0].instructions]
     metered = [each for each in first if isinstance(each, ssa.Call) and each.callee.providers]
-    certain = [call for call in metered if prepared.operation(call) is None]
+    targets = [(call, prepared.planner.plan(call.callee)) for call in metered]
+    certain = [call for call, target in targets if isinstance(target, Managed) and not (for_rows and target.direct)]
     if not prepared.linked and _CALLBACK_COST * len(certain) > len(prepared.calls()):
         name = certain[0].callee.spelling or certain[0].callee.id
         message = f"`{name}` runs in Python, and calling it would cost more than the rest would save"
-        raise CompileError.single("native.unprofitable", message)
+        return Diagnostic("native.unprofitable", message)
+    return None
 
 
 def write(prepared: Prepared) -> ModuleWriter:

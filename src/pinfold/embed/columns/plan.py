@@ -123,12 +123,12 @@ class Plan:
 
     def kernel(self, columns: Mapping[str, Column], rows: int, since: float) -> tuple[Kernel | None, Inputs]:
         """The kernel for a table, if there is one by now, and how it gets each column should it be unboxed."""
-        tiers, schema = self.specialization.tiers, self.schema
-        if isinstance(schema, Diagnostic) or not (tiers.may_be_native and tiers.is_hot_for(rows)):
-            return tiers.kernel(schema, partial(self._build, {}), rows, since), {}
+        tiers, kernels, schema = self.specialization.tiers, self.specialization.kernels, self.schema
+        if isinstance(schema, Diagnostic) or not (tiers.may_be_native and kernels.is_hot_for(rows)):
+            return kernels.find(schema, partial(self._build, {}), rows, since), {}
         inputs = {name: unboxed.input_of(column, tiers.keys, self.calls_programs) for name, column in columns.items()}
         key = schema or (self.family, self.lenient, *self.read.items()), self.family, *inputs.values()
-        return tiers.kernel(key, partial(self._build, inputs), rows, since), inputs
+        return kernels.find(key, partial(self._build, inputs), rows, since), inputs
 
     def _build(self, inputs: Inputs) -> Kernel:
         tiers = self.specialization.tiers
@@ -279,7 +279,8 @@ class Planner:
         began: float,
         may_restart: bool,
     ) -> tuple[Kernel | None, Run]:
-        tiers, made = plan.specialization.tiers, plan.specialization.tiers.kernels_made
+        tiers, kernels = plan.specialization.tiers, plan.specialization.kernels
+        made = kernels.made
         kernel, inputs = plan.kernel(columns, rows, began)
         may_restart = may_restart and kernel is None and rows > BATCH_ROWS and not tiers.route.has_effects
         operands = unboxed.Operands(kernel, inputs, columns) if kernel and kernel.unboxed else None
@@ -300,7 +301,9 @@ class Planner:
             plan.specialization.types,
             report,
         )
-        run.all_rows(rows, kernel, plan.absent, threads, operands, made if may_restart else None)
+        run.all_rows(
+            rows, kernel, plan.absent, threads, operands, (lambda: kernels.made > made) if may_restart else None
+        )
         return kernel, run
 
     def _type_of(self, name: str, column: Column) -> PyType:

@@ -113,11 +113,11 @@ class Run:
         absent: Collection[str],
         threads: int | None,
         unboxed: Operands | None,
-        kernels_made: int | None,
+        has_new_kernel: Callable[[], bool] | None,
     ) -> None:
         """Run each stretch of rows that lies within one chunk of every column. Parts of a batch share its limits.
 
-        Raises `Overtaken` once the tiers have made more kernels than `kernels_made`, if that is given.
+        Raises `Overtaken` once `has_new_kernel`, if that is given.
         """
         self.unboxed, self.deferred = unboxed, np.zeros(rows if unboxed else 0, "u1")
         edges = {0, rows}.union(*[column.edges for column in self.columns.values()])
@@ -130,7 +130,7 @@ class Run:
         if kernel and kernel.parts:
             edges.update(range(0, rows, _ROWS_WITH_PARTS if kernel.bytecode else _ROWS_WITH_SEARCHES))
         for start, end in pairwise(sorted(edges)):
-            if kernels_made is not None and self.tiers.kernels_made > kernels_made and not self.has_reported:
+            if has_new_kernel and has_new_kernel() and not self.has_reported:
                 raise Overtaken
             if is_quick or start % BATCH_ROWS == 0:
                 execution = Execution(self.tiers.budget)
@@ -301,7 +301,7 @@ class Run:
         extend = RowFunction(results.extend, function.explain)
         while len(results) < stop - start:
             try:
-                extend(rows)
+                execution.lend(extend.__call__, rows)  # Spares each host function from lending for itself.
             except Trap as trap:
                 results.append(
                     self._null(start + len(results), trap, [each[len(results)] for each in lists], execution)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ from pinfold.packs import floats
 from pinfold.packs.bools import AND, BOOL, NOT, OR, XOR
 from pinfold.packs.control import guard, unless
 from pinfold.packs.declare import spell
-from pinfold.packs.floats import COPYSIGN, F64, FLOOR, FMA, FROM_SIGNED, LIBM, ROUND, TO_SIGNED, F
+from pinfold.packs.floats import COPYSIGN, F64, FLOOR, FMA, FROM_SIGNED, LIBM, ROUND, SQRT, TO_SIGNED, F
 from pinfold.packs.numbers.common import (
     PACK,
     RANGE,
@@ -85,22 +84,35 @@ python("%", _TWO, F64, "a % b", _modulo)
 python("//", _TWO, F64, "a // b", _floor_divide)
 
 
-def _has_tight_pow() -> bool:
-    """Whether `pow` errs by under 0.515 ULP for results between 2**-100 and 2**100, as glibc's does since 2.28."""
-    if "CS_GNU_LIBC_VERSION" not in getattr(os, "confstr_names", ()):
-        return False
-    library, _, version = (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")
-    return library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 28)
+_MOST_FACTORS = 8
+
+
+def _near_power(a: Operand, exponent: float) -> tuple[Any, Any]:
+    """A root or a small whole power, as the nearest float and what that lacks."""
+    if exponent == 0.5:
+        root = F.abs(SQRT(a))
+        return root, F.div(FMA(F.neg(root), root, a), F.add(root, root))
+    high = F.mul(a, a)
+    low = FMA(a, a, F.neg(high))
+    if exponent == 2:
+        return high, low
+    for _ in range(int(exponent) - 2):
+        product = F.mul(high, a)
+        high, low = product, FMA(low, a, FMA(high, a, F.neg(product)))
+    nearest = F.add(high, low)
+    return COPYSIGN(nearest, high), F.add(F.sub(high, nearest), low)
 
 
 def library_power(a: Operand, b: Operand) -> Term:
-    """C's `pow`. That is not always `a * a` for a square, but it is unless the product lies close to a tie."""
-    if b.constant != 2.0 or not _has_tight_pow():
+    """C's `pow`. That is not always the nearest float to a root or a small power, but it is unless a tie lies close."""
+    if b.constant not in (0.5, *range(2, _MOST_FACTORS + 1)) or not floats.has_tight_libm():
         return LIBM["pow"](a, b)
-    square = F.mul(a, a)
-    nudged = FMA(FMA(a, a, F.neg(square)), 32 / 31, square)
-    doubt = some(F.gt(F.abs(F.sub(nudged, square)), 0.0), F.gt(square, 2.0**100))
-    return unless(OR(doubt, AND(F.lt(square, 2.0**-100), F.ne(a, 0.0))), square, LIBM["pow"], a, b)
+    power, lost = _near_power(a, b.constant)
+    error = floats.LIBM_ERRORS["pow"] + 100 * floats.POW_ERROR_GROWTH
+    is_near_tie = F.gt(F.abs(F.sub(FMA(lost, 0.5 / (0.5 - error), power), power)), 0.0)
+    size, most = F.abs(a), 2.0 ** (144 // b.constant)  # The power's logarithm is then under 100.
+    doubt = some(is_near_tie, F.gt(size, most), AND(F.lt(size, 1 / most), F.ne(a, 0.0)))
+    return unless(OR(doubt, F.lt(a, 0.0)) if b.constant == 0.5 else doubt, power, LIBM["pow"], a, b)
 
 
 def power_with_errors(

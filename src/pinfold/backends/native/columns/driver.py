@@ -73,13 +73,9 @@ def find_input(unit: Unit, body: Body, table: Val, params: Val, lookup: Val, nam
 @routine("void", "ptr", "ptr", "ptr", attributes="cold")
 def add_stop(unit: Unit, body: Body, context: Val, explain: Val, stops: Val) -> None:
     """Add a failure's `Stop` to a list, or else the exception that kept it from being made. It needs the GIL."""
-    stop, fetched = Variable(failures.report(unit, body, context, explain)), Record(body.alloca("[3 x i64]"))
+    stop = Variable(failures.report(unit, body, context, explain))
     with body.when(stop.get().eq(0)):
-        for function in ("PyErr_Fetch", "PyErr_NormalizeException"):
-            body.external("void", function, *map(fetched.place, range(3)))
-        stop.set(fetched.pointer(1))
-        for index in (0, 2):
-            body.external("void", "Py_DecRef", fetched.pointer(index))
+        stop.set(failures.take_exception(unit, body))
     body.external("i32", "PyList_Append", stops, stop.get())
     body.external("void", "PyErr_Clear")
     body.external("void", "Py_DecRef", stop.get())

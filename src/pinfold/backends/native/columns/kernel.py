@@ -27,7 +27,17 @@ from pinfold.packs.numbers.mixed import INEXACT, Mixed
 from pinfold.packs.optionals import payload_of
 from pinfold.semantics import Type
 
-_PICOSECONDS = {"libm": 6000, "text": 1500, "div": 500, "rem": 500, "sqrt": 700, "member": 400}
+_PICOSECONDS = {
+    "libm.exp": 1500,
+    "libm.log": 1500,
+    "libm.pow": 3000,
+    "libm": 6000,
+    "text": 1500,
+    "div": 500,
+    "rem": 500,
+    "sqrt": 700,
+    "member": 400,
+}
 """A guess at the time of an operation, by a part of its name."""
 _MOST_WIDE_PICOSECONDS = 2_000_000
 """For a row. The wide form does not look at the clock."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pinfold.backends.native.llvm.builder import Body, Val
+from pinfold.backends.native.runtime import loans
 from pinfold.backends.native.runtime.context import NO_MEMORY, Context, Field, Status
 from pinfold.backends.native.runtime.unit import Site, Unit, routine
 from pinfold.boundary.unboxed import GAVE_UP, Stop, reason_for
@@ -19,22 +20,29 @@ _GIVING_UP: dict[int, str] = {
 }
 
 
-@routine("ptr", "ptr", "ptr", attributes="cold")
-def report(unit: Unit, body: Body, address: Val, failed: Val) -> None:
-    """Call `failed` with the pending exception, if any, and the first words of the context."""
+@routine("ptr", attributes="cold")
+def take_exception(unit: Unit, body: Body) -> None:
+    """A new reference to the pending exception, which is then cleared, or to None."""
     kind, error, traceback = (body.alloca("ptr") for _ in range(3))
     body.external("void", "PyErr_Fetch", kind, error, traceback)
     body.external("void", "PyErr_NormalizeException", kind, error, traceback)
     with body.when(traceback.load("ptr").ne(0)):
         body.external("i32", "PyException_SetTraceback", error.load("ptr"), traceback.load("ptr"))
-    given = error.load("ptr").eq(0).select(unit.object(body, None), error.load("ptr"))
-    words = [Context(address)[field] for field in Field if field <= Field.RESERVE]
-    result = body.external(
-        "ptr", "PyObject_CallFunction", failed, unit.string(body, "O" + "L" * len(words)), given, *words, fixed=2
-    )
-    for each in (kind, error, traceback):
+    for each in (kind, traceback):
         body.external("void", "Py_DecRef", each.load("ptr"))
-    body.ret(result)
+    with body.when(error.load("ptr").eq(0)):
+        body.ret(body.external("ptr", "Py_NewRef", unit.object(body, None)))
+    body.ret(error.load("ptr"))
+
+
+@routine("ptr", "ptr", "ptr", attributes="cold")
+def report(unit: Unit, body: Body, address: Val, failed: Val) -> None:
+    """Call `failed` with the pending exception, if any, and the first words of the context."""
+    error = take_exception(unit, body)
+    loans.end_loan(unit, body, address)
+    words = [Context(address)[field] for field in Field if field <= Field.RESERVE]
+    format = unit.string(body, "N" + "L" * len(words))
+    body.ret(body.external("ptr", "PyObject_CallFunction", failed, format, error, *words, fixed=2))
 
 
 def stop_of(
@@ -55,7 +63,7 @@ def stop_of(
         error = LimitExceeded(NO_MEMORY)
     elif error is None and status != Status.GAVE_UP:
         outer = ALLOWANCE.get(None)
-        is_own_clock = status == Status.SECONDS and outer is not None and deadline < outer[0]
+        is_own_clock = status == Status.SECONDS and outer is not None and deadline < outer.deadline
         error = (budget.limits if is_own_clock else Execution(budget)).exceeded(Status(status).name.lower())
     if isinstance(error, Exception) and status != Status.SIGNAL:
         error = as_trap(error, span)

@@ -15,7 +15,7 @@ from pinfold.packs.memory.types import Slice
 from pinfold.packs.numbers.mixed import Mixed
 from pinfold.packs.optionals import NONE, Optional, payload_of
 from pinfold.packs.values.instants import EPOCH
-from pinfold.packs.values.types import DATE, DATETIME, MICROSECOND, TIMEDELTA
+from pinfold.packs.values.types import DATE, DATETIME, MICROSECOND, STR, TIMEDELTA
 from pinfold.packs.words import W64, WORDS
 from pinfold.semantics import Type
 
@@ -58,6 +58,8 @@ def box(unit: Unit, body: Body, type: Type, parts: Parts, unsigned: bool = False
             box(unit, body, type.carrier, parts),
         )
         return body.external("ptr", "PyObject_CallFunction", decode, unit.string(body, "(N)"), carried, fixed=2)
+    if type is STR:
+        return body.external("ptr", "PyUnicode_DecodeUTF8", *parts[:2], unit.string(body, "surrogatepass"))
     value = parts[0]
     if type is BOOL:
         return body.external("ptr", "PyBool_FromLong", value.cast("zext", "i64"))

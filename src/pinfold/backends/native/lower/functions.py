@@ -34,7 +34,7 @@ _MOST_RETURNED = 16
 Row = Callable[..., Any]
 """A row of the lowering table. It takes the writer, then the operands, then the attributes by name."""
 
-Callback = Callable[["FunctionWriter", Descriptor, Callable[..., Any], list[Parts]], Parts]
+Callback = Callable[["FunctionWriter", Descriptor, Managed, list[Parts]], Parts]
 """Writes a call of a Python function as a callable's evaluator."""
 
 
@@ -164,7 +164,7 @@ class FunctionWriter:
     def call(self, callee: Descriptor, operands: list[Parts], attributes: Any) -> Parts:
         target = self.prepared.planner.plan(callee)
         if isinstance(target, Managed):
-            return self.scope.callback(self, callee, target.function, operands)
+            return self.scope.callback(self, callee, target, operands)
         assert isinstance(target, Opcode)
         if isinstance(target.operation, Linked):
             other, name = self.scope.linked[target.operation.route], target.operation.function

@@ -15,7 +15,7 @@ from pinfold.backends.native.runtime.context import Context, Field, Status
 from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.packs.system import WRITE, Output
 from pinfold.packs.words import W64
-from pinfold.semantics import Signature
+from pinfold.semantics import Managed, Signature
 
 ROOM = 64
 _STRIP_BYTES = 1 << 16
@@ -87,10 +87,13 @@ def _writing(encode: Callable[..., Parts], writer: FunctionWriter, value: Val | 
         writer.spend(write(writer.unit, writer.body, writer.context.address, writer.fuel.get(), *encode(writer, value)))
     elif isinstance(value, Val):
         assert writer.callee.evaluator
-        writer.scope.callback(writer, writer.callee, writer.callee.evaluator, [(value,)])
+        writer.scope.callback(
+            writer, writer.callee, Managed(writer.callee.evaluator, writer.callee.signature), [(value,)]
+        )
     else:
         data, size = value
-        writer.scope.callback(writer, _WRITE_AT, _write_at, [(data.cast("ptrtoint", "i64"),), (size,)])
+        operands: list[Parts] = [(data.cast("ptrtoint", "i64"),), (size,)]
+        writer.scope.callback(writer, _WRITE_AT, Managed(_write_at, _WRITE_AT.signature), operands)
 
 
 ROWS: dict[str, Row] = {

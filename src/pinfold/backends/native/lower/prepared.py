@@ -51,6 +51,8 @@ class Prepared:
     """It spends fuel or memory as it goes."""
     text_scans: int = 0
     """How many of its tests on text take longer the longer the text is."""
+    libm_calls: list[str] = field(default_factory=list)
+    """The function of each call of the C library's mathematics."""
     calls_python: bool = False
     """Other than on a slow path, so that it must run on one thread and in order."""
     calls_host: bool = False

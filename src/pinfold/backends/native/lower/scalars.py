@@ -7,14 +7,18 @@ from functools import partial, reduce
 from typing import Any
 
 from pinfold.backends.native.llvm.builder import RARELY, Val, Variable
+from pinfold.backends.native.lower import exponentials
 from pinfold.backends.native.lower.functions import FunctionWriter, Row
 from pinfold.backends.native.lower.shapes import Parts, parts_of
 from pinfold.backends.native.runtime import os
 from pinfold.errors import Fault
-from pinfold.packs.floats import LIBM, NOT_A_NUMBER, OUT_OF_RANGE
+from pinfold.packs.floats import LIBM, NOT_A_NUMBER, OUT_OF_RANGE, has_tight_libm
 from pinfold.packs.optionals import NONE
 from pinfold.packs.words import DIVISION_BY_ZERO, OVERFLOW, QUOTIENT_OVERFLOW
 from pinfold.semantics import Descriptor
+
+_MOST_WIDE_CALLS = 16
+"""Of the C library. With more, about half of all rows would be in doubt."""
 
 
 def _parts(operand: Val | Parts) -> Parts:
@@ -41,8 +45,19 @@ def _intrinsic(name: str) -> Row:
     return lambda writer, *operands: writer.body.intrinsic(name, *operands)
 
 
+def _vectorises_libm(writer: FunctionWriter) -> bool:
+    """Whether the wide form gains by `exponentials`. One row at a time they are slower than the C library."""
+    called = writer.prepared.libm_calls
+    is_covered = len(called) <= _MOST_WIDE_CALLS and exponentials.WIDE.keys() >= set(called)
+    return is_covered and not writer.prepared.text_scans and has_tight_libm()
+
+
 def _library(name: str, writer: FunctionWriter, *operands: Val) -> Val:
     """Call the C library's mathematics, in a way that LLVM cannot fold or rewrite."""
+    if writer.wide and _vectorises_libm(writer):
+        result, doubt = exponentials.WIDE[name](*operands)
+        writer.doubt_if(doubt)
+        return result
     symbol, hint = (os.MATH_PREFIX + name, "") if writer.unit.hosted else (name, "nobuiltin")
     return writer.body.external("double", symbol, *operands, attributes=f"memory(none) willreturn {hint}")
 

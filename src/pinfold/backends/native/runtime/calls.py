@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pinfold.backends.native.llvm.builder import RARELY, Body, Val
-from pinfold.backends.native.runtime import arena, meters, os
+from pinfold.backends.native.runtime import arena, loans, meters, os
 from pinfold.backends.native.runtime.context import CONTEXT_WORDS, Context, Field, Status
 from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.execution import Budget
@@ -44,7 +44,7 @@ def secret(unit: Unit, body: Body) -> None:
 def open_context(unit: Unit, body: Body, budget: Budget, needs: Needs) -> tuple[Context, Val]:
     """A context on the stack, whose meters are still to be started, and whether the first frame has room."""
     context = Context(body.alloca(f"[{CONTEXT_WORDS} x i64]"))
-    for field in (Field.STATUS, Field.SITE, Field.THREAD, Field.EXECUTION):
+    for field in (Field.STATUS, Field.SITE, Field.THREAD, Field.EXECUTION, Field.LOAN):
         context[field] = 0
     context[Field.DEADLINE], context[Field.RESERVE] = meters.NEVER, budget.fuel
     if needs.meters:
@@ -81,4 +81,5 @@ def close_context(unit: Unit, context: Context, needs: Needs) -> None:
     if unit.hosted:
         with body.when(context[Field.EXECUTION].ne(0), RARELY):
             context.hold_gil()
+            loans.end_loan(unit, body, context.address)
             body.external("void", "Py_DecRef", context.pointer(Field.EXECUTION))

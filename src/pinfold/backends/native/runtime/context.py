@@ -60,9 +60,13 @@ class Field(enum.IntEnum):
     """How far a copy for the host may go past the memory limit."""
     OWN = 19
     """The address of what a thread of an unboxed kernel keeps."""
-    HEAP = 20
+    LOAN = 20
+    """Null, or what `loans` holds while host functions are called directly."""
+    LENT = 21
+    """The address of that loan's words."""
+    HEAP = 22
     """The first of three words for each half of the arena, which `arena` describes."""
-    FRAMES = 23
+    FRAMES = 25
 
 
 CONTEXT_WORDS = Field.FRAMES + 3

@@ -32,6 +32,18 @@ class Allowance(NamedTuple):
     memory: Val
 
 
+@routine("i64", "ptr", "ptr", attributes="cold")
+def amount_left(unit: Unit, body: Body, outer: Val, name: Val) -> None:
+    """An attribute of an outer call's allowance. Should reading it fail, nothing is left."""
+    amount = body.external("ptr", "PyObject_GetAttr", outer, name)
+    with body.when(amount.eq(0)):
+        body.external("void", "PyErr_Clear")
+        body.ret(0)
+    left = body.external("i64", "PyLong_AsLongLong", amount)
+    body.external("void", "Py_DecRef", amount)
+    body.ret(left)
+
+
 def allowance_of(unit: Unit, body: Body, budget: Budget) -> Allowance:
     """Hosted code must hold the GIL."""
     cells = [Variable(body.word(amount)) for amount in (NEVER, budget.fuel, budget.memory)]
@@ -40,9 +52,8 @@ def allowance_of(unit: Unit, body: Body, budget: Budget) -> Allowance:
         body.external("i32", "PyContextVar_Get", unit.object(body, ALLOWANCE), body.constant("ptr", 0), found)
         outer = found.load("ptr")
         with body.when(outer.ne(0), RARELY):
-            for index, cell in enumerate(cells):
-                left = body.external("i64", "PyLong_AsLongLong", body.external("ptr", "PyTuple_GetItem", outer, index))
-                cell.set(cell.get().min(left))
+            for name, cell in zip(Allowance._fields, cells, strict=True):
+                cell.set(cell.get().min(amount_left(unit, body, outer, unit.object(body, name))))
             body.external("void", "Py_DecRef", outer)
     return Allowance(*(cell.get() for cell in cells))
 

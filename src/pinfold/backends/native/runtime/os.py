@@ -22,7 +22,9 @@ _PRIVATE_ANONYMOUS_UNRESERVED = 0x4022
 _DISCARD, _HUGE_PAGES, _NO_HUGE_PAGES = 4, 14, 15
 _NORMAL, _RANDOM = 0, 1
 _READ_ONLY_UNINHERITED = 0x80000
-_CLOCK_MONOTONIC = 1
+_CLOCK_MONOTONIC, _CLOCK_MONOTONIC_COARSE = 1, 6
+COARSE_NANOSECONDS = 20_000_000
+"""Two ticks of the slowest Linux. The coarse clock lags by less."""
 
 
 def machine() -> str:
@@ -96,10 +98,10 @@ def _int(body: Body, value: int) -> Val:
     return body.constant("i32", value)
 
 
-def now(body: Body) -> Val:
-    """Nanoseconds on the clock of Python's `time.monotonic_ns`."""
+def now(body: Body, coarse: bool = False) -> Val:
+    """Nanoseconds on the clock of Python's `time.monotonic_ns`. A `coarse` reading is far quicker, and may lag."""
     time = body.alloca("[2 x i64]")
-    body.external("i32", "clock_gettime", _int(body, _CLOCK_MONOTONIC), time)
+    body.external("i32", "clock_gettime", _int(body, _CLOCK_MONOTONIC_COARSE if coarse else _CLOCK_MONOTONIC), time)
     return time.load("i64") * 10**9 + (time + 8).load("i64")
 
 
