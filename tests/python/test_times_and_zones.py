@@ -155,3 +155,8 @@ def test_looking_for_zones_without_end_meets_the_limits():
     text = "for n in range(10**9):\n    try:\n        ZoneInfo(f'a/b{n}')\n    except KeyError:\n        pass\n0"
     with pytest.raises(pinfold.LimitExceeded):
         pinfold.formula(text, limits=LIMITS)()
+
+
+def test_a_week_of_the_calendar_is_the_same_key_as_its_tuple():
+    """CPython 3.14 hashes such a week as 0, so it cannot be the oracle."""
+    assert pinfold.formula("{(2026, 53, 5): 2}[day.isocalendar()]")(date(2027, 1, 1)) == 2

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import math
+import sys
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -51,6 +52,8 @@ def _run(spelling: str, operands: list[Any]) -> None:
 
 def failure_in_cpython(spelling: str, classes: tuple[type, ...]) -> Exception | None:
     """The error that CPython raises for any operands of those classes, if it is known to raise one."""
+    if spelling in ("[:]", "del[:]") and classes[0] is dict and sys.version_info >= (3, 12):
+        return KeyError("a slice")  # It can be hashed, and no code can make it a key.
     samples = _samples()
     if spelling[0] == "@":
         del samples[Failure]  # Each class of exception has attributes of its own.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
@@ -120,10 +121,11 @@ def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> 
     made = yield from gathered(walker, _BUILT.get(type(node), LIST), node.elts, span)
     if isinstance(node, ast.Set) and all(map(_is_folded, node.elts)):
         bindings = walker.names.bindings
+        folded = call(REINSERT, [made], span) if sys.version_info < (3, 14) else made
         if bindings and node in bindings.scopes.iterated:
-            return call(REINSERT, [made], span)
+            return folded
         if len(node.elts) >= _LEAST_FOLDED:
-            return call(COPY_SET, [call(REINSERT, [made], span)], span)
+            return call(COPY_SET, [folded], span)
     return made
 
 

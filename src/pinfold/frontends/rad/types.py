@@ -220,6 +220,7 @@ class Record(Nominal):
 
     def measure(self) -> None:
         super().measure()
+        check_deadline()
         formats = [dtype_of(member.type) for member in self.fields.values()]
         if formats and all(formats) and self.size < 2**31 and self.leaves <= _MOST_LEAVES:
             offsets = [member.offset for member in self.fields.values()]

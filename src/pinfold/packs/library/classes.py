@@ -17,6 +17,7 @@ from pinfold.packs.builtins import Trait
 from pinfold.packs.generals import constant, general, synonym
 from pinfold.packs.library.refusals import refused
 from pinfold.packs.listed import Builtins, python_class
+from pinfold.packs.values.exceptions import is_exception_class
 from pinfold.packs.values.internals import Failure, Function, Internal, Lazy, Listed, name_of_class
 from pinfold.packs.values.types import READY, wrong_type
 from pinfold.packs.values.walks import deeper
@@ -99,7 +100,8 @@ def _generic(execution: Execution, cls: Listed, parameters: Any, /) -> Listed:
 
 @general("@__name__", "", on=[Function, Listed])
 def _name(execution: Execution, function: Function, /) -> str:
-    return function.name
+    cls = function.cls if isinstance(function, Listed) and is_exception_class(function) else None
+    return cls.__name__ if cls else function.name
 
 
 def _uncallable(*_: Any, **__: Any) -> NoReturn:

@@ -153,8 +153,6 @@ general(".bit_count", "arithmetic", W64, on=[int, bool])(lambda execution, value
 general(".as_integer_ratio", "arithmetic", TUPLE, on=[int, bool, float])(
     lambda execution, value, /: tuple(map(admit, value.as_integer_ratio()))
 )
-if sys.version_info >= (3, 12):
-    general(".is_integer", gives=BOOL, on=[int, bool])(lambda execution, value, /: True)
 
 constant("sys.maxsize", W64.high)
 constant("sys.maxunicode", sys.maxunicode)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections import deque
 from functools import partial
 from typing import Any
@@ -121,9 +122,9 @@ def _remove(execution: Execution, items: Any, wanted: Any, /) -> None:
     try:
         index = position(execution, items, wanted)
     except ValueError:
-        if type(items) in DEQUES:
+        if type(items) in DEQUES and sys.version_info < (3, 14):
             raise
-        raise ValueError("list.remove(x): x not in list") from None
+        raise ValueError(f"{kind_of(items)}.remove(x): x not in {kind_of(items)}") from None
     _delete(execution, items, index)
 
 

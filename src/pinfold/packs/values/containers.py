@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -144,8 +145,8 @@ def position(execution: Execution, items: Any, wanted: Any) -> int:
         with suppress(ValueError):
             return passed + chunk.index(sought)
         passed += len(chunk)
-    if type(items) is tuple:
-        raise ValueError("tuple.index(x): x not in tuple")
+    if type(items) is tuple or sys.version_info >= (3, 14):
+        raise ValueError(f"{kind_of(items)}.index(x): x not in {kind_of(items)}")
     raise ValueError(f"{shown(wanted)} is not in {kind_of(items)}")
 
 

@@ -143,7 +143,7 @@ def _add_members(execution: Execution, holder: list[set[Any]], iterable: Any) ->
 ADD_MEMBERS = plumbing("add_members", [LIST, OBJECT], LIST, _add_members, _WRITES, **PAYING)
 """Adds the items of an iterable to the set that a list holds, until `CLOSE_MEMBERS` gives that set."""
 CLOSE_MEMBERS = plumbing("close_members", [LIST], SET, "a[0]", _WRITES)
-# CPython builds a set of constants twice while compiling, and copies it when it runs. Each step may change its order.
+# CPython builds a set of constants while compiling, twice before 3.14, and then copies it. Each may change its order.
 REINSERT = plumbing("reinsert", [SET], SET, _reinserted, _WRITES, **PAYING)
 COPY_SET = plumbing("copy_set", [SET], SET, _copied_set, _WRITES, **PAYING)
 NEW_RECORD = plumbing(

@@ -9,6 +9,7 @@ CPython's own iterators do the work, under three rules that keep them within the
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, compress, islice, repeat
@@ -210,6 +211,7 @@ def as_iterable(execution: Execution, value: Any) -> Any:
 
 
 def _unpack(execution: Execution, value: Any, count: int) -> tuple[Any, ...]:
+    is_counted = type(value) in (list, tuple, dict) and sys.version_info >= (3, 14)
     if type(value) not in SIZED:
         try:
             source = as_lazy(execution, value)
@@ -220,7 +222,7 @@ def _unpack(execution: Execution, value: Any, count: int) -> tuple[Any, ...]:
     if len(value) < count:
         raise ValueError(f"not enough values to unpack (expected {count}, got {len(value)})")
     if len(value) > count:
-        raise ValueError(f"too many values to unpack (expected {count})")
+        raise ValueError(f"too many values to unpack (expected {count}{f', got {len(value)}' * is_counted})")
     return tuple(value)
 
 

@@ -7,7 +7,7 @@ import math
 import operator
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from decimal import Decimal
 from functools import cmp_to_key, partial, reduce
 from itertools import chain
@@ -37,7 +37,9 @@ from pinfold.packs.values.walks import LONG_DECIMALS, NOT_THERE, are_atoms, clas
 from pinfold.packs.words import W64
 
 _ITERABLE = (LIST, TUPLE, STR, DICT, SET)
-_STREAMED = frozenset({bool, int} if sys.version_info >= (3, 12) else {bool, int, float})
+_NUMBERS = frozenset({bool, int, float})
+_UNITS_TO_SUM = 6
+"""Of the C stack, which CPython's `sum` and the generator that feeds it take while code makes an item."""
 _TESTABLE = ATOMS | CONTAINERS
 
 _charged = partial(value_callable, charged=True)
@@ -120,15 +122,25 @@ def _mixes_money(items: list[Any]) -> bool:
 
 
 def total(execution: Execution, iterable: Any, /, start: Any = 0) -> Any:
-    """The built-in `sum`. Whole numbers are added a chunk at a time, and so are floats where that rounds alike."""
+    """The built-in `sum`. Numbers stream through one call of CPython's, which carries its rounding error along."""
     rest: list[Any] = []
-    for chunk in chunks(execution, iterable):
-        if not rest and type(start) in _STREAMED and classes_in(chunk) <= _STREAMED:
-            start = sum(chunk, start)
-        else:
-            extend(execution, rest, chunk)
-            if type(rest[0]) is str:  # That is sure to fail.
-                break
+    source = chunks(execution, iterable)
+
+    def numbers() -> Iterator[Sequence[Any]]:
+        for chunk in source:
+            if not classes_in(chunk) <= _NUMBERS:
+                extend(execution, rest, chunk)
+                return
+            yield chunk
+
+    if type(start) in _NUMBERS:
+        execution.descend(_UNITS_TO_SUM)
+        try:
+            start = sum(chain.from_iterable(numbers()), start)
+        finally:
+            execution.nesting -= _UNITS_TO_SUM
+    while not (rest and type(rest[0]) is str) and (chunk := next(source, None)):  # A text is sure to fail.
+        extend(execution, rest, chunk)
     if not rest and type(start) is not str:
         return admit(start, execution)
     if type(start) in (list, tuple) and classes_in(rest) == {type(start)}:
