@@ -21,6 +21,8 @@ _SHORT_PORTION = 400
 _STRAY_BYTES = 1
 """What a step is taken to allocate without asking, in code whose memory is counted by what is live."""
 
+_MOST_LEVELS = 1000
+"""Of calls inside each other's host functions. Each takes up to 4 KB of the C stack, whatever the recursion limit."""
 _MOST_NESTING, _MOST_NESTING_ON_MAIN = 450, 2400
 """Units of up to 300 bytes of the C stack, which a built-in takes while it runs code that it was given.
 
@@ -35,6 +37,7 @@ class Allowance(Protocol):
     """What is left to a call that waits for a host function. A call inside that function gets no more."""
 
     deadline: int
+    level: int
     memory: int
     nesting: int
 
@@ -99,8 +102,8 @@ class Execution:
     """One host call's meters. A call inside another's host function gets no more than is left to that one."""
 
     __slots__ = (
-        "census", "copies", "deadline", "declared", "is_plain", "limits", "memory", "nesting", "outer", "patterns",
-        "portion", "portion_size", "provided", "reserve", "room", "setters", "watch",
+        "census", "copies", "deadline", "declared", "is_plain", "level", "limits", "memory", "nesting", "outer",
+        "patterns", "portion", "portion_size", "provided", "reserve", "room", "setters", "watch",
     )  # fmt: skip
 
     setters: dict[str, Limits]
@@ -109,7 +112,10 @@ class Execution:
     def __init__(self, budget: Budget) -> None:
         deadline, fuel, memory = monotonic_ns() + budget.nanoseconds, budget.fuel, budget.memory
         self.outer = outer = ALLOWANCE.get(None)
+        self.level: int = outer.level + 1 if outer else 0
         if outer:
+            if self.level > _MOST_LEVELS:
+                raise budget.limits.exceeded("stack")
             left = {"seconds": outer.deadline - deadline, "fuel": outer.fuel - fuel, "memory": outer.memory - memory}
             self.setters = {name: outer.setter_of(name) for name in left if left[name] < 0}
             deadline, fuel, memory = min(deadline, outer.deadline), min(fuel, outer.fuel), min(memory, outer.memory)

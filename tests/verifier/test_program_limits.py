@@ -247,6 +247,26 @@ def test_recursion_through_the_host_ends_cleanly(backend):
         main()
 
 
+@pytest.mark.parametrize(("backend", "stack"), [*((each, 8 << 20) for each in BACKENDS), ("native", 256 << 10)])
+def test_recursion_through_the_host_ends_under_any_recursion_limit(backend, stack):
+    code = f"""
+import sys, threading, pinfold
+def again() -> int:
+    return main()
+def run():
+    try:
+        main()
+    except pinfold.LimitExceeded as error:
+        print(error)
+text = "extern fn again() -> i64; pub fn main() -> i64 {{ return again() + 1; }}"
+main = pinfold.program(text, backend={backend!r}, functions={{"again": again}}).main
+sys.setrecursionlimit(10**6)
+threading.stack_size({stack})
+threading.Thread(target=run).start()
+"""
+    assert "the stack limit" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
 @everywhere
 def test_the_clock_is_read_after_a_host_function(backend):
     calls = []

@@ -46,7 +46,7 @@ class ModuleWriter(Scope):
     @property
     def needs(self) -> Needs:
         prepared = self.prepared
-        checks_stack = prepared.has_calls or self.frame_bytes > STACK_MARGIN // 2
+        checks_stack = prepared.has_calls or prepared.calls_host or self.frame_bytes > STACK_MARGIN // 2
         has_meters = prepared.metered or prepared.text_scans > 0
         frame_bytes = self.frame_bytes if checks_stack else None
         return Needs(has_meters, frame_bytes, prepared.calls_host, self.data_bytes)

@@ -24,6 +24,7 @@ class Loan(ctypes.Structure):
     deadline: int
     fuel: int
     memory: int
+    level: int
     nesting: int
     execution: Execution
 
@@ -33,7 +34,7 @@ class Loan(ctypes.Structure):
 
 def _open(execution: Execution) -> tuple[Token[Allowance], int, Loan]:
     loan = Loan(execution.deadline, execution.fuel, execution.memory)
-    loan.execution, loan.nesting = execution, execution.nesting
+    loan.execution, loan.level, loan.nesting = execution, execution.level, execution.nesting
     return ALLOWANCE.set(loan), ctypes.addressof(loan), loan
 
 
