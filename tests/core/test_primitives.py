@@ -8,7 +8,7 @@ from support.outcomes import outcome, trapped
 
 import pinfold
 from pinfold.backends.native.lower.module import TABLE
-from pinfold.backends.native.passes import meter
+from pinfold.backends.native.passes import callables
 from pinfold.extend import BOOL, Opcode, bools, floats, words
 from pinfold.packs import system, values
 from pinfold.packs.memory import callables as memory
@@ -26,7 +26,7 @@ def native_rows(packs):
 
 
 def test_the_table_has_exactly_the_rows_that_descriptors_name():
-    assert native_rows([*PROGRAM_PACKS, values.PACK, fast.PACK, meter.PACK]) == set(TABLE)
+    assert native_rows([*PROGRAM_PACKS, values.PACK, fast.PACK, callables.PACK]) == set(TABLE)
 
 
 def edges(type):

@@ -15,10 +15,13 @@ LOOPS = {
         "let mut i = first; while i + 1 <= last {{ {} i += 1; }}",
         "let mut i = last; while i >= first {{ {} i -= 1; }}",
         "let mut i = last; while first < i {{ {} i -= 1; }}",
+        "let mut i = first; while i < last {{ {} i += 3; }}",
+        "let step = (gap & 7) + 1; let mut i = first; while i < last {{ {} i += step; }}",
     ],
     "py": [
         "for i in range(first, last):\n        {}",
         "for i in range(last, first, -1):\n        {}",
+        "for i in range(first, last, 2):\n        {}",
         "i = first\n    while i < last:\n        {}\n        i += 1",
     ],
 }
@@ -26,6 +29,8 @@ BODIES = [
     "a[i] = max(a[i], a[i + gap] + 1);",
     "a[i + gap] = a[i] + b[i - 1] & 1023;",
     "total += a[gap - i] - b[i + 1]; b[i] = total & 255;",
+    "b[i] = a[3 * i - gap] + a[last - 2 * i] & 1023;",
+    "total += a[i * gap + first] - b[i + i];",
 ]
 HEADS = {
     "rad": "pub fn f{}(a: *mut [i64], b: *mut [i64], first: i64, last: i64, gap: i64) -> i64 "
@@ -45,10 +50,20 @@ def outcome(function, size, is_aliased, *numbers):
     return result, a.tolist(), b.tolist()
 
 
+def cases(draw):
+    for _ in range(120):
+        size = draw.choice([4, 40, 200])
+        last = draw.choice([draw.randint(size // 2 - 4, size + 2), size // 4])
+        numbers = [draw.randint(-2, 9), last, draw.choice([draw.randint(-size // 2, size), draw.randint(-3, 3)])]
+        if draw.random() < 0.2:
+            numbers[draw.randrange(3)] = draw.choice(EXTREMES)
+        yield size, draw.random() < 0.3, *numbers
+
+
 @pytest.fixture
 def copies(monkeypatch):
     made, enter = [], versioning._Version.enter
-    monkeypatch.setattr(versioning._Version, "enter", lambda self: made.append(self) or enter(self))
+    monkeypatch.setattr(versioning._Version, "enter", lambda self, rounds: made.append(self) or enter(self, rounds))
     return made
 
 
@@ -58,12 +73,7 @@ def test_the_copy_changes_nothing(language, loop, copies):
     ours, reference = (pinfold.program(text, language, backend=each) for each in ("native", "python"))
     draw = random.Random(0)
     for name in (f"f{at}" for at in range(len(BODIES))):
-        for _ in range(120):
-            size = draw.choice([4, 40, 200])
-            numbers = [draw.randint(-2, 9), draw.randint(size // 2 - 4, size + 2), draw.randint(-size // 2, size)]
-            if draw.random() < 0.2:
-                numbers[draw.randrange(3)] = draw.choice(EXTREMES)
-            given = size, draw.random() < 0.3, *numbers
+        for given in cases(draw):
             assert outcome(ours[name], *given) == outcome(reference[name], *given), (name, given)
     assert len(copies) >= len(BODIES)
 
@@ -77,6 +87,31 @@ def test_a_long_copy_spends_fuel(copies):
     assert copies and 5000 < np.count_nonzero(cells) < 50_000
 
 
-def test_a_loop_that_llvm_can_settle_by_itself_is_not_copied(copies):
-    pinfold.program(HEADS["rad"].format("", "for i in 0..last { a[i] = b[i]; }"))
-    assert not copies
+NESTS = [
+    "for i in first..last { for d in -1..2 { for e in 0..2 { total += a[i + d * gap + e]; } } b[i] = total & 255; }",
+    "for i in first..last { let mut d = 0; while d < 3 { if a[i] > 9 { b[i + d] = d; } d += 1; } total += d; }",
+    "for i in first..last { if a[i] & 1 == 1 { b[i + gap] += 1; } else { total += b[i - 1]; } }",
+    "for i in first..last { if i > 3 { total += a[i - 4]; } total += b[i]; }",
+]
+
+
+@pytest.mark.parametrize("nest", NESTS)
+def test_short_inner_loops_and_branches_change_nothing(nest, copies):
+    ours, reference = (pinfold.program(HEADS["rad"].format("", nest), backend=each).f for each in ("native", "python"))
+    for given in cases(random.Random(1)):
+        assert outcome(ours, *given) == outcome(reference, *given), given
+    assert len(copies) == 1
+
+
+def test_a_stride_checks_every_round_by_itself(monkeypatch):
+    """Safety does not rest on the count of rounds that versioning makes."""
+    monkeypatch.setattr(versioning._Version, "keep_below", lambda *_: None)
+    function = pinfold.program(HEADS["rad"].format("", "for i in first..last { a[i * gap] = 1; }")).f
+    whole = np.zeros(300, "i8")
+    function(whole[100:200], whole, 0, 34, 3)
+    assert np.flatnonzero(whole).tolist() == list(range(100, 200, 3))
+    for numbers in [(0, 35, 3), (-1, 9, 1), (0, 9, -1), (0, 5, 2**62), (0, 9, 2**61), (1, 9, -(2**63))]:
+        whole[:] = 0
+        with pytest.raises(pinfold.Trap):
+            function(whole[100:200], whole, *numbers)
+        assert not whole.any()

@@ -24,7 +24,7 @@ from pinfold.backends.native.lower import text
 from pinfold.backends.native.lower.module import TABLE, ModuleWriter
 from pinfold.backends.native.lower.prepared import Linked, Prepared
 from pinfold.backends.native.lower.shapes import shape_of
-from pinfold.backends.native.passes import inline, meter, versioning
+from pinfold.backends.native.passes import callables, inline, meter, unrolling, versioning
 from pinfold.backends.native.runtime import os
 from pinfold.backends.native.runtime.unit import Site, Unit
 from pinfold.boundary.entries import Entry
@@ -90,6 +90,11 @@ def _inline(prepared: Prepared) -> None:
         inline.inline_calls(prepared.module, prepared.is_simple)
 
 
+def _unroll(prepared: Prepared) -> None:
+    if prepared.versions_loops:
+        unrolling.unroll_loops(prepared.module)
+
+
 def _version(prepared: Prepared) -> None:
     if prepared.versions_loops:
         prepared.resumable = versioning.version_loops(prepared.module, prepared.is_simple)
@@ -116,7 +121,7 @@ def _survey(prepared: Prepared) -> None:
 
 def _meter(prepared: Prepared) -> None:
     prepared.checking -= set(meter.meter(prepared.module, prepared.is_simple, prepared.is_linked, prepared.resumable))
-    charges = any(call.callee is meter.CHARGE or call.callee.providers for call in prepared.calls())
+    charges = any(call.callee is callables.CHARGE or call.callee.providers for call in prepared.calls())
     callbacks = [call for call in prepared.calls() if prepared.operation(call) is None]
     copies = any(isinstance(value.type, Slice) for call in callbacks for value in call.arguments)
     prepared.metered = charges or copies or prepared.has_calls
@@ -156,7 +161,8 @@ STAGES = [
     Stage("legalize", _legalize),
     Stage("link", _link),  # After legalizing, which expands a program's function into the call that enters it.
     Stage("inline", _inline),  # Before metering: a call would keep its loop from running in strips.
-    Stage("version", _version),  # After inlining, which leaves a loop without calls.
+    Stage("unroll", _unroll),
+    Stage("version", _version),  # After inlining and unrolling, which leave a loop without calls or inner loops.
     Stage("survey", _survey),  # After inlining, which removes calls, and before metering, which adds its own.
     Stage("meter", _meter),
     Stage("verify", _verify),  # After every change, so that it sees exactly what LLVM will.
@@ -168,7 +174,7 @@ def _run_stages(
     route: Route, hosted: bool, is_linked: bool, speculates: bool = False, source: Route | None = None
 ) -> Prepared:
     """`source` is the route that this one was unboxed from."""
-    semantics = Semantics([meter.PACK], route.semantics, route.semantics.capabilities)
+    semantics = Semantics([callables.PACK], route.semantics, route.semantics.capabilities)
     planner = Planner(semantics, _HOSTED if hosted else _STANDALONE)
     prepared = Prepared(route, planner, hosted, is_linked, speculates, (source or route).options.optimize)
     for stage in STAGES:

@@ -201,6 +201,13 @@ def index(site: Site) -> Type:
     return _like(given, given.target)
 
 
+def stride(site: Site) -> Type:
+    sequence, *numbers = operands(site, 5)
+    _words(*numbers)
+    given = _stride(site, sequence)
+    return _like(given, given.target)
+
+
 def subslice(site: Site) -> Type:
     sequence, start, end = operands(site, 3)
     _words(start, end)

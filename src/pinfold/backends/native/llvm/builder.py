@@ -6,7 +6,7 @@ These are the only flags, attributes and metadata that the back end emits:
 
 - `nounwind`: traps unwind by return value, and no table for exceptions is wanted.
 - `noalias` on the call's context and on a kernel's outputs: each is fresh, and no program can point into it.
-- `inbounds` on a checked element's address: the check stands just before it.
+- `inbounds` on a checked element's address, and `nsw` on its multiple of a stride: the check stands just before it.
 - `align 1` on every access to a program's or a host's memory: buffers may be unaligned.
 - `!tbaa` with two classes, slots and plain bytes: the verifier keeps them apart. Left out under `unsafe`.
 - `memory(...)` and `willreturn` on the C library's mathematics and the runtime: we ignore `errno`.
@@ -28,7 +28,7 @@ from typing import Any
 
 RARELY, USUALLY = ", !prof !0", ", !prof !1"
 PLAIN_BYTES, SLOT_BYTES = ", !tbaa !4", ", !tbaa !6"
-INTERLEAVED = ", !llvm.loop !7"
+INTERLEAVED, AS_WRITTEN = ", !llvm.loop !7", ", !llvm.loop !9"
 METADATA = """
 !0 = !{!"branch_weights", i32 1, i32 4000}
 !1 = !{!"branch_weights", i32 4000, i32 1}
@@ -39,6 +39,8 @@ METADATA = """
 !6 = !{!5, !5, i64 0}
 !7 = distinct !{!7, !8}
 !8 = !{!"llvm.loop.interleave.count", i32 2}
+!9 = distinct !{!9, !10}
+!10 = !{!"llvm.loop.disable_nonforced"}
 """
 
 
@@ -278,8 +280,8 @@ class Body:
         self.lines.append(f"{label}:")
         self.current, self._open = label, True
 
-    def jump(self, label: str) -> None:
-        self.end(f"br label %{label}")
+    def jump(self, label: str, hints: str = "") -> None:
+        self.end(f"br label %{label}{hints}")
 
     def branch(self, test: Val, then: str, otherwise: str, weights: str = "") -> None:
         self.end(f"br {test}, label %{then}, label %{otherwise}{weights}")

@@ -17,8 +17,12 @@ from functools import cache
 from typing import Any, BinaryIO
 
 _MOST_MEMORY = 2 << 30
-# Unswitching on conditions that it makes up itself is worse than quadratic in a function's loops.
-_OPTIONS = ("-simple-loop-unswitch-inject-invariant-conditions=false",)
+_OPTIONS = (
+    # Unswitching on conditions that it makes up itself is worse than quadratic in a function's loops.
+    "-simple-loop-unswitch-inject-invariant-conditions=false",
+    # A stride that is not a constant is seldom 1, and guessing that it is leaves the real loop unoptimised.
+    "-enable-mem-access-versioning=false",
+)
 # Sum floats in vectors but in order, and fill a vector with the narrowest type of a loop. Neither changes a result.
 _VECTOR_OPTIONS = ("-force-ordered-reductions", "-vectorizer-maximize-bandwidth")
 _FEW_PASSES = ("always_inliner", "sroa", "instruction_combine", "simplify_cfg", "jump_threading")

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pinfold import ssa
-from pinfold.backends.native.llvm.builder import RARELY, Val, Variable
+from pinfold.backends.native.llvm.builder import AS_WRITTEN, RARELY, Val, Variable
 from pinfold.backends.native.lower.prepared import Linked, Prepared
+from pinfold.backends.native.lower.races import relied_on
 from pinfold.backends.native.lower.shapes import Parts, constant_parts, parts_of, split
 from pinfold.backends.native.runtime import arena, meters
 from pinfold.backends.native.runtime.context import Context, Field, Status
@@ -107,9 +108,13 @@ class FunctionWriter:
         self.span: Span | None = function.span
         self.type: Type | None = None
         """The result type of the call that is being written."""
+        self.is_relied_on = True
+        """Whether that result may decide anything."""
         self.values = dict(
             zip(function.blocks[0].parameters, split(signature.parameters, body.parameters[2:]), strict=True)
         )
+        self._relied_on = relied_on(function)
+        self._leftovers = {copy.original for copy in prepared.resumable.values()}
         self._give_ups: dict[tuple[Span | None, Fault], str] = {}
         self._sources: dict[ssa.Block, list[tuple[str, list[Val]]]] = {}
 
@@ -154,6 +159,7 @@ class FunctionWriter:
             parts = constant_parts(self.unit, self.body, instruction.result.type, instruction.value)
         else:
             self.span, self.type = instruction.span, instruction.result.type if instruction.result else None
+            self.is_relied_on = instruction.result in self._relied_on
             self.operand_types = [value.type for value in instruction.arguments]
             parts = self.call(
                 instruction.callee, [self.values[v] for v in instruction.arguments], instruction.attributes
@@ -214,7 +220,7 @@ class FunctionWriter:
                 body.place(label)
                 parts = [part for value in edge.arguments for part in self.values[value]]
                 self._sources.setdefault(edge.target, []).append((label, parts))
-                body.jump(self._labels[edge.target])
+                body.jump(self._labels[edge.target], AS_WRITTEN if edge.target in self._leftovers else "")
 
     def _past_failure(self, test: Val, end: ssa.Branch) -> Val:
         """A branch's test. The wide form of unboxed code, which has no memory, runs on where it would give up."""

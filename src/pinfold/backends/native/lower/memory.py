@@ -79,7 +79,7 @@ def _load(writer: FunctionWriter, base: Val, type: Type, offset: int) -> Val | P
         return (base + offset).load("i8", aliasing).frozen().ne(0)
     parts = tuple((base + (offset + 8 * index)).load(part, aliasing) for index, part in enumerate(parts_of(type)))
     if not isinstance(type, Slot):
-        return parts[0].frozen()
+        return parts[0].frozen() if writer.is_relied_on else parts[0]
     if not isinstance(type, Slice):
         writer.trap_if(parts[0].eq(0), UNSET)
     return parts
@@ -95,6 +95,19 @@ def _element(writer: FunctionWriter, base: Val, index: Val, length: Val | int, s
     writer.trap_if(index.compare("uge", length), OUT_OF_BOUNDS, index, body.word(length))
     flag = "" if writer.operand_types[0] is WILD else "inbounds"
     return body.value("ptr", f"getelementptr {flag} [{stride} x i8], {base}, {index}")
+
+
+def _stride(
+    writer: FunctionWriter, sequence: Parts, first: Val, step: Val, rounds: Val, round: Val, stride: int
+) -> Val:
+    body, (base, length) = writer.body, sequence
+    reach = body.external("{i64, i1}", "llvm.smul.with.overflow.i64", rounds - 1, step)
+    last = first + body.field(reach, 0, "i64")  # If this wraps, it is past any length.
+    is_outside = body.field(reach, 1, "i1") | (rounds < 1) | body.intrinsic("umax", first, last).compare("uge", length)
+    writer.trap_if(is_outside, OUT_OF_BOUNDS, first, length)
+    writer.trap_if(round.compare("uge", rounds), OUT_OF_BOUNDS, round, rounds)
+    start = body.value("ptr", f"getelementptr inbounds [{stride} x i8], {base}, {first}")
+    return body.value("ptr", f"getelementptr inbounds [{stride} x i8], {start}, {round.binary('mul nsw', step)}")
 
 
 def _subslice(writer: FunctionWriter, sequence: Parts, start: Val, end: Val, stride: int) -> Parts:
@@ -148,6 +161,7 @@ ROWS: dict[str, Row] = {
     "slice": lambda writer, base, length, layout: (base, writer.body.word(length)),
     "len": lambda writer, sequence: sequence[1],
     "index": lambda writer, sequence, index, stride: _element(writer, sequence[0], index, sequence[1], stride),
+    "stride": _stride,
     "subslice": _subslice,
     "span": _span,
     "data_address": _data_address,

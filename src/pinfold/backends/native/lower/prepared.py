@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pinfold import ssa
+from pinfold.backends.native.passes.versioning import Copy
 from pinfold.lowering.planner import Planner
 from pinfold.lowering.routes import Route
 from pinfold.packs.control import CALL
@@ -41,7 +42,7 @@ class Prepared:
     """The functions that check the stack."""
     freeing: set[str] = field(default_factory=set)
     """The functions that free what they allocate."""
-    resumable: dict[ssa.Block, ssa.Const] = field(default_factory=dict)
+    resumable: dict[ssa.Block, Copy] = field(default_factory=dict)
     """The loops that versioning has added."""
     optimized: set[str] = field(default_factory=set)
     has_calls: bool = False

@@ -7,9 +7,9 @@ inlines a function into itself, which saves most of a recursion's calls, with th
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from pinfold import ssa
+from pinfold.backends.native.passes.cloning import clone
 from pinfold.packs.control import CALL
 from pinfold.packs.memory.callables import CLEAR, RESERVE, functions_that_free
 from pinfold.passes.branches import simplify_branches
@@ -88,23 +88,13 @@ def _copied(
     leaf: ssa.Function, into: ssa.Function, after: ssa.Block, reserves: list[ssa.Instruction]
 ) -> list[ssa.Block]:
     """The leaf's blocks for one call. What it reserves moves to its caller's entry, and is zeroed for each call."""
-    blocks, values = leaf.copy().reachable(), dict[ssa.Value, ssa.Value]()
-
-    def renamed(value: ssa.Value) -> ssa.Value:
-        return values.setdefault(value, into.new_value(value.type))
-
+    blocks = list(clone(into, leaf.reachable()).values())
     for block in blocks:
-        block.label, block.parameters = into.new_block().label, list(map(renamed, block.parameters))
-        for operands in block.operand_lists():
-            operands[:] = map(renamed, operands)
         for index, each in enumerate(block.instructions):
-            if each.result:
-                result = renamed(each.result)
-                block.instructions[index] = each = replace(each, result=result)
-                if isinstance(each, ssa.Call) and each.callee is RESERVE:
-                    reserves.append(each)
-                    size = each.attributes["layout"].layout.size
-                    block.instructions[index] = ssa.Call(None, CLEAR, [result], {"size": size}, each.span)
+            if isinstance(each, ssa.Call) and each.callee is RESERVE and each.result:
+                reserves.append(each)
+                size = each.attributes["layout"].layout.size
+                block.instructions[index] = ssa.Call(None, CLEAR, [each.result], {"size": size}, each.span)
         if isinstance(block.terminator, ssa.Return):
             block.terminator = ssa.Jump([], [ssa.Edge(after, block.terminator.arguments)])
     return blocks

@@ -19,21 +19,20 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from pinfold import ssa
+from pinfold.backends.native.passes.callables import CHARGE
+from pinfold.backends.native.passes.counters import step_of
 from pinfold.backends.native.passes.inline import callees, callees_first
 from pinfold.backends.native.passes.touches import PAGE_BYTES, find_touches, swept_bytes
+from pinfold.backends.native.passes.versioning import Copy
 from pinfold.backends.native.runtime.meters import FRESH_BYTES, PORTION, SHORT_PORTION
 from pinfold.packs import words
 from pinfold.packs.control import CALL, SELECT
 from pinfold.packs.floats import LIBM
 from pinfold.packs.memory.callables import CALL_INDIRECT, FUNCTION_ADDRESS, RESERVE
 from pinfold.packs.words import W32, W64, WordCallables
-from pinfold.semantics import Constant, Descriptor, Module, Opcode, Pack, Signature, Trait, Trust
+from pinfold.semantics import Constant, Module, Trait
 from pinfold.ssa.loops import Loop, find_loops
 from pinfold.support.deadline import check_deadline
-
-CHARGE = Descriptor("charge", Signature((W64, W64), ()), trust=Trust.BUILT_IN, targets=[Opcode("native", "charge")])
-"""Spends fuel. Its operands are the steps and the surcharge."""
-PACK = Pack("metering", callables=[CHARGE])
 
 _BELOW = {compare: words.OF[word] for word in (W32, W64) for compare in (words.OF[word].slt, words.OF[word].ult)}
 
@@ -44,6 +43,8 @@ _DEAR = dict.fromkeys(LIBM.values(), 30) | {LIBM["fmod"]: 1000}
 
 MOST_PREPAID = 1500
 _SHORTEST_STRIP = 64
+_VECTOR_ROUNDS = (256, 64, 1)
+"""A strip is a multiple of one of these, so that a vectorised loop has no odd rounds to do at its end."""
 _TOUCH_STEPS = SHORT_PORTION * PAGE_BYTES // FRESH_BYTES
 _MOST_UNPAID_SURCHARGE = 256 * _TOUCH_STEPS
 _MOST_UNWINDING_STEPS = 32
@@ -82,11 +83,11 @@ def meter(
     module: Module[ssa.Function],
     is_simple: Callable[[ssa.Call], bool],
     is_linked: bool,
-    resumable: Mapping[ssa.Block, ssa.Const],
+    resumable: Mapping[ssa.Block, Copy],
 ) -> Collection[str]:
     """Add the charges, and give the prepaid functions. Any function of a linked module may be called.
 
-    `resumable` are the headers of loops that count from 0 and may stop after any round, each with its cap on rounds.
+    `resumable` are the headers of loops that count from 0 and may stop after any round.
     """
     functions = module.functions
     calls = [call for function in functions.values() for call in function.calls()]
@@ -116,7 +117,7 @@ class _Meter:
         function: ssa.Function,
         is_simple: Callable[[ssa.Call], bool],
         prepaid: dict[str, _Work],
-        resumable: Mapping[ssa.Block, ssa.Const],
+        resumable: Mapping[ssa.Block, Copy],
     ) -> None:
         self.resumable = resumable
         self.module = module
@@ -231,23 +232,6 @@ class _Meter:
         definition = self.definitions.get(value)
         return definition.value if isinstance(definition, ssa.Const) else None
 
-    def step_of(self, loop: Loop, counter: ssa.Value) -> int | None:
-        """The constant that each round adds to it, if it is a parameter of the header."""
-        if counter not in loop.header.parameters or counter.type not in (W32, W64):
-            return None
-        word, index, steps = words.OF[counter.type], loop.header.parameters.index(counter), set()
-        for _, latch in loop.latches:
-            step = self.definitions.get(latch.arguments[index])
-            if (
-                not isinstance(step, ssa.Call)
-                or step.callee not in (word.add, word.sub)
-                or step.arguments[0] is not counter
-            ):
-                return None
-            amount = self.constant_of(step.arguments[1])
-            steps.add(amount if step.callee is word.add else amount and -amount)
-        return steps.pop() if len(steps) == 1 else None
-
     def is_tight(self, loop: Loop) -> bool:
         """Whether each round takes a short, known time."""
         inside = set(loop.blocks) - {loop.header}
@@ -265,7 +249,7 @@ class _Meter:
             return
         varying = loop.definitions()
         moving = [value for value in test.arguments if value in varying and self.constant_of(value) is None]
-        step = self.step_of(loop, moving[0]) if len(moving) == 1 else None
+        step = step_of(loop, moving[0], self.definitions) if len(moving) == 1 else None
         if not step:
             return
         self.paid.update(latch for _, latch in loop.latches)
@@ -285,9 +269,10 @@ class _Meter:
     def strip_of(self, loop: Loop) -> _Strip:
         """The longest strip that takes no more than a portion of steps, and sweeps few pages."""
         work = _total([self.works[block] for block in loop.blocks])
-        steps = {parameter: self.step_of(loop, parameter) for parameter in loop.header.parameters}
+        steps = {parameter: step_of(loop, parameter, self.definitions) for parameter in loop.header.parameters}
         swept = swept_bytes(loop, self.touches, steps, self.constant_of)
         length = min(max(PORTION // work.steps, _SHORTEST_STRIP), FRESH_BYTES // max(swept, 1))
+        length -= length % next(width for width in _VECTOR_ROUNDS if width <= max(length, 1))
         return _Strip(max(length, 1), _Work(work.steps, swept * _TOUCH_STEPS // PAGE_BYTES), work.surcharge)
 
     def strip_by_rounds(self, loop: Loop, strip: _Strip) -> None:
@@ -326,7 +311,8 @@ class _Meter:
         if fixed_bound is not None:
             bound = before.constant(Constant(word.type, fixed_bound))
         if header in self.resumable:
-            self.resumable[header].value = strip.length  # LLVM then sees that the limit below changes nothing.
+            cap = self.resumable[header].cap
+            cap.value = min(cap.value, strip.length)  # LLVM then sees that the limit below changes nothing.
             most = before.constant(Constant(W64, strip.length))
             test.arguments[1] = rounds = before.call(SELECT, before.call(word.ult, most, bound), most, bound)
             self.charge_rounds(before, word, rounds, strip)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from pinfold import ssa
+from pinfold.backends.native.passes.callables import STRIDE
 from pinfold.packs import words
 from pinfold.packs.memory import callables as memory
 from pinfold.packs.memory.layouts import Slot
@@ -28,7 +29,7 @@ _ADDRESSES = {
     memory.BLIT: slice(0, 2),
 }
 _ZEROED = {memory.RESERVE, memory.ALLOC, memory.ALLOC_SLICE}
-_DERIVED = {memory.ADD, memory.ELEM, memory.SLICE, memory.INDEX, memory.SUBSLICE, memory.SPAN}
+_DERIVED = {memory.ADD, memory.ELEM, memory.SLICE, memory.INDEX, memory.SUBSLICE, memory.SPAN, STRIDE}
 
 # Narrower words are left out: they wrap so often that their jumps would outnumber the pages of their stride.
 _WIDE = [words.OF[W32], words.OF[W64]]
@@ -105,6 +106,8 @@ def _stride(call: ssa.Call, operands: list[int], keeps_slots: bool, constant_of:
         return sum(operands)
     if callee in (memory.ELEM, memory.INDEX, memory.SUBSLICE):
         return operands[0] + operands[1] * int(call.attributes["stride"])
+    if callee is STRIDE and (step := constant_of(call.arguments[2])) is not None:
+        return operands[4] * abs(step) * int(call.attributes["stride"])
     if callee in _PRODUCTS:
         for factor in map(constant_of, call.arguments):
             if factor is not None:
