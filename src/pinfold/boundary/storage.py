@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, Literal, NamedTuple
 
 from pinfold.boundary.forms import Scalar
@@ -18,6 +19,17 @@ MOST_IN_VIEW = 12
 
 ABSENT: Any = object()
 """What looking up a name gives where the data lacks it."""
+
+
+POOLED_ROWS = 1 << 18
+
+
+def arrow_vector(length: int, dtype: str) -> Any:
+    """`numpy.empty` for a buffer of an Arrow array. Arrow's pool keeps large blocks, whose pages need no clearing."""
+    numpy, pyarrow = sys.modules["numpy"], sys.modules["pyarrow"]
+    if length < POOLED_ROWS:
+        return numpy.empty(length, dtype)
+    return numpy.frombuffer(pyarrow.allocate_buffer(length * numpy.dtype(dtype).itemsize), dtype)
 
 
 class Storage(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pinfold.embed.columns.column import Column, ListColumn, TypeOf, with_nones
-from pinfold.embed.columns.numpy import from_numpy
+from pinfold.embed.columns.numpy import ArrayColumn, from_numpy
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import optional
 from pinfold.packs.values.pytypes import of
@@ -72,8 +72,11 @@ def from_pandas(name: str, series: Any, type_of: TypeOf) -> Column:
         column = from_numpy(name, np.ma.MaskedArray(array) if dtype.kind in "mM" else array, type_of)
         column.detail = _WITH_GAPS if dtype.kind == "f" else column.detail
         return column
+    items = getattr(series, "array", series)
+    values, mask = getattr(items, "_data", None), getattr(items, "_mask", None)
+    if dtype.kind in "biuf" and isinstance(values, np.ndarray) and isinstance(mask, np.ndarray):
+        return ArrayColumn(values, mask)  # Each public way to a masked array's two halves takes longer than a formula.
     if _suits_arrow(dtype):
-        items = getattr(series, "array", series)
         pa = arrow_module().pa
         exported = items.__arrow_array__() if hasattr(items, "__arrow_array__") else pa.array(series)
         return _from_arrow(exported, nullable=True)

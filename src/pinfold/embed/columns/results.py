@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pinfold.boundary.storage import ResultStorage
+from pinfold.boundary.storage import ResultStorage, arrow_vector
 from pinfold.embed.columns.column import with_nones
 from pinfold.embed.columns.families import Family
 from pinfold.embed.columns.result_types import (
@@ -61,8 +61,9 @@ class Output:
         self.floats: dict[int, float] | None = {} if payload is USUALLY_INT else None
         """For a column of `int ** int`, the rows at which that was a float."""
         self.objects: list[Any] = [] if storage else [None] * rows
+        empty: Any = arrow_vector if storage and storage.bits else np.empty
         self.buffers = [
-            np.empty(rows, dtype) if dtype else np.zeros((rows + 63) >> 6, "u8")
+            empty(rows, dtype) if dtype else np.zeros((rows + 63) >> 6, "u8")
             for dtype in (storage.buffers if storage else ())
         ]
 

@@ -19,6 +19,7 @@ from pinfold.boundary.storage import (
     PAIR,
     VIEW,
     ResultStorage,
+    arrow_vector,
 )
 from pinfold.boundary.unboxed import Written
 from pinfold.embed.columns.arrow import pa
@@ -161,7 +162,8 @@ class _WideOutput(UnboxedOutput):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.present, self.words = np.zeros((self.rows + 63) >> 6, "u8"), np.empty((self.rows, 2), "i8")
+        self.present = np.zeros((self.rows + 63) >> 6, "u8")
+        self.words = arrow_vector(2 * self.rows, "i8").reshape(-1, 2)
         self.buffers: list[Any] = [self.present, self.words]
 
     def put(self, start: int, values: Sequence[Any]) -> None:
@@ -223,7 +225,7 @@ class TextOutput(_WideOutput):
 
     def _as_offsets(self) -> Any:
         self._close_heap()
-        data = np.empty(self.rows * MOST_IN_VIEW + sum(map(len, self.heaps)) + 16, "u1")
+        data = arrow_vector(self.rows * MOST_IN_VIEW + sum(map(len, self.heaps)) + 16, "u1")
         addresses = np.array([each.ctypes.data for each in self.heaps], "i8")
         size = self.flatten(self.words.ctypes.data, self.rows, addresses.ctypes.data, data.ctypes.data)
         buffers = self.present, self.words.reshape(-1)[: self.rows + 1], data[:size]

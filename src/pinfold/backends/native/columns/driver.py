@@ -25,7 +25,7 @@ from pinfold.backends.native.runtime import calls, meters, os, pool
 from pinfold.backends.native.runtime.context import Field, Status
 from pinfold.backends.native.runtime.unit import Unit, routine
 from pinfold.boundary.forms import Scalar, value_form
-from pinfold.boundary.storage import ABSENT, BATCH_ROWS, Storage
+from pinfold.boundary.storage import ABSENT, BATCH_ROWS, POOLED_ROWS, Storage, arrow_vector
 from pinfold.packs.words import W64
 
 _NEXT, _START, _STOP, _SHARE, _WORDS, _STOPS, _STOP_COUNT, _IS_LONG, _CANCEL, _ALLOWANCE = range(10)
@@ -230,14 +230,25 @@ class _Driver:
         for index, (word, dtype) in enumerate(zip(words, self.buffers, strict=True)):
             buffer = Variable(given)
             with body.when(given.eq(0)):
-                made = arrays.new_vector(self.unit, rows if dtype else (rows + 63) >> 6, dtype or "u8")
-                buffer.set(self.owned.own(made))
+                buffer.set(self.owned.own(self._new_buffer(rows if dtype else (rows + 63) >> 6, dtype or "u8")))
             with body.when(given.ne(0)):
                 buffer.set(body.external("ptr", "PyTuple_GetItem", given, index))
             body.leave_if(buffer.get().eq(0), "exit")
             self.words[word if dtype else layout.packed[word].source] = arrays.data_of(buffer.get())
             buffers.append(buffer.get())
         return buffers
+
+    def _new_buffer(self, length: Val, dtype: str) -> Val:
+        unit, body = self.unit, self.body
+        if not any(storage and storage.bits for storage in self.schema.results):
+            return arrays.new_vector(unit, length, dtype)
+        made = Variable(body.constant("ptr", 0))
+        with body.when(length < POOLED_ROWS):
+            made.set(arrays.new_vector(unit, length, dtype))
+        with body.when(~(length < POOLED_ROWS)):
+            arguments = unit.object(body, arrow_vector), unit.string(body, "Ls"), length, unit.string(body, dtype)
+            made.set(body.external("ptr", "PyObject_CallFunction", *arguments, fixed=2))
+        return made.get()
 
     def _run(self, stops: Val, start: Val, stop: Val, most_threads: Val) -> Val:
         """Run the rows on as many threads as they repay, and give the number of those that were stopped."""

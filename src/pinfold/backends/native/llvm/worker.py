@@ -60,6 +60,8 @@ def _optimize(module: Any, target: Any, level: int) -> None:
     llvm = _llvm()
     for option in _VECTOR_OPTIONS:
         llvm.set_option("pinfold", f"{option}={int(level > 2)}")
+    # In a kernel, a load that has sunk into a branch is vectorised as a gather, at a third of the speed.
+    llvm.set_option("pinfold", f"-instcombine-code-sinking={int(level != 2)}")
     with llvm.create_pipeline_tuning_options(speed_level=level) as tuning:
         # Packing straight-line code into vectors gained a tenth at best, and made SHA-256 three times slower.
         tuning.loop_vectorization, tuning.slp_vectorization = level > 1, False
