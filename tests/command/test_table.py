@@ -167,6 +167,12 @@ def test_json_lines_keep_their_digits_and_their_keys(table, saved):
     assert table("in.csv", "--keep", "price,id").lines == ["price,id", "1.50,007", "0.1234567890123456789,"]
 
 
+def test_a_whole_number_among_floats_is_shown_as_it_is(table):
+    saved = '{"p": 2}\n{"p": 1.5}\n{"p": 9007199254740993}\n'
+    found = table("--add", "s=f'n{p}'", "--add", "half=p / 2", "--keep", "s,half", csv=saved).lines
+    assert found == ["s,half", "n2,1.0", "n1.5,0.75", f"n9007199254740993,{9007199254740993 / 2}"]
+
+
 @pytest.mark.parametrize(
     ("late", "words", "ends"),
     [

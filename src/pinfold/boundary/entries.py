@@ -43,7 +43,7 @@ class Entry(NamedTuple):
     labels: Sequence[str] | None = None
     """With these, the entry gives its results as a dict."""
     record_class: type | None = None
-    """An entry in bytecode also takes an instance of this for the dict, and reads its attributes."""
+    """An entry may also take an instance of this for the dict, and reads its attributes."""
     without_decimals: bool = False
     """A parameter that takes anything does not take a `Decimal`."""
     holes: int | None = None

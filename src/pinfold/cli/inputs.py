@@ -41,7 +41,10 @@ class Input:
         self.holds: Holds = source.holds(position)
         self.form: Form = "values" if self.holds == "values" else "cells"
         self.decoder = decoder
-        if self.holds in ("mixed", "nested"):
+        if self.holds == "floats":  # As a float, 2 would be shown as 2.0.
+            is_shown = not type and any(use.kind == "shown" for use in uses)
+            self.holds, self.form = ("values", "json") if is_shown else ("scalars", "cells")
+        elif self.holds in ("mixed", "nested"):
             is_computed = self.holds == "mixed" and any(use.kind in COMPUTING for use in uses)
             self.holds, self.form = ("cells", "cells") if type or is_computed else ("values", "json")
         self.is_text = {use.kind for use in uses} & {"text"} and not COMPUTING & {use.kind for use in uses}

@@ -13,6 +13,7 @@ from pinfold.cli.headers import Wanted, positions
 from pinfold.cli.sources import MOST_LINE_BYTES, Form, HeaderChanged, Holds, TextFile
 
 _SAMPLE_LINES, _MOST_KEYS = 2048, 10_000
+_HOLDS: dict[str, Holds] = {"VARCHAR": "text", "DOUBLE": "floats", "JSON": "mixed"}
 _STARTS = {"VARCHAR": '"', "BOOLEAN": "tf", "BIGINT": "-0123456789", "DOUBLE": "-0123456789"}
 _MAY_BE_RESPELT = r"\.\d+0[^\d]|\d[eE][-+]?\d|[\d.]{17}|0\.00000"
 _HUGE = r"[:,\[](\d{20}|9\d{18})"
@@ -74,7 +75,7 @@ class JsonLines(TextFile):
         kind = self.structure[self.header[column]]
         if not isinstance(kind, str):
             return "nested"
-        return "text" if kind == "VARCHAR" else "mixed" if kind == "JSON" else "scalars"
+        return _HOLDS.get(kind, "scalars")
 
     def _make_sure(self) -> Exception:
         self._survey(is_whole=True)
@@ -86,7 +87,7 @@ class JsonLines(TextFile):
 
     def _reader(self, columns: Sequence[tuple[int, Form]], rows: int) -> Any:
         if not self.is_sure and any(form == "values" and self.holds(at) == "nested" for at, form in columns):
-            raise InputError.of(ValueError, "its type is not known")
+            raise self._make_sure()
         kinds = {at: self.structure[self.header[at]] for at, _ in columns}
         parts = {at: f"parts[{place}]::VARCHAR" for place, at in enumerate(kinds, 1)}
         # DuckDB makes a float of a number, so that 1.50 would come back as 1.5.
@@ -117,7 +118,7 @@ class JsonLines(TextFile):
         if form == "cells":
             return value
         kind = self.structure[self.header[column]]
-        if holds == "scalars":
+        if holds in ("scalars", "floats"):
             return f"CAST({value} AS {'VARCHAR' if kind == 'NULL' else kind})"
         spelt = re.sub(r'(?<![^:\[ ])"NULL"', '"VARCHAR"', json.dumps(kind))
         given = f"({value}, {literal(spelt)})"  # Only the strict one minds an overflow, but it minds an absent key too.

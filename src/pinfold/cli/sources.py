@@ -15,10 +15,11 @@ from pinfold.cli.database import Database, failing_to, literal
 _BATCH_ROWS, _BATCH_CELLS = 1 << 17, 1 << 21
 MOST_LINE_BYTES = 32 << 20
 
-Holds = Literal["cells", "text", "scalars", "mixed", "nested", "values"]
+Holds = Literal["cells", "text", "scalars", "floats", "mixed", "nested", "values"]
 """What a column has: a CSV file's cells, strings, or typed values.
 
-In JSON it may also be numbers or booleans, values of several types, or lists or objects.
+In JSON it may also be integers or booleans, numbers that are not all integers, values of several types, or lists or
+objects.
 """
 Form = Literal["cells", "json", "values"]
 """How a column is wanted: as it is typed, as JSON if it was that, or with its own type if it has one."""

@@ -113,10 +113,13 @@ class Speculation:
         if entry.fields is None:
             return arguments if len(arguments) == len(entry.parameters) else None
         record = arguments[0]
-        if type(record) is not dict or any(key in record for key in entry.without):
-            return None
-        with suppress(KeyError):
-            return list(map(record.get if entry.absent_is_none else record.__getitem__, entry.fields))
+        try:
+            if type(record) is entry.record_class:
+                return [getattr(record, key) for key in entry.fields]
+            if type(record) is dict and record.keys().isdisjoint(entry.without):
+                return list(map(record.get if entry.absent_is_none else record.__getitem__, entry.fields))
+        except (AttributeError, KeyError):
+            pass
         return None
 
     def _labelled(self, result: Any) -> dict[str, Any]:

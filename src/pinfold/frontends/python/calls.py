@@ -1,4 +1,4 @@
-"""Calls of functions and methods. The row of a name, never the name itself, says how its call is emitted."""
+"""Calls of functions and methods: finds the row and places the operands. The row, never the name, gives the meaning."""
 
 from __future__ import annotations
 
@@ -6,28 +6,21 @@ import ast
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from pinfold import air
 from pinfold.diagnostics import Span
 from pinfold.errors import LimitExceeded
 from pinfold.execution import Budget, Execution
 from pinfold.frontends.python import collections, declared, fragments, functions, listed
-from pinfold.frontends.python.categories import Order
+from pinfold.frontends.python.forms import Call, emit_form, wrong_count
 from pinfold.frontends.python.fragments import (
-    FALSE,
-    NOTHING,
-    TRUE,
     Fragment,
     Shape,
     View,
     after,
-    constant,
     converted,
-    either,
-    is_none,
     kept,
-    present,
 )
 from pinfold.frontends.python.loops import items_of
 from pinfold.frontends.python.operations import Operations
@@ -38,35 +31,12 @@ from pinfold.packs.builtins import Builtin, Form, Trait, Yields
 from pinfold.packs.generals import MODULES
 from pinfold.packs.listed import FORMS_ONLY
 from pinfold.packs.optionals import payload_of
-from pinfold.packs.values.containers import HOLDS_NONE
 from pinfold.packs.values.pytypes import PyType
 from pinfold.packs.values.receivers import RECEIVER
 from pinfold.packs.values.types import DICT, GIVEN, OBJECT, STR, TUPLE
 from pinfold.packs.vocabulary import STANDARD
 from pinfold.packs.words import W64
 from pinfold.support.deadline import seconds_left
-
-_MOST_AFFIXES = 32
-
-
-class _Call(NamedTuple):
-    """A call whose row is known, and whose operands stand in their positions. A method's receiver is the first."""
-
-    walker: Walker
-    row: Builtin
-    operands: list[Fragment]
-    types: list[PyType]
-    """Of the operands that were given by position."""
-    has_keywords: bool
-    span: Span
-
-    def overloaded(self, operands: list[Fragment] | None = None) -> Fragment:
-        return self.walker.operations.apply(
-            self.row.spelling, self.operands if operands is None else operands, self.span
-        )
-
-    def without_none(self, use: Callable[[list[Fragment]], Fragment]) -> Fragment:
-        return self.walker.operations.without_none(self.operands, self.span, use)
 
 
 def call(walker: Walker, node: ast.Call) -> Steps:
@@ -124,7 +94,7 @@ def call(walker: Walker, node: ast.Call) -> Steps:
     if len(named) < len(node.keywords):
         return operations.refuse("call", "a keyword is given twice", span)
     types = list(map(walker.type_of, [receiver, *node.args] if receiver else node.args))
-    result = _call_rows(_Call(walker, row, operands, types, bool(named), span), rows, named)
+    result = _call_rows(Call(walker, row, operands, types, bool(named), span), rows, named)
     if row.form is Form.LOOKUP:
         return walker.as_declared(result, node)
     if len(rows) == 1 and row.yields is not Yields.NOTHING:
@@ -150,7 +120,7 @@ def _looked_up(walker: Walker, receiver: Fragment, spelling: str, node: ast.Call
     )
 
 
-def _call_rows(call: _Call, rows: list[Builtin], named: dict[str, Fragment]) -> Fragment:
+def _call_rows(call: Call, rows: list[Builtin], named: dict[str, Fragment]) -> Fragment:
     """A call of a row, or of a method of the host's that stands beside it."""
     walker, row, operands, types, _, span = call
     operations = walker.operations
@@ -164,7 +134,7 @@ def _call_rows(call: _Call, rows: list[Builtin], named: dict[str, Fragment]) -> 
         return _general(call._replace(row=row._replace(spelling=f"!{row.name}")), {})
     row = next((each for each in rows if named.keys() <= each.parameters.keys()), rows[0]) if named else row
     call = call._replace(row=row, operands=operands)
-    problem = _wrong_keyword(operations, row, len(operands), named) or _wrong_count(call, len(named))
+    problem = _wrong_keyword(operations, row, len(operands), named) or wrong_count(call, len(named))
     if problem:
         if _fits_general(call, named):
             return _general(call._replace(row=rows[-1]), named)
@@ -176,7 +146,7 @@ def _call_rows(call: _Call, rows: list[Builtin], named: dict[str, Fragment]) -> 
         return operations.refuse("call", problem, span)
     if row.stand_ins is not None and (problem := _bad_literal(operations, row, operands)):
         return operations.refuse("literal", problem, span)
-    result = after(setup, _emit(call._replace(operands=operands)))
+    result = after(setup, emit_form(call._replace(operands=operands)))
     if row.form is Form.VIEW:
         result.view = View(row.detail, operands[0] if len(rows) > 1 else None)
     return result
@@ -205,7 +175,7 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature:
     return inspect.signature(function)
 
 
-def _general_problems(call: _Call, named: Iterable[str]) -> Iterator[str | None]:
+def _general_problems(call: Call, named: Iterable[str]) -> Iterator[str | None]:
     """For each general overload, why it cannot take so many operands and those keywords."""
     for general in call.walker.operations.vocabulary.generals(call.row.spelling):
         try:
@@ -216,17 +186,17 @@ def _general_problems(call: _Call, named: Iterable[str]) -> Iterator[str | None]
             yield None
 
 
-def _fits_general(call: _Call, named: Iterable[str]) -> bool:
+def _fits_general(call: Call, named: Iterable[str]) -> bool:
     return None in _general_problems(call, named)
 
 
-def _wrong_for_general(call: _Call, named: Iterable[str]) -> str | None:
+def _wrong_for_general(call: Call, named: Iterable[str]) -> str | None:
     if call.row.spelling in call.walker.operations.vocabulary.rows or call.row.feature == "host":
         return None
     return next((f"`{call.row.name}` cannot be called so: {each}" for each in _general_problems(call, named)), None)
 
 
-def _general(call: _Call, named: dict[str, Fragment]) -> Fragment:
+def _general(call: Call, named: dict[str, Fragment]) -> Fragment:
     """A call of a general overload. Under nulls="propagate", None as its first operand or subject gives None."""
     walker, row, span = call.walker, call.row, call.span
     operations, count = walker.operations, len(call.operands)
@@ -353,177 +323,3 @@ def _place_keywords(walker: Walker, row: Builtin, operands: list[Fragment], name
             return f"`{row.name}` needs the argument `{key}`"
         operands.append(named.pop(key) if key in named else walker.literal(default))
     return None
-
-
-def _wrong_count(call: _Call, keywords: int) -> str | None:
-    """The message for a number of operands that the row's form and its typed overloads do not take."""
-    row, count = call.row, len(call.operands)
-    if keywords or row.form is Form.FOLD or (row.form is Form.EXTREME and count > 1):
-        return None
-    if row.form is Form.FIRST_PRESENT:
-        return None if count else f"`{row.name}` takes at least one argument"
-    overloads = call.walker.operations.vocabulary.spellings.get(row.spelling, ())
-    arities = row.arities or sorted({len(each.signature.parameters) for each in overloads if each.signature})
-    receivers = int(row.spelling[0] == ".")
-    shown = " or ".join(str(arity - receivers) for arity in arities)
-    return None if count in arities else f"`{row.name}` takes {shown} argument(s), not {count - receivers}"
-
-
-def _emit(call: _Call) -> Fragment:
-    """The call in its row's form."""
-    row = call.row
-    if row.form is Form.FOLD and not call.has_keywords:
-        return _fold(call)
-    if row.form is Form.EXTREME and not call.has_keywords and len(call.operands) > 1:
-        return call.without_none(lambda values: _extreme(call, row.detail, values))
-    if problem := _wrong_count(call, 0):
-        return call.walker.operations.refuse("call", problem, call.span)
-    return _FORMS.get(row.form, _Call.overloaded)(call)
-
-
-def _alias(call: _Call) -> Fragment:
-    operations, spelling = call.walker.operations, call.row.detail
-    if spelling in ("==", "!="):
-        return operations.equal(call.operands[0], call.operands[1], call.span, spelling)
-    return operations.apply(spelling, call.operands, call.span)
-
-
-def _choice(call: _Call) -> Fragment:
-    test, then, otherwise = call.operands
-    return either(call.walker.operations.truth(test, call.span), then, otherwise)
-
-
-def _first_present(call: _Call) -> Fragment:
-    operations, result = call.walker.operations, call.operands[-1]
-    for operand, type in reversed(list(zip(call.operands[:-1], call.types, strict=False))):
-        setup = air.Builder()
-        value = kept(operand, setup)
-        if value.nullable or type.has_gaps:
-            value = either(operations.is_absent(value, type, call.span), result, present(value))
-        result = after(setup, value)
-    return result
-
-
-def _truth(call: _Call) -> Fragment:
-    truth = call.walker.operations.truth
-    if call.walker.options.nulls == "error":
-        return truth(call.operands[0], call.span)
-    return call.without_none(lambda values: truth(values[0], call.span))
-
-
-def _defaulted(call: _Call) -> Fragment:
-    defaults = list(call.row.parameters.values())[len(call.operands) :]
-    return call.overloaded([*call.operands, *map(call.walker.literal, defaults)])
-
-
-def _rounding(call: _Call) -> Fragment:
-    """A call that rounds. None for the digits means a whole number."""
-    if len(call.operands) != 2 or not call.operands[1].nullable:
-        return call.overloaded()
-    if call.operands[1].literal is None:
-        return call.overloaded(call.operands[:1])
-    if call.walker.options.nulls == "propagate":
-        return call.overloaded()
-    setup = air.Builder()
-    value, digits = [kept(each, setup) for each in call.operands]
-    whole, partly = call.overloaded([value]), call.overloaded([value, present(digits)])
-    return after(setup, either(is_none(digits), converted(whole, OBJECT), converted(partly, OBJECT)))
-
-
-def _reduction(call: _Call) -> Fragment:
-    """A call on all items. Under nulls="propagate", one None among them gives None, as between operators."""
-    if call.types:
-        vocabulary, (items, *rest) = call.walker.operations.vocabulary, call.operands
-        checked = declared.with_checked_items(
-            items, call.types[0], f"`{items.name or 'the list'}`", vocabulary, call.span
-        )
-        call = call._replace(operands=[checked, *rest])
-    is_ranked = call.row.yields is Yields.SORTED or (call.row.form is Form.EXTREME and len(call.operands) == 1)
-    order = Order.of([each.iterated for each in call.types[:1]]) if is_ranked else None
-
-    def reduced(operands: list[Fragment]) -> Fragment:
-        if order is None:
-            return call.overloaded(operands)
-        return order.ranking(operands[0], lambda places: call.overloaded([places, *operands[1:]]), call.span)
-
-    if call.walker.options.nulls == "error":
-        return reduced(call.operands)
-    setup = air.Builder()
-    operands = [kept(each, setup) for each in call.operands]
-    test = fragments.call(HOLDS_NONE, [converted(operands[0], OBJECT)], call.span)
-    return after(setup, either(test, NOTHING, reduced(operands)))
-
-
-def _fold(call: _Call) -> Fragment:
-    """A call on any number of operands, as calls on two at a time."""
-    setup = air.Builder()
-    operands = [kept(each, setup) for each in call.operands]
-    while len(operands) < 2:
-        operands.insert(0, constant(W64, call.row.detail))
-    total, *others = operands
-    for other in others:
-        total = kept(call.overloaded([total, other]), setup)
-    return after(setup, total)
-
-
-def _extreme(call: _Call, comparison: str, operands: list[Fragment]) -> Fragment:
-    """The least or the greatest. A later operand wins only if it is strictly better, as in Python."""
-    operations, order, setup = call.walker.operations, Order.of(call.types), air.Builder()
-    best, *others = [kept(each, setup) for each in operands]
-    for other in others:
-        best, other = operations.meeting(best, other, setup)
-        compared = [order.place_of(operations, each, call.span) if order else each for each in (other, best)]
-        best = kept(either(operations.resolve(comparison, compared, call.span), other, best), setup)
-    return after(setup, best)
-
-
-def _clamp(call: _Call) -> Fragment:
-    def clamp(operands: list[Fragment]) -> Fragment:
-        setup = air.Builder()
-        value, low, high = [kept(each, setup) for each in operands]
-        return after(setup, _extreme(call, "<", [_extreme(call, ">", [value, low]), high]))
-
-    return call.without_none(clamp)
-
-
-def _affix_test(call: _Call) -> Fragment:
-    """A literal tuple of prefixes or suffixes as one test for each, which machine code can make."""
-    operations, ends = call.walker.operations, call.operands[-1].literal
-    is_tuple_of_texts = len(call.operands) == 2 and type(ends) is tuple and all(map(STR.holds, ends))
-    if (
-        not (is_tuple_of_texts and 0 < len(ends) <= _MOST_AFFIXES)
-        or call.row.spelling in operations.vocabulary.host_methods
-    ):
-        return call.overloaded()
-
-    def test(values: list[Fragment]) -> Fragment:
-        setup = air.Builder()
-        text, found = kept(values[0], setup), FALSE
-        for end in reversed(ends):
-            found = either(operations.resolve(call.row.spelling, [text, constant(STR, end)], call.span), TRUE, found)
-        return after(setup, found)
-
-    return operations.without_none(call.operands[:1], call.span, test)
-
-
-def _lookup(call: _Call) -> Fragment:
-    """A call that reads a table. Under missing="none", a table that is None gives None."""
-    table, *rest = call.operands
-    if call.walker.options.missing == "none" and table.nullable:
-        return call.walker.unless_absent(table, lambda there: call.overloaded([there, *rest]))
-    return call.overloaded()
-
-
-_FORMS: dict[Form, Callable[[_Call], Fragment]] = {
-    Form.ALIAS: _alias,
-    Form.CHOICE: _choice,
-    Form.FIRST_PRESENT: _first_present,
-    Form.TRUTH: _truth,
-    Form.CLAMP: _clamp,
-    Form.EXTREME: _reduction,
-    Form.DEFAULTED: _defaulted,
-    Form.ROUNDING: _rounding,
-    Form.REDUCTION: _reduction,
-    Form.AFFIX_TEST: _affix_test,
-    Form.LOOKUP: _lookup,
-}

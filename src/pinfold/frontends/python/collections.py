@@ -50,7 +50,7 @@ from pinfold.semantics import Type
 
 _BUILT: dict[type, Type] = {ast.Dict: DICT, ast.DictComp: DICT, ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE}
 _FOLDED = (ast.Tuple, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load)
-_MOST_FIELDS = 32
+_MOST_FIELDS, _MOST_COMPARED = 32, 12
 _LEAST_FOLDED = 3
 """The items from which CPython keeps a set display as a constant, even where no loop reads it."""
 
@@ -112,12 +112,8 @@ def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> 
     span = walker.span(node)
     walker.operations.require("collections", span)
     _note_keys(walker, node.keys if isinstance(node, ast.Dict) else node.elts if isinstance(node, ast.Set) else [])
-    if isinstance(node, ast.Dict) and walker.operations.always_pays and _is_record(node):
-        return (yield from _record(walker, node, span))
     if isinstance(node, ast.Dict):
-        return call(
-            CLOSE[DICT], [(yield from entries(walker, list(zip(node.keys, node.values, strict=True)), span))], span
-        )
+        return (yield from _table(walker, node, span))
     made = yield from gathered(walker, _BUILT.get(type(node), LIST), node.elts, span)
     if isinstance(node, ast.Set) and all(map(_is_folded, node.elts)):
         bindings = walker.names.bindings
@@ -126,6 +122,25 @@ def display(walker: Walker, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> 
             return folded
         if len(node.elts) >= _LEAST_FOLDED:
             return call(COPY_SET, [folded], span)
+    return made
+
+
+def _table(walker: Walker, node: ast.Dict, span: Span) -> Steps:
+    if not _is_record(node):
+        flat = yield from entries(walker, list(zip(node.keys, node.values, strict=True)), span)
+        return call(CLOSE[DICT], [flat], span)
+    operations, items = walker.operations, []
+    for each in (each for pair in zip(node.keys, node.values, strict=True) for each in pair):
+        items.append((yield each))
+    keys, values = [each.literal for each in items[::2]], items[1::2]
+    if operations.always_pays:
+        attributes = {"keys": tuple(keys), "allocates": 184 + 40 * len(keys)}
+        made = call(NEW_RECORD, [build(operations, TUPLE, values, span)], span, attributes)
+        made = operations.built(made, values, span)
+    else:
+        made = call(CLOSE[DICT], [operations.built(build(operations, LIST, items, span), items, span)], span)
+    if len(keys) <= _MOST_COMPARED and all(each.literal is not NOT_LITERAL for each in items):
+        made.entries = dict(zip(keys, values, strict=True))
     return made
 
 
@@ -138,16 +153,6 @@ def _note_keys(walker: Walker, keys: Sequence[ast.expr | None]) -> None:
 def _is_record(node: ast.Dict) -> bool:
     keys = [each and literal_of(each) for each in node.keys[: _MOST_FIELDS + 1]]
     return len(keys) <= _MOST_FIELDS and all(type(each) is str and len(each) <= MOST_LITERAL for each in keys)
-
-
-def _record(walker: Walker, node: ast.Dict, span: Span) -> Steps:
-    keys, values = [], []
-    for key, value in zip(node.keys, node.values, strict=True):
-        keys.append((yield key).literal)
-        values.append((yield value))
-    attributes = {"keys": tuple(keys), "allocates": 184 + 40 * len(keys)}
-    made = call(NEW_RECORD, [build(walker.operations, TUPLE, values, span)], span, attributes)
-    return walker.operations.built(made, values, span)
 
 
 def _is_folded(node: ast.expr) -> bool:

@@ -96,6 +96,8 @@ class Fragment:
     """What a loop over it gives, where the call that made it says so."""
     parts: tuple[Shape, ...] | None = None
     """Of a tuple whose length is known."""
+    entries: dict[str, Fragment] | None = None
+    """Of a short dict display that has only literals, and text for its keys."""
 
     @property
     def nullable(self) -> bool:

@@ -315,7 +315,7 @@ class _Meter:
             cap.value = min(cap.value, strip.length)  # LLVM then sees that the limit below changes nothing.
             most = before.constant(Constant(W64, strip.length))
             test.arguments[1] = rounds = before.call(SELECT, before.call(word.ult, most, bound), most, bound)
-            self.charge_rounds(before, word, rounds, strip)
+            self.charge_rounds(self.split(header.terminator.edges[1], header), word, rounds, strip)
             return
         highest = before.constant(Constant(word.type, word.type.high))
         if test.callee is word.slt and all(start is not None and start >= 0 for start in starts):
