@@ -18,6 +18,7 @@ SECTIONS = [
     "frames",
     "values",
     "records",
+    "doors",
     "many_rules",
     "objects",
     "scripts",

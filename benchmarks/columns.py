@@ -1,13 +1,19 @@
-"""Formulas over NumPy columns. Each peer gets its own spelling, and its own table made beforehand."""
+"""Formulas over NumPy columns. Each peer gets its own spelling, and its own table made beforehand.
 
+Numba gets the formula itself, as a ufunc compiled beforehand, once for one thread and once for all.
+"""
+
+import math
 import tracemalloc
+from functools import cache
 
+import numba
 import numexpr
 import numpy as np
 import polars as pl
 
 import pinfold
-from benchmarks.report import against_best, headline, table
+from benchmarks.report import by_size, headline, ratio, table
 from benchmarks.timing import agree, race
 
 SIZES = (1_000, 100_000, 10_000_000)
@@ -40,6 +46,16 @@ def data(rows):
     }
 
 
+@cache
+def in_numba(text, target):
+    """The ufunc, and the statement that calls it."""
+    arrays = {name: array for name, array in data(1).items() if name in compile(text, "", "eval").co_names}
+    function = eval(f"lambda {', '.join(arrays)}: {text}", {name: getattr(math, name) for name in FUNCTIONS})
+    result = np.asarray(function(*(array.item() for array in arrays.values()))).dtype
+    signature = numba.from_dtype(result)(*(numba.from_dtype(array.dtype) for array in arrays.values()))
+    return numba.vectorize([signature], target=target)(function), f"{target}({', '.join(arrays)})"
+
+
 def timed(text, spelled, arrays, frame, **options):
     formula = pinfold.formula(text, **options)
     in_polars = {name: pl.col(name) for name in arrays} | {name: getattr(pl.Expr, name) for name in FUNCTIONS}
@@ -55,6 +71,8 @@ def timed(text, spelled, arrays, frame, **options):
         "numexpr": f"numexpr.evaluate({spelled!r}, arrays)",
         "Polars": "frame.select(expression).to_series()",
     }
+    for name, target in {"Numba": "cpu", "parallel Numba": "parallel"}.items():
+        names[target], rivals[name] = in_numba(text, target)
     results = race(rivals, names, rounds=5)
     agree(text, {name: eval(statement, names) for name, statement in rivals.items()}, tolerance=1e-12)
     return results
@@ -66,16 +84,16 @@ def at_each_size(formulas, **options):
         arrays = data(rows)
         frame = pl.DataFrame(arrays)
         for text, spelled in formulas.items():
-            results[f"`{text}`, {rows:.0e}".replace("e+0", "e")] = timed(
-                text, spelled or text, arrays, frame, **options
-            )
+            results[f"`{text}`", rows] = timed(text, spelled or text, arrays, frame, **options)
     return results
 
 
 def run():
-    ratios = against_best("Columns", "formula, rows", at_each_size(FORMULAS))
-    headline("columns vs the best of NumPy, numexpr, Polars", ratios, 2.5, charted=True)
-    headline("columns, the worst case", [min(ratios)], 1)
+    results = at_each_size(FORMULAS)
+    headline("columns vs the best of four peers", by_size("Columns", "formula", results), 2, charted=True)
+    headline("the same at 1e7 rows", [ratio(timed) for (_, rows), timed in results.items() if rows == 10**7], 0, 1)
+    others = [{name: each for name, each in timed.items() if "Numba" not in name} for timed in results.values()]
+    headline("columns vs NumPy, numexpr, Polars", list(map(ratio, others)), 2.5, 1, charted=True)
     rows = []
     for size in (1_000_000, 10_000_000):
         arrays, formula = data(size), pinfold.formula("a * b * (1 - c) + i // 60")

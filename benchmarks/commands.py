@@ -11,7 +11,7 @@ import polars as pl
 
 import pinfold
 from benchmarks.large_programs import rad_source
-from benchmarks.report import against_best, duration, table
+from benchmarks.report import against_best, duration, headline, table
 from benchmarks.timing import agree, race
 
 FORMULA = "price * qty * (1 - discount)"
@@ -43,7 +43,8 @@ def files(folder):
             results[f"{rows:,} rows of {kind}"] = race(rivals, rounds=3)
             read = getattr(pl, f"read_{in_polars}")
             agree(kind, {path.name: read(path)["total"].to_numpy() for path in (ours, theirs)})
-    against_best("`pinfold table` adding a column and choosing rows, against the same in DuckDB's SQL", "file", results)
+    ratios = against_best("`pinfold table` adding a column and choosing rows", "file", results)
+    headline("`pinfold table` vs DuckDB, as whole processes", ratios, 0)
 
 
 def programs(folder):
@@ -78,7 +79,11 @@ def callbacks():
         }
         agree("callbacks", {name: rival() for name, rival in rivals.items()})
         results[f"{rows:,}"] = {name: seconds / rows for name, seconds in race(rivals, rounds=3).items()}
-    against_best("A host function on each row", "rows", results)
+    headline(
+        "a host function on each row vs numpy.vectorize",
+        against_best("A host function on each row", "rows", results),
+        1,
+    )
 
 
 def run():

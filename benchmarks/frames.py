@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute
 
 import pinfold
-from benchmarks.report import against_best, headline
+from benchmarks.report import against_best, by_size, headline, ratio
 from benchmarks.timing import agree, race
 
 c = pl.col
@@ -66,49 +65,44 @@ def run():
     table = loans(1_000_000)
     frame = pl.from_arrow(table)
     headline(
-        "Arrow filters with nulls and strings vs Polars",
+        "filters on Arrow vs Polars",
         filters("Filters on a million Arrow rows", table, frame),
         1,
         charted=True,
     )
-    headline("the same on a Polars frame", filters("The same filters on a Polars frame", frame, frame), 1)
-    families()
+    headline("filters on a Polars frame vs Polars", filters("The same filters on a Polars frame", frame, frame), 1)
+    rules_with_nulls()
 
 
-def families():
-    """Three rules at once, against each library's own way to make the same three columns."""
-    rules = pinfold.rules(
-        {"interest": "amount * rate", "due": "amount + interest", "large": "due > 800"}, nulls="propagate"
+def rule_sets():
+    """Each set of rules, and the lazy Polars query that makes the same columns."""
+    interest = c("amount") * c("rate")
+    yield (
+        "three on numbers",
+        {"interest": "amount * rate", "due": "amount + interest", "large": "due > 800"},
+        {"interest": interest, "due": c("amount") + interest, "large": c("amount") + interest > 800},
     )
+    yield "one product", {"interest": "amount * rate"}, {"interest": interest}
+    fee = pl.when(c("region") == "EU").then(2.5).otherwise(c("amount") * 0.01)
+    yield (
+        "a fee by region",
+        {"fee": "2.5 if region == 'EU' else amount * 0.01", "net": "amount - fee", "small": "net < 50"},
+        {"fee": fee, "net": c("amount") - fee, "small": c("amount") - fee < 50},
+    )
+
+
+def rules_with_nulls():
     results = {}
-    for rows in (100_000, 1_000_000):
-        table = loans(rows)
-        frame, pandas = pl.from_arrow(table), table.to_pandas().astype({"amount": "Float64"})
-
-        def in_pandas(pandas=pandas):
-            interest = pandas["amount"] * pandas["rate"]
-            due = pandas["amount"] + interest
-            return type(pandas)({"interest": interest, "due": due, "large": due > 800}, copy=False)
-
-        def in_arrow(table=table):
-            interest = pa.compute.multiply(table["amount"], table["rate"])
-            due = pa.compute.add(table["amount"], interest)
-            return pa.table({"interest": interest, "due": due, "large": pa.compute.greater(due, 800)})
-
-        def in_polars(frame=frame):
-            first = (
-                frame.lazy()
-                .with_columns(interest=c("amount") * c("rate"))
-                .with_columns(due=c("amount") + c("interest"))
-            )
-            return first.select("interest", "due", large=c("due") > 800).collect()
-
-        for name, source, own in (
-            ("pandas", pandas, in_pandas),
-            ("Polars", frame, in_polars),
-            ("Arrow", table, in_arrow),
-        ):
-            rivals = {"pinfold": lambda source=source: rules.columns(source), "the library": own}
-            agree(name, {rival: pa.table(function()).to_pydict() for rival, function in rivals.items()})
-            results[f"{name}, {rows:,}"] = race(rivals)
-    against_best("Three rules with nulls, in each family", "family, rows", results)
+    for rows in (100_000, 1_000_000, 10_000_000):
+        table = loans(rows).select(["region", "amount", "rate"])
+        frame = pl.from_arrow(table)
+        tables = {"Polars": frame, "Arrow": table, "pandas": table.to_pandas().astype({"amount": "Float64"})}
+        for what, texts, expressions in rule_sets():
+            rules, query = pinfold.rules(texts, nulls="propagate"), frame.lazy().select(**expressions)
+            for family, source in tables.items():
+                rivals = {"pinfold": partial(rules.columns, source), "lazy Polars": query.collect}
+                agree(what, {name: pl.DataFrame(rival()).hash_rows().to_numpy() for name, rival in rivals.items()})
+                results[f"{what}, {family}", rows] = race(rivals)
+    by_size("Rules with nulls, against lazy Polars on its own frame", "rules, table", results)
+    ratios = [ratio(timed) for (case, _), timed in results.items() if "pandas" not in case]
+    headline("rules with nulls vs lazy Polars", ratios, 2, 1, charted=True)

@@ -1,27 +1,30 @@
-"""The example programs, against the same in C, as Wasm and under Numba."""
+"""The example programs and some textbook kernels, against the same in C, as Wasm and under Numba."""
 
-from benchmarks.programs import workloads
+from benchmarks.programs import JOBS, TEXTBOOK, rivals_for
 from benchmarks.report import duration, headline, table, times
 from benchmarks.timing import agree, race
 
-PEERS = {"gcc": ("C (gcc -O3)", 1 / 1.15), "wasmtime": ("Wasmtime", 2), "numba": ("Numba with bounds checks", 1)}
+PEERS = {"gcc": ("C", 1 / 1.05, 0.5), "wasmtime": ("Wasmtime", 2, 1), "numba": ("Numba", 1, 0)}
+"""Each one's title, and the targets for the mean and for the worst case."""
+
+
+def compare(what, jobs, peers, charted):
+    results = {}
+    for job in jobs:
+        rivals = rivals_for(job, ["pinfold", *peers])
+        agree(job.name, {rival: function() for rival, function in rivals.items()})
+        results[f"`{job.name}`"] = race(rivals, rounds=5)
+    rows = [
+        [name, duration(timed["pinfold"]), *(times(timed[peer] / timed["pinfold"]) for peer in peers)]
+        for name, timed in results.items()
+    ]
+    table(what.capitalize(), ["program", "pinfold", *(PEERS[peer][0] for peer in peers)], rows)
+    for peer in peers:
+        title, target, floor = PEERS[peer]
+        ratios = [timed[peer] / timed["pinfold"] for timed in results.values()]
+        headline(f"{what} vs {title}", ratios, target, floor, charted)
 
 
 def run():
-    results = {}
-    for name, rivals in workloads():
-        agree(name, {rival: function() for rival, function in rivals.items()})
-        results[name] = race(rivals, rounds=5)
-    rows = [
-        [name, duration(timed["pinfold"]), *(times(timed[peer] / timed["pinfold"]) for peer in PEERS)]
-        for name, timed in results.items()
-    ]
-    table(
-        "Programs: each peer's time over pinfold's",
-        ["program", "pinfold", *(title for title, _ in PEERS.values())],
-        rows,
-    )
-    for peer, (title, target) in PEERS.items():
-        headline(
-            f"programs vs {title}", [timed[peer] / timed["pinfold"] for timed in results.values()], target, charted=True
-        )
+    compare("example programs", JOBS, list(PEERS), charted=False)
+    compare("textbook kernels", TEXTBOOK, ["gcc", "wasmtime"], charted=True)

@@ -128,5 +128,5 @@ def run():
         ["rules", "pinfold", "simpleeval", "ratio", "our process"],
         rows,
     )
-    headline("matching 5,000 filters vs lambdas", [matching(5000)], 4, charted=True)
+    headline("matching 5,000 filters, as bytecode, vs lambdas", [matching(5000)], 4, charted=True)
     matching(50_000)

@@ -56,7 +56,9 @@ def run():
     for kind, made in {"dataclass": (object, dataclass), "pydantic": (pydantic.BaseModel, lambda cls: cls)}.items():
         cls, order = order_in(*made)
         results |= {f"`{text}`, {kind}": timed(text, {"order": cls}, {"order": order}) for text in RULES}
-    headline("rules on declared objects vs simpleeval", against_best("Declared objects", "rule, class", results), 8)
+    headline(
+        "declared objects, as bytecode, vs simpleeval", against_best("Declared objects", "rule, class", results), 8
+    )
     large = {"rates": UserDict({f"k{index}": index for index in range(100_000)})}
     against_best(
         "One key of a mapping of 100,000", "rule", {"`rates['k7'] > 3`": timed("rates['k7'] > 3", None, large)}

@@ -1,14 +1,28 @@
 """Tables, and the summary of targets."""
 
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 
 class Headline(NamedTuple):
+    """One kind of work against a peer. A ratio is the peer's time over ours, so more is better."""
+
     what: str
-    ratio: float
+    ratios: list[float]
     target: float
+    floor: float
+    """The target for the worst case, or 0."""
     charted: bool
+
+    @property
+    def mean(self):
+        return geometric_mean(self.ratios)
+
+    def row(self):
+        goals = [("mean", self.mean, self.target), ("worst", min(self.ratios), self.floor)]
+        verdicts = [f"{name} {goal:.3g}x: {'met' if got >= goal else 'missed'}" for name, got, goal in goals if goal]
+        figures = self.mean, median(self.ratios), min(self.ratios)
+        return [self.what, len(self.ratios), *map(times, figures), "; ".join(verdicts)]
 
 
 HEADLINES = []
@@ -31,32 +45,40 @@ def table(title, header, rows):
         print("| " + " | ".join(str(cell).replace("|", "\\|") for cell in cells) + " |", flush=True)
 
 
+def ratio(timed):
+    return min(seconds for name, seconds in timed.items() if name != "pinfold") / timed["pinfold"]
+
+
 def against_best(title, first_column, results):
     """Prints each case's times and its ratio to the best peer, and gives the ratios."""
     rivals = list(dict.fromkeys(name for timed in results.values() for name in timed))
-    ratios = {
-        case: min(t for name, t in timed.items() if name != "pinfold") / timed["pinfold"]
-        for case, timed in results.items()
-    }
     rows = [
-        [case, *(duration(timed[name]) if name in timed else "" for name in rivals), times(ratios[case])]
+        [case, *(duration(timed[name]) if name in timed else "" for name in rivals), times(ratio(timed))]
         for case, timed in results.items()
     ]
     table(title, [first_column, *rivals, "ratio"], rows)
-    return list(ratios.values())
+    return list(map(ratio, results.values()))
 
 
-def headline(what, ratios, target, charted=False):
-    """A ratio is the peer's time over ours, so more is better."""
-    HEADLINES.append(Headline(what, geometric_mean(ratios), target, charted))
+def by_size(title, first_column, results):
+    """The same for results by case and size: a cell has pinfold's time, its ratio, and which peer was best."""
+
+    def cell(timed):
+        best = min(timed.keys() - {"pinfold"}, key=timed.get)
+        return f"{duration(timed['pinfold'])}, {times(ratio(timed))}" + f" {best}" * (len(timed) > 2)
+
+    cases, sizes = (list(dict.fromkeys(each)) for each in zip(*results, strict=True))
+    rows = [[case, *(cell(results[case, size]) for size in sizes)] for case in cases]
+    table(title, [first_column, *(f"{size:,} rows" for size in sizes)], rows)
+    return list(map(ratio, results.values()))
+
+
+def headline(what, ratios, target, floor=0, charted=False):
+    HEADLINES.append(Headline(what, ratios, target, floor, charted))
 
 
 def summarize(chart):
-    rows = [
-        [each.what, times(each.ratio), times(each.target), "met" if each.ratio >= each.target else "missed"]
-        for each in HEADLINES
-    ]
-    table("Targets", ["work and peer", "ratio", "target", ""], rows)
+    table("Targets", ["work and peer", "cases", "mean", "median", "worst", "target"], map(Headline.row, HEADLINES))
     if chart:
         draw([each for each in HEADLINES if each.charted], chart)
 
@@ -64,19 +86,23 @@ def summarize(chart):
 def draw(headlines, path):
     from matplotlib.figure import Figure
 
-    headlines = sorted(headlines, key=lambda each: each.ratio)
-    figure = Figure(figsize=(8.5, 0.38 * len(headlines) + 0.9), layout="constrained")
+    headlines = sorted(headlines, key=lambda each: each.mean)
+    names, means = [each.what for each in headlines], [each.mean for each in headlines]
+    worst = [min(each.ratios) for each in headlines]
+    figure = Figure(figsize=(9, 0.36 * len(headlines) + 0.9), layout="constrained")
     axes = figure.subplots()
-    colours = ["#2a6f97" if each.ratio >= 1 else "#bc4b51" for each in headlines]
-    bars = axes.barh([each.what for each in headlines], [each.ratio - 1 for each in headlines], left=1, color=colours)
-    axes.bar_label(bars, [times(each.ratio) for each in headlines], padding=3)
+    colours = ["#7fb3d0" if mean >= 1 else "#e0979b" for mean in means]
+    bars = axes.barh(names, [mean - 1 for mean in means], left=1, color=colours, label="mean")
+    axes.bar_label(bars, list(map(times, means)), label_type="edge", padding=5)
+    axes.scatter(worst, names, marker="|", color="black", zorder=3, label="worst case")
     axes.set(
         xscale="log",
-        xlim=(0.4, 2.5 * headlines[-1].ratio),
+        xlim=(0.6 * min(worst), 2.5 * means[-1]),
         xlabel="the peer's time over pinfold's, with every check on",
     )
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.axvline(1, color="black", linewidth=0.8)
+    axes.axvline(1, color="grey", linewidth=0.8)
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.tick_params(left=False)
+    axes.legend(loc="lower right", frameon=False)
     figure.savefig(path, dpi=110, metadata={"Software": None})

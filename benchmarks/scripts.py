@@ -76,4 +76,5 @@ def run():
     table(
         "Ordinary functions, as bytecode", ["function", "pinfold", "Monty", "CPython", "vs Monty", "vs CPython"], rows
     )
-    headline("ordinary functions as bytecode vs Monty", ratios["Monty"], 1)
+    headline("ordinary functions as bytecode vs Monty", ratios["Monty"], 1, charted=True)
+    headline("ordinary functions as bytecode vs CPython", ratios["CPython"], 0)

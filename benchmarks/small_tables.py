@@ -75,5 +75,4 @@ def run():
                 answers = {name: rival(table) for name, rival in rivals.items()}
                 agree(family, {name: np.asarray(each[column] if column else each) for name, each in answers.items()})
     ratios = against_best("A thousand rows", "table, work", results)
-    headline("a thousand rows vs each table's own library", ratios, 1, charted=True)
-    headline("a thousand rows, the worst case", [min(ratios)], 1)
+    headline("a thousand rows vs each table's own library", ratios, 1, 1, charted=True)

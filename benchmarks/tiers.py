@@ -81,7 +81,7 @@ def run():
         agree(name, {rival: function() for rival, function in rivals.items()})
         results[name] = race(rivals, rounds=2)
     headline(
-        "the python back end vs the interpreter",
+        "programs as bytecode vs the interpreter",
         against_best("The python back end on the examples", "program", results),
         10,
     )
@@ -90,7 +90,7 @@ def run():
         formula = pinfold.formula(text, dict.fromkeys(values, float), backend="python")
         results[f"`{text}`"] = timed_calls(text, {"pinfold": formula, "lambda": plain_function(text, values)}, values)
     headline(
-        "the python back end vs a lambda",
+        "a formula call as bytecode vs a lambda",
         against_best("A float formula on the python back end", "formula", results),
         0.5,
     )

@@ -7,7 +7,7 @@ import timeit
 import numpy as np
 
 
-def warm_up(timer, seconds=0.3):
+def warm_up(timer, seconds=0.2):
     """Runs a rival until any compile which it makes once it is hot, in the background or not, is over."""
     until, count = time.perf_counter() + seconds, 1
     while time.perf_counter() < until:

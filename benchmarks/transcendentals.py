@@ -1,9 +1,7 @@
 """Columns with `exp`, `log`, `sin`, `cos`, `tanh` and `**`."""
 
-import polars as pl
-
-from benchmarks.columns import at_each_size, data, timed
-from benchmarks.report import against_best, headline
+from benchmarks.columns import at_each_size
+from benchmarks.report import by_size, headline
 
 FORMULAS = dict.fromkeys([
     "a * exp(-c * 3)",
@@ -17,8 +15,6 @@ FORMULAS = dict.fromkeys([
 
 
 def run():
-    ratios = against_best('Columns under math="fast"', "formula, rows", at_each_size(FORMULAS, math="fast"))
-    headline('columns with math="fast" vs the same', ratios, 3, charted=True)
-    arrays = data(100_000)
-    results = {f"`{text}`": timed(text, text, arrays, pl.DataFrame(arrays)) for text in FORMULAS}
-    against_best('The same under math="exact", at 1e5 rows', "formula", results)
+    for math, target in (("exact", 1), ("fast", 3)):
+        ratios = by_size(f'Columns under math="{math}"', "formula", at_each_size(FORMULAS, math=math))
+        headline(f'math="{math}" vs the best of four peers', ratios, target, charted=True)

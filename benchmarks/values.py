@@ -128,5 +128,4 @@ def run():
         agree(text, {name: pl.Series(rival()).to_list() for name, rival in rivals.items()})
         results[f"`{text}`"] = race(rivals, rounds=5)
     ratios = against_best("Formulas on text, money, times and lookups, on a million rows", "formula", results)
-    headline("text, money, times and lookups vs the best of Polars, DuckDB", ratios, 2, charted=True)
-    headline("the same, the worst case", [min(ratios)], 0.6)
+    headline("text, money, times vs Polars, DuckDB", ratios, 2, 0.6, charted=True)
