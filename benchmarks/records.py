@@ -60,7 +60,7 @@ def run():
         agree(text, {name: rival() for name, rival in rivals.items()})
         results[f"`{text}`"] = {name: seconds / len(batch) for name, seconds in race(rivals).items()}
     headline(
-        "records vs zen-engine, simpleeval",
+        "records, as bytecode, vs zen-engine, simpleeval",
         against_best("One record, default options", "rule", results),
         2,
         charted=True,

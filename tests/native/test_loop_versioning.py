@@ -16,6 +16,9 @@ LOOPS = {
         "let mut i = last; while i >= first {{ {} i -= 1; }}",
         "let mut i = last; while first < i {{ {} i -= 1; }}",
         "let mut i = first; while i < last {{ {} i += 3; }}",
+        "let mut i = first; while i != last {{ {} i += 1; }}",
+        "let mut i = last; while first != i {{ {} i -= 1; }}",
+        "let mut i = first; let mut j = last; while i <= j {{ {} total += j; i += 1; j -= 2; }}",
         "let step = (gap & 7) + 1; let mut i = first; while i < last {{ {} i += step; }}",
     ],
     "py": [

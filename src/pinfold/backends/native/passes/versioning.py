@@ -222,19 +222,24 @@ class _Version:
 
     def count(self, test: ssa.Call | None) -> ssa.Value | None:
         """How many rounds the loop has, or one fewer, if that is known."""
-        if test is None or test.callee not in _RISING:
+        if test is None or not (test.callee in _RISING or test.callee is W.ne):
             return None
         left, right = map(self.line_of, test.arguments)
         if not left or not right:
             return None
-        call, (low, high) = self.ahead.call, (left, right)[:: _RISING[test.callee]]
-        moving = high if low.slope == 0 else low
-        if 0 not in (low.slope, high.slope) or not moving.slope or moving.falls != (moving is high):
+        call, closing = self.ahead.call, self.combine(W.sub, left.slope, right.slope)
+        if test.callee is W.ne:
+            gap = call(W.sub, right.first, left.first)
+            return gap if closing == 1 else call(W.neg, gap) if closing == -1 else None
+        low, high = (left, right)[:: _RISING[test.callee]]
+        if low.falls or not (high.falls or (high.slope == 0 and low.slope)):
             return None
-        self.conditions.append(call(test.callee, left.first, right.first))
+        if not isinstance(low.slope, int):
+            self.conditions.append(call(W.ult, low.slope, self.number(_MOST_SLOPE)))
         gap = call(W.sub, high.first, low.first)
-        self.conditions.append(call(W.ne, gap, self.number(0)))
-        return self.rounds_within(moving, call(W.sub, gap, self.number(1)))
+        self.conditions += call(test.callee, left.first, right.first), call(W.ne, gap, self.number(0))
+        closed = _Line(gap, self.combine(W.sub, low.slope, high.slope))
+        return self.rounds_within(closed, call(W.sub, gap, self.number(1)))
 
     def keep_apart(self) -> None:
         """Stop before a store meets the range of another access to its slice, unless that is too soon to gain."""
