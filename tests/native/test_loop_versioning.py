@@ -49,7 +49,7 @@ def outcome(function, size, is_aliased, *numbers):
     try:
         result = function(a, b, *numbers)
     except pinfold.Trap as trap:
-        result = type(trap), re.findall(r"\d+", trap.message)[-1], trap.line, trap.column
+        result = type(trap), re.findall(r"\d+", trap.message)[-1:], trap.line, trap.column
     return result, a.tolist(), b.tolist()
 
 

@@ -2,6 +2,7 @@
 
 import sys
 import unicodedata
+from dataclasses import dataclass
 from unittest import mock
 
 import pytest
@@ -65,6 +66,24 @@ def heated(name, *arguments):
         made(*arguments)
     assert "in use: native" in made.explain()
     return made
+
+
+@dataclass
+class Loan:
+    amount: float
+    years: int
+
+
+def test_a_loop_on_an_instance_goes_native_and_is_still_checked():
+    grown = pinfold.formula("total = amount\nfor _ in range(years):\n    total *= 2\ntotal", Loan)
+    with mock.patch.object(speculation, "HOT_SECONDS", 0):
+        for _ in range(3):
+            assert grown.row(Loan(1.5, 1000)) == 1.5 * 2**1000
+            explained = grown.explain()
+    assert "in use: native for row" in explained
+    assert repr(grown.row(Loan(3, 2))) == "12.0"
+    with pytest.raises(TypeError, match="years"):
+        grown.row(Loan(1.0, "2"))
 
 
 def test_one_long_call_starts_again_as_machine_code():
