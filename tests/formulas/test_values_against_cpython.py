@@ -110,6 +110,5 @@ def test_every_pair_of_types(text):
         if classes == {float, Decimal} and re.fullmatch(r"a [-+*/%]+ b", text):
             continue  # CPython has no answer, and the tests of money have ours.
         mistaken = text in ("a == b", "a != b") and classes in ({str, date}, {str, datetime})
-        mistaken |= text == "a[b:]" and type(a) is dict  # From 3.12, CPython looks the slice up as a key.
         wanted = "TypeError" if mistaken else outcome(expected, record)
         assert [trapped(formula.row, record) for formula in formulas] == [wanted] * 2, (a, b)
