@@ -53,7 +53,8 @@ def _run(spelling: str, operands: list[Any]) -> None:
 def failure_in_cpython(spelling: str, classes: tuple[type, ...]) -> Exception | None:
     """The error that CPython raises for any operands of those classes, if it is known to raise one."""
     if spelling in ("[:]", "del[:]") and classes[0] is dict and sys.version_info >= (3, 12):
-        return KeyError("a slice")  # It can be hashed, and no code can make it a key.
+        # A slice can be hashed if its bounds can, and no code can make one a key.
+        return KeyError("a slice") if all(cls.__hash__ is not None for cls in classes[1:]) else TypeError("unhashable")
     samples = _samples()
     if spelling[0] == "@":
         del samples[Failure]  # Each class of exception has attributes of its own.
