@@ -44,7 +44,7 @@ def files(folder):
             read = getattr(pl, f"read_{in_polars}")
             agree(kind, {path.name: read(path)["total"].to_numpy() for path in (ours, theirs)})
     ratios = against_best("`pinfold table` adding a column and choosing rows", "file", results)
-    headline("`pinfold table` vs DuckDB, as whole processes", ratios, 0)
+    headline("`pinfold table` vs DuckDB, as whole processes", ratios, 0, charted=True)
 
 
 def programs(folder):

@@ -99,9 +99,7 @@ def matching(count):
     agree("which", {name: rival() for name, rival in rivals.items()})
     timed = {name: seconds / len(events) for name, seconds in race(rivals, rounds=3).items()}
     ratio = timed["lambdas"] / timed["pinfold"]
-    row = [f"{count:,}", duration(ready), *map(duration, timed.values()), times(ratio)]
-    table("One event against many filters", ["filters", "ready in", "`which`", "a loop over lambdas", "ratio"], [row])
-    return ratio
+    return ratio, [f"{count:,}", duration(ready), *map(duration, timed.values()), times(ratio)]
 
 
 def run():
@@ -128,5 +126,6 @@ def run():
         ["rules", "pinfold", "simpleeval", "ratio", "our process"],
         rows,
     )
-    headline("matching 5,000 filters, as bytecode, vs lambdas", [matching(5000)], 4, charted=True)
-    matching(50_000)
+    ratios, rows = zip(*map(matching, (5000, 50_000)), strict=True)
+    table("One event against many filters", ["filters", "ready in", "`which`", "a loop over lambdas", "ratio"], rows)
+    headline("matching 5,000 filters, as bytecode, vs lambdas", ratios[:1], 4, charted=True)

@@ -92,8 +92,9 @@ def draw(headlines, path):
     figure = Figure(figsize=(9, 0.36 * len(headlines) + 0.9), layout="constrained")
     axes = figure.subplots()
     colours = ["#7fb3d0" if mean >= 1 else "#e0979b" for mean in means]
-    bars = axes.barh(names, [mean - 1 for mean in means], left=1, color=colours, label="mean")
-    axes.bar_label(bars, list(map(times, means)), label_type="edge", padding=5)
+    axes.barh(names, [mean - 1 for mean in means], left=1, color=colours, label="mean")
+    for name, mean in zip(names, means, strict=True):
+        axes.annotate(times(mean), (max(mean, 1), name), (6, 0), textcoords="offset points", va="center")
     axes.scatter(worst, names, marker="|", color="black", zorder=3, label="worst case")
     axes.set(
         xscale="log",
