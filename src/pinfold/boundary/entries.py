@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -43,7 +44,7 @@ class Entry(NamedTuple):
     labels: Sequence[str] | None = None
     """With these, the entry gives its results as a dict."""
     record_class: type | None = None
-    """An entry may also take an instance of this for the dict, and reads its attributes."""
+    """An entry also takes an instance of this for the dict, and reads its attributes."""
     without_decimals: bool = False
     """A parameter that takes anything does not take a `Decimal`."""
     holes: int | None = None
@@ -54,3 +55,16 @@ class Entry(NamedTuple):
     doc: str = ""
     owner: Any = None
     """For a program's function, the object that stands for it in Python."""
+
+
+class Gate(NamedTuple):
+    """What Python shares with a builtin that lets some calls of an entry through to its unboxed machine code."""
+
+    passes: array[int]
+    """One word: how many more calls may go through."""
+    run: list[Callable[..., Any]]
+    """One item: the machine code that they go to."""
+    call: Callable[..., Any]
+    """Gets the arguments of a call that has no pass, or that does not fit that code."""
+    resumer: Callable[[Any], Callable[..., Any]]
+    """Of the `Stop` of a call that gave up, makes the function that gets its arguments and finishes it."""

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
+from datetime import date
+from decimal import Decimal
 from functools import partial
+from types import NoneType
 from typing import Any
 
 from pinfold.backends.python.entries import compile_entry
-from pinfold.boundary.entries import Entry
+from pinfold.boundary.entries import Entry, Gate
 from pinfold.boundary.forms import Scalar
 from pinfold.boundary.shapes import ARGUMENT
 from pinfold.diagnostics import Diagnostic
@@ -19,12 +22,15 @@ from pinfold.embed.tiers import Tiers, native, unboxing
 from pinfold.errors import CompileError
 
 HOT_CALLS = 20_000
+VERY_HOT_CALLS = 200_000
+"""So many more repay the longer compile of code that has Python's objects in it, but no loop."""
 
 _CALLS_WITH_LOOPS = 1_000
 """After these, code with loops leaves its template, and is timed."""
 _MOST_GIVE_UPS = 50
 """An entry goes back to bytecode, until it is hot again, after this many calls that it could not finish."""
 _SECONDS_TO_IMPORT = 0.04
+_SOON_COPIED = frozenset({bool, int, float, str, Decimal, date, NoneType})
 
 
 def _import_native_aside() -> None:
@@ -50,9 +56,10 @@ class Entries:
 
     def settle(self) -> None:
         """Finish the compiles that are under way."""
-        for job in [*self._jobs.values(), *(each.job for each in list(self._speculations.values()))]:
-            if job:
-                job.finish()
+        for job in list(self._jobs.values()):
+            job.finish()
+        for speculation in list(self._speculations.values()):
+            speculation.finish()
 
     def open(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
         """Put a use's first callable in `by_use`, unless the interpreter has it. `changed` hears of later ones."""
@@ -63,7 +70,7 @@ class Entries:
                 self._install(use, "python", compile_entry(tiers.bytecode(at_once=False), entry, period))
             return
         plain, entry = entry, entry._replace(give_up=partial(self._give_up, use, entry, changed))
-        promote = partial(self._promote, use, entry, changed)
+        promote = partial(self._promote, use, plain, entry, changed)
         with tiers.compiling():
             if tiers.managed is None and not tiers.needs_unboxing():
                 self._install(use, "native", self._native_entry(entry))
@@ -92,10 +99,19 @@ class Entries:
                 elif at_once:
                     tiers.drop_route()
 
-    def refusal_of(self, forms: Sequence[Any], record_class: type | None = None) -> Diagnostic | None:
-        """Why single calls with those parameters and results are left on bytecode, although they could be native."""
+    def unboxes_when_very_hot(self, parameters: Sequence[Any]) -> bool:
+        """Whether it is code with Python's objects and no loop, whose arguments hold no others."""
         tiers = self.tiers
-        if tiers.managed == "python" and tiers.may_be_long():
+        if tiers.managed != "python" or not tiers.may_be_native or tiers.may_be_long() or tiers.calls_host():
+            return False
+        with suppress(CompileError):
+            return all(_SOON_COPIED.issuperset(form.classes) for form in parameters) and tiers.needs_unboxing()
+        return False
+
+    def refusal_of(self, parameters: Sequence[Any], results: Sequence[Any]) -> Diagnostic | None:
+        """Why single calls with those forms are left on bytecode, although they could be native."""
+        tiers, forms = self.tiers, [*parameters, *results]
+        if (tiers.managed == "python" and tiers.may_be_long()) or self.unboxes_when_very_hot(parameters):
             return None
         if tiers.managed and tiers.needs_unboxing():
             return Diagnostic(
@@ -103,8 +119,6 @@ class Entries:
             )
         if tiers.managed == "python" and (loss := native().loss_in_python(tiers.prepare_formula(), for_rows=False)):
             return loss  # type: ignore[no-any-return]
-        if record_class and tiers.managed:
-            return Diagnostic("native.unprofitable", f"bytecode reads the fields of a {record_class.__name__} sooner")
         carried = next((form for form in forms if isinstance(form, Scalar) and form.payload.carrier), None)
         if carried is None or tiers.managed is None:
             return None
@@ -119,6 +133,9 @@ class Entries:
                 tiers.refusals[use] = reason
             else:
                 tiers.refusals.pop(use, None)
+            if not is_native and (use, "counting") in self._compiled:
+                self.by_use[use] = self._compiled[use, "counting"]
+                changed()
 
         def build(values: Sequence[Any], known: list[Variant]) -> Variant | None:
             native().require_worker()
@@ -138,14 +155,20 @@ class Entries:
             variant = tiers.try_native(use, partial(build, values, known))
             if before and not variant:
                 tiers.refusals.setdefault(use, before)
-            if not (variant or known) and use in tiers.refusals and tiers.refusals[use].code != ARGUMENT:
+            is_refused = use in tiers.refusals and tiers.refusals[use].code != ARGUMENT
+            if not (variant or known) and (is_refused or not tiers.may_be_long()):
                 self._upgrade_bytecode(use, entry)
                 changed()
             return variant
 
+        def open_gate(gate: Gate) -> None:
+            with suppress(Exception), tiers.compiling():  # Without it, calls only take longer.
+                self.by_use[use] = self._compiled[use, "gate"] = native().compile_gate(plain, gate)
+                changed()
+
         calls = (call for function in tiers.route.source.functions.values() for call in function.calls())
         may_write = any(call.attributes.get("lends_arrays") for call in calls)
-        self._speculations[use] = made = Speculation(plain, tiers.budget, compile, report, may_write)
+        self._speculations[use] = made = Speculation(plain, tiers.budget, compile, report, open_gate, may_write)
         return made
 
     def _upgrade_bytecode(self, use: str, entry: Entry) -> None:
@@ -159,7 +182,7 @@ class Entries:
         (compiled,) = native().compile_entries(self.tiers.prepare_formula(), self.tiers.budget, [entry])
         return compiled  # type: ignore[no-any-return]
 
-    def _promote(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
+    def _promote(self, use: str, plain: Entry, entry: Entry, changed: Callable[[], None]) -> None:
         """What a hot entry calls. It only asks for the compile, which happens in the background."""
         if (use, "native") in self._compiled:
             self._install(use, "native", self._compiled[use, "native"])
@@ -167,19 +190,26 @@ class Entries:
             return
         if self.tiers.may_be_native:
             _import_native_aside()
-        job = self._jobs.get(use) or self._jobs.setdefault(use, Job(partial(self._upgrade, use, entry, changed)))
+        job = self._jobs.get(use) or self._jobs.setdefault(use, Job(partial(self._upgrade, use, plain, entry, changed)))
         job.start()
 
-    def _upgrade(self, use: str, entry: Entry, changed: Callable[[], None]) -> None:
+    def _upgrade(self, use: str, plain: Entry, entry: Entry, changed: Callable[[], None]) -> None:
         """Give a hot use machine code, or else bytecode that has been through the passes."""
         tiers = self.tiers
         compiled = None
 
         def build() -> Callable[..., Any]:
-            if refusal := self.refusal_of([*entry.parameters, *entry.results], entry.record_class):
+            if refusal := self.refusal_of(entry.parameters, entry.results):
                 raise CompileError([refusal])
             return self._native_entry(entry)
 
+        with suppress(Exception), tiers.compiling():  # If this fails, so will what follows, which keeps the reason.
+            if self.unboxes_when_very_hot(entry.parameters):
+                when_hot = partial(self._unbox, use, plain, entry, changed)
+                counting = compile_entry(tiers.bytecode(at_once=False), entry, VERY_HOT_CALLS, when_hot)
+                self.by_use[use] = self._compiled[use, "counting"] = counting
+                changed()
+                return
         if tiers.may_be_native:
             compiled = tiers.try_native(use, build)
         if compiled:
@@ -187,6 +217,14 @@ class Entries:
             self._install(use, "native", compiled)
         elif tiers.managed == "python":
             self._upgrade_bytecode(use, entry)
+        changed()
+
+    def _unbox(self, use: str, plain: Entry, entry: Entry, changed: Callable[[], None]) -> None:
+        """What a very hot entry calls. Its calls are then timed, until machine code has them or has lost them."""
+        speculation = self._speculations.get(use) or self._speculate(use, plain, entry, changed)
+        speculation.bytecode = self._compiled[use, "counting"]
+        self.by_use[use] = self._compiled.get((use, "gate"), speculation.call)
+        speculation.retry()
         changed()
 
     def _give_up(self, use: str, entry: Entry, changed: Callable[[], None], /, *arguments: Any) -> Any:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from inspect import Parameter, Signature
 from keyword import iskeyword
-from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any, Unpack
 
 from pinfold.embed.declarations import Types, kept
@@ -17,9 +16,6 @@ from pinfold.embed.vectorcall import call_directly, with_vectorcall
 from pinfold.errors import InputError, LimitExceeded, Trap
 from pinfold.options import FormulaOptions
 from pinfold.options.choices import OnError, reporter_of
-from pinfold.support.locks import fork_safe_lock
-
-_INSTALLING = fork_safe_lock()
 
 
 @with_vectorcall
@@ -82,11 +78,7 @@ class Formula(Evaluable):
 def _install_call(reference: Callable[[], Formula | None], entry: Callable[..., Any]) -> None:
     if formula := reference():
         formula.__call__ = entry
-        # A direct call holds no reference to the code, so only one entry, kept for good, ever gets them.
-        with _INSTALLING:
-            if formula._direct is None and isinstance(entry, BuiltinFunctionType):
-                formula._direct = entry
-            call_directly(formula, entry if entry is formula._direct else None)
+        call_directly(formula, entry)
 
 
 def formula(text: str, types: Types | None = None, **options: Unpack[FormulaOptions]) -> Formula:

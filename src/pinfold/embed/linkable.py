@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -16,20 +15,22 @@ from pinfold.packs.values.types import OBJECT, STATEFUL, admit, objects_to
 from pinfold.semantics import Descriptor, Effect, Module, Trust
 
 
-class Linkable(ABC):
+class Linkable:
     """A function that can be called in the middle of another call."""
 
-    @abstractmethod
+    __slots__ = ()
+
     def call_within(self, outer: Execution, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
         """Call it on admitted values. What it uses is taken from `outer`."""
+        raise NotImplementedError
 
-    @abstractmethod
     def is_pure(self) -> bool:
         """Whether a call does nothing that the host can see."""
+        raise NotImplementedError
 
-    @abstractmethod
     def module_for(self, limits: Limits, count: int) -> Module[ssa.Function] | None:
         """The code of a call with that many arguments, if it may become part of machine code that has those limits."""
+        raise NotImplementedError
 
     def as_general(self, name: str, limits: Limits) -> General:
         def call(execution: Execution, /, *arguments: Any, **named: Any) -> Any:

@@ -10,7 +10,6 @@ import ast
 import inspect
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from pinfold import ssa
@@ -19,6 +18,7 @@ from pinfold.embed.declarations import Declarations
 from pinfold.embed.explain import explain_formula
 from pinfold.embed.linkable import Linkable
 from pinfold.embed.specialize import Specializer
+from pinfold.embed.vectorcall import call_directly, with_vectorcall
 from pinfold.errors import InputError
 from pinfold.execution import Budget, Execution
 from pinfold.frontends.python import Parsed, parse
@@ -63,19 +63,38 @@ class Script:
         Caller(self.specializer(None)).any_call()
 
 
-class _Shape:
-    """The calls of one function that have the same number of arguments by position, and the same keywords."""
+class _Shape(Caller):
+    """The calls of one function that have the same number of arguments by position, and the same keywords.
 
-    def __init__(self, specializer: Specializer) -> None:
-        self.caller = Caller(specializer, partial(setattr, self, "call"))
-        self.call: Callable[..., Any] = self.caller.any_call
+    With `direct`, its machine code may get all the calls of that function, and hands back those of another shape.
+    """
+
+    __slots__ = ("_direct", "call")
+
+    def __init__(self, specializer: Specializer, direct: ScriptFunction | None) -> None:
+        super().__init__(specializer, self._install)
+        self._direct = direct
+        self.call: Callable[..., Any] = self.any_call
+
+    def _install(self, entry: Callable[..., Any]) -> None:
+        self.call = entry
+        if self._direct:
+            call_directly(self._direct, entry)
+
+    def any_call(self, /, *arguments: Any, **named: Any) -> Any:
+        if self._direct and (named or len(arguments) != len(self.specializer.names)):
+            return self._direct.__call__(*arguments, **named)
+        return super().any_call(*arguments)
 
 
+@with_vectorcall
 class ScriptFunction(Linkable):
     """A top-level function of a program in Python."""
 
+    __slots__ = ("__dict__", "__weakref__", "_direct")
+
     def __init__(self, script: Script, node: ast.FunctionDef, owner: Any) -> None:
-        self._script, self._owner = script, owner
+        self._script, self._owner, self._direct = script, owner, None
         self._shapes: dict[Any, _Shape] = {}
         self._is_decorated = bool(node.decorator_list)
         self.__name__ = node.name
@@ -96,13 +115,13 @@ class ScriptFunction(Linkable):
             raise InputError.of(TypeError, f"{self.__name__}{self.__signature__}: {error}") from None
         entry = EntryCall(self.__name__, count, keywords, is_direct=outer is None)
         specializer = self._script.specializer(entry, bool(outer and outer.declared))
-        return remember(self._shapes, key, _Shape(specializer), _MOST_SHAPES)
+        return remember(self._shapes, key, _Shape(specializer, None if keywords or outer else self), _MOST_SHAPES)
 
     def call_within(self, outer: Execution, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
         key = ("within", len(arguments), bool(outer.declared), *named)
         paused = outer.pause()
         shape = self._shapes.get(key) or self._new_shape(key, len(arguments), tuple(named), outer)
-        specializer = shape.caller.specializer
+        specializer = shape.specializer
         given = (each.exported(outer) if type(each) is Array else each for each in (*arguments, *named.values()))
         values = dict(zip(specializer.names, given, strict=True))
         function = specializer.specialization(specializer.key_of(values)).tiers.row_function(FUNCTION)
@@ -133,7 +152,7 @@ class ScriptFunction(Linkable):
         return specializer.specialization((UNKNOWN,) * count).tiers.route.lifted
 
     def explain(self) -> str:
-        return "\n".join(explain_formula(each.caller.specializer) for each in list(self._shapes.values()))
+        return "\n".join(explain_formula(each.specializer) for each in list(self._shapes.values()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.getitem, (self._owner, self.__name__)

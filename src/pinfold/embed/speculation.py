@@ -5,6 +5,7 @@
 - A call copies containers in and out, which may take longer than bytecode takes for all of it. So now and then a call
   runs on both tiers, and the quicker one gets those that follow. The other is stopped once it has lost.
 - A call that machine code gives up runs again as bytecode, on the same clock and fuel.
+- Timing a brief call takes longer than running it. After many, a *gate* takes the calls, and sends only a sample here.
 
 A call that writes to the host's arrays cannot simply run again, so they are copied first wherever it may have to.
 """
@@ -12,6 +13,7 @@ A call that writes to the host's arrays cannot simply run again, so they are cop
 from __future__ import annotations
 
 import sysconfig
+from array import array
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -19,7 +21,7 @@ from time import monotonic_ns, perf_counter
 from typing import Any, NamedTuple
 
 from pinfold.boundary import shapes
-from pinfold.boundary.entries import Entry
+from pinfold.boundary.entries import Entry, Gate
 from pinfold.boundary.forms import Scalar
 from pinfold.boundary.shapes import Shape
 from pinfold.boundary.unboxed import GAVE_UP, MISFIT, Stop, UnboxedCall
@@ -30,10 +32,15 @@ from pinfold.execution import Budget, Execution, Provider
 from pinfold.packs.values.arrays import arrays_of, is_array, is_series_class
 
 HOT_SECONDS = 0.02
+CALLS_BEFORE_GATE = 2_000
+_GATED_SECONDS, _PASSES = 20e-6, 100
+"""After a call that is quicker than this, the gate lets so many through."""
 _MOST_VARIANTS, _MOST_COMPILES = 3, 8
 _LEAST_BETWEEN_RACES, _MOST_BETWEEN_RACES = 30, 1000
 """In multiples of what the last race took."""
-_BRIEF_SECONDS = 0.001
+_BRIEF_SECONDS, _TRIES = 0.001, 3
+_MARGIN_SECONDS = 3e-7
+"""By which bytecode must win a race. The gate saves machine code that much."""
 _MOST_GIVE_UPS = 8
 _MOST_COPIED_ITEMS = 1 << 16
 """Of the arrays that bytecode may write. With more, the first call waits for machine code."""
@@ -64,9 +71,9 @@ _FIRST_SEEN = Provider("first seen", lambda execution: [])
 
 
 class Speculation:
-    """`bytecode` is an entry whose budget has `watch` set to this one's. `compile` gives a variant for some arguments.
+    """`bytecode` is an entry, whose budget has this `watch` if it loops. `compile` gives a variant for some arguments.
 
-    With no `bytecode`, every call waits for machine code, and a refusal is raised.
+    With no `bytecode`, every call waits for machine code, and a refusal is raised. `open_gate` compiles the gate.
     """
 
     def __init__(
@@ -75,37 +82,56 @@ class Speculation:
         budget: Budget,
         compile: Callable[[Sequence[Any], list[Variant]], Variant | None],
         report: Callable[[bool, Diagnostic | None], None],
+        open_gate: Callable[[Gate], None],
         may_write: bool,
     ) -> None:
         self.entry, self.budget, self.may_write = entry, budget, may_write
         self.bytecode: Callable[..., Any] | None = None
-        self.job: Job | None = None
+        self._job: Job | None = None
         self._compile, self._report = compile, report
+        self._gate = Gate(array("q", [0]), [self.call], self.call, partial(partial, self._resume))
+        self._gate_job = Job(partial(open_gate, self._gate))
         self._variants: list[Variant] = []
         self._is_native = False
         self._latest: Sequence[Any] | None = None
         self._spent = self._next_race = 0.0
         self._next_compile = HOT_SECONDS
         self._between_races = _LEAST_BETWEEN_RACES
-        self._compiles = self._generation = self._calls = self._give_ups = 0
+        self._compiles = self._generation = self._calls = self._give_ups = self._brief_calls = 0
 
     def call(self, /, *arguments: Any, **named: Any) -> Any:
         if named or (self.bytecode is None and self._values(arguments) is None):
             return self.entry.otherwise(*arguments, **named)
-        began = perf_counter()
+        began, variant = perf_counter(), None
         if self._is_native or self.bytecode is None:
             values = arguments if self.entry.fields is None else self._values(arguments)
-            result = MISFIT if values is None else self._natively(values)
-            if result is MISFIT or type(result) is Stop:
-                return self._fall_back(arguments, values, result)
+            result, variant = (MISFIT, None) if values is None else self._natively(values)
+            if result is MISFIT:
+                return self._with_misfit(arguments, values)
+            if type(result) is Stop:
+                return self._resume(result, *arguments)
             self._calls += 1
             result = result if self.entry.labels is None else self._labelled(result)
         else:
             result = self._as_bytecode(arguments)
         self._spent += (took := perf_counter() - began)
+        if variant and took < _GATED_SECONDS and not variant.undone:
+            self._give_passes(variant)
         if self._spent > self._next_race:
             self._reconsider(arguments, took)
         return result
+
+    def finish(self) -> None:
+        """Finish the compiles that are under way."""
+        if self._job:
+            self._job.finish()
+        if self._brief_calls >= CALLS_BEFORE_GATE:
+            self._gate_job.finish()
+
+    def retry(self) -> None:
+        """Give the calls back to machine code, if there is any, until it loses again."""
+        if self._variants and not self._is_native:
+            self._switch(True, None)
 
     def _values(self, arguments: Sequence[Any]) -> Sequence[Any] | None:
         """What machine code takes of a call's arguments, if they are in the form that the entry expects."""
@@ -128,12 +154,22 @@ class Speculation:
 
     # Machine code
 
-    def _natively(self, values: Sequence[Any]) -> Any:
+    def _natively(self, values: Sequence[Any]) -> tuple[Any, Variant | None]:
+        """The outcome of a call, and the variant that took it."""
         for variant in self._variants:
-            result = self._with_undoing(variant, values) if variant.undone else variant.run(*values)
-            if result is not MISFIT:
-                return result
-        return MISFIT
+            outcome = self._with_undoing(variant, values) if variant.undone else variant.run(*values)
+            if outcome is not MISFIT:
+                return outcome, variant
+        return MISFIT, None
+
+    def _give_passes(self, variant: Variant) -> None:
+        self._brief_calls += 1
+        if self._gate_job.is_done:
+            passes = self._gate.passes
+            self._calls += _PASSES - passes[0]
+            self._gate.run[0], passes[0] = variant.run, _PASSES
+        elif self._brief_calls >= CALLS_BEFORE_GATE:
+            self._gate_job.start()
 
     def _with_undoing(self, variant: Variant, values: Sequence[Any]) -> Any:
         written = [values[at] for at in variant.undone if at < len(values) and _is_writable(values[at])]
@@ -148,16 +184,19 @@ class Speculation:
             _restore(written, copies)
         return result
 
-    def _fall_back(self, arguments: Sequence[Any], values: Sequence[Any] | None, outcome: Any) -> Any:
-        """Finish a call that machine code did not take, or gave up."""
+    def _resume(self, stop: Stop, /, *arguments: Any) -> Any:
+        """Finish a call that machine code gave up."""
         assert self.entry.give_up
-        if outcome is not MISFIT:
-            self._give_ups += 1
-            if self._give_ups >= _MOST_GIVE_UPS and 4 * self._give_ups > self._calls and self.bytecode:
-                self._switch(False, outcome.reason)
-            else:
-                self._report(True, outcome.reason)
-            return self._within(outcome, self.entry.give_up, *arguments)
+        self._give_ups += 1
+        if self._give_ups >= _MOST_GIVE_UPS and 4 * self._give_ups > self._calls and self.bytecode:
+            self._switch(False, stop.reason)
+        else:
+            self._report(True, stop.reason)
+        return self._within(stop, self.entry.give_up, *arguments)
+
+    def _with_misfit(self, arguments: Sequence[Any], values: Sequence[Any] | None) -> Any:
+        """Run a call that no variant takes."""
+        assert self.entry.give_up
         if self.bytecode:
             began = perf_counter()
             result = self._as_bytecode(arguments)
@@ -196,8 +235,8 @@ class Speculation:
         assert self.entry.give_up
         generation, seconds = self._generation, self.budget.limits.compile_seconds
         self._request(arguments, self._next_compile)
-        if self.job:
-            self.job.start(patience=3600 if seconds is None else seconds)
+        if self._job:
+            self._job.start(patience=3600 if seconds is None else seconds)
         return (self.entry.give_up if generation == self._generation else self.call)(*arguments)
 
     def watch(self, execution: Execution) -> None:
@@ -219,13 +258,13 @@ class Speculation:
 
     def _request(self, arguments: Sequence[Any], spent: float) -> None:
         """Have machine code compiled for some arguments, if bytecode has by now taken long enough."""
-        if spent < self._next_compile or self._compiles >= _MOST_COMPILES or (self.job and not self.job.is_done):
+        if spent < self._next_compile or self._compiles >= _MOST_COMPILES or (self._job and not self._job.is_done):
             return
         if (values := self._values(arguments)) is not None and fits(self.entry, values):
             self._compiles += 1
             self._next_compile = spent + HOT_SECONDS * 2**self._compiles
-            self.job = Job(partial(self._add_variant, values))
-            self.job.start()
+            self._job = Job(partial(self._add_variant, values))
+            self._job.start()
 
     def _add_variant(self, values: Sequence[Any]) -> Any:
         variant = self._compile(values, self._variants)
@@ -238,6 +277,7 @@ class Speculation:
 
     def _switch(self, is_native: bool, reason: Diagnostic | None) -> None:
         self._is_native, self._calls, self._give_ups = is_native, 0, 0
+        self._gate.passes[0] = 0
         self._between_races = _LEAST_BETWEEN_RACES
         self._report(is_native, reason)
 
@@ -255,27 +295,41 @@ class Speculation:
         )
         if self.bytecode and values is not None and not has_effects and 8e9 * took < self.budget.nanoseconds:
             was_native = self._is_native
-            tries = (self._is_beaten(arguments, values, took) for _ in range(3 if took < _BRIEF_SECONDS else 1))
-            if any(tries):
+            if self._is_beaten(arguments, values, took):
                 self._switch(not was_native, _SLOWER if was_native else None)
             else:
                 self._between_races = min(2 * self._between_races, _MOST_BETWEEN_RACES)
         self._next_race = self._spent + self._between_races * max(perf_counter() - began, took)
 
     def _is_beaten(self, arguments: Sequence[Any], values: Sequence[Any], took: float) -> bool:
-        """Whether the tier that is not in use runs a call sooner than that."""
+        """Whether the tier that is not in use runs a call sooner than that.
+
+        If it takes only a moment, both are timed again, since noise and the limits' own cost would otherwise decide.
+        """
         assert self.bytecode
+        own, other = partial(self._natively, values), partial(self.bytecode, *arguments)
+        if not self._is_native:
+            own, other = other, own
         execution = Execution(self.budget)
-        execution.deadline = min(execution.deadline, monotonic_ns() + int(took * 1e9))
+        execution.deadline = min(execution.deadline, monotonic_ns() + int(max(took, _BRIEF_SECONDS) * 1e9))
         with suppress(Error, _Restart):
-            began = perf_counter()
-            outcome = (
-                execution.lend(self.bytecode, *arguments) if self._is_native else execution.lend(self._natively, values)
-            )
-            if outcome is MISFIT:
-                self._request(arguments, self._spent)
-            return perf_counter() - began < took and outcome is not MISFIT and type(outcome) is not Stop
+            began, outcome = perf_counter(), execution.lend(other)
+            seconds = perf_counter() - began
+            if not self._is_native and (outcome[0] is MISFIT or type(outcome[0]) is Stop):
+                if outcome[0] is MISFIT:
+                    self._request(arguments, self._spent)
+                return False
+            if seconds > _BRIEF_SECONDS:
+                return seconds < took
+            seconds = min(_seconds_of(other) for _ in range(_TRIES)) + _MARGIN_SECONDS * self._is_native
+            return all(seconds < _seconds_of(own) for _ in range(_TRIES))
         return False
+
+
+def _seconds_of(call: Callable[[], Any]) -> float:
+    began = perf_counter()
+    call()
+    return perf_counter() - began
 
 
 def fits(entry: Entry, values: Sequence[Any]) -> bool:
@@ -292,8 +346,8 @@ def _is_writable(value: Any) -> bool:
 
 
 def _restore(arrays: Sequence[Any], copies: Sequence[Any]) -> None:
-    for array, copy in zip(arrays, copies, strict=True):
-        array[...] = copy
+    for written, copy in zip(arrays, copies, strict=True):
+        written[...] = copy
 
 
 def _covers(wider: Sequence[Shape], narrower: Sequence[Shape]) -> bool:

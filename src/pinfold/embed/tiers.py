@@ -6,6 +6,7 @@ A *use* is a way in: a call, a record, a table of one schema, or a program's fun
 | use | machine code is compiled | the caller waits |
 | --- | --- | --- |
 | a call or a record | after `entries.HOT_CALLS` of them | never |
+| the same with Python's objects inside, on single values | after `entries.VERY_HOT_CALLS` more | never |
 | the same with loops or calls, and no effects | by time, as `speculation` says | never |
 | a table | after `kernels.HOT_ROWS` rows | about as long as the table would take as bytecode |
 | a program | at once, because one call of it may be long | up to the limit on compiling |

@@ -7,7 +7,11 @@ from __future__ import annotations
 
 import ctypes
 import struct
+from collections.abc import Callable
+from types import BuiltinFunctionType
 from typing import Any, TypeVar
+
+from pinfold.support.locks import fork_safe_lock
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -21,6 +25,7 @@ _new_class = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_obje
 )
 _code_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(("PyCFunction_GetFunction", ctypes.pythonapi))
 _kept: list[bytes] = []
+_INSTALLING = fork_safe_lock()
 
 
 def _address(data: bytes) -> int | None:
@@ -42,6 +47,14 @@ def with_vectorcall(base: _Class) -> _Class:
     return made
 
 
-def call_directly(instance: Any, entry: Any) -> None:
-    """From now on go straight to a native entry, which must outlive the instance. None undoes that."""
-    ctypes.c_void_p.from_address(id(instance) + instance._code_offset).value = entry and _code_of(entry)
+def call_directly(instance: Any, entry: Callable[..., Any]) -> None:
+    """From now on go straight to an entry, if it is machine code, and otherwise to `__call__`.
+
+    A direct call holds no reference to the code. So only the first such entry, which `instance._direct` keeps for
+    good, ever gets them.
+    """
+    with _INSTALLING:
+        if instance._direct is None and isinstance(entry, BuiltinFunctionType):
+            instance._direct = entry
+        code = _code_of(entry) if entry is instance._direct else None
+        ctypes.c_void_p.from_address(id(instance) + instance._code_offset).value = code

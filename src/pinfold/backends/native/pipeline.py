@@ -16,7 +16,7 @@ from pinfold.backends.native.columns import texts
 from pinfold.backends.native.columns.driver import write_driver
 from pinfold.backends.native.columns.kernel import KernelWriter
 from pinfold.backends.native.columns.unboxed import UnboxedWriter, write_packer
-from pinfold.backends.native.cpython import arrays, builtins, tapes
+from pinfold.backends.native.cpython import arrays, builtins, gates, tapes
 from pinfold.backends.native.cpython.callbacks import call_python, can_call
 from pinfold.backends.native.cpython.entries import write_entry
 from pinfold.backends.native.llvm import client
@@ -27,7 +27,7 @@ from pinfold.backends.native.lower.shapes import shape_of
 from pinfold.backends.native.passes import callables, inline, meter, unrolling, versioning
 from pinfold.backends.native.runtime import os
 from pinfold.backends.native.runtime.unit import Site, Unit
-from pinfold.boundary.entries import Entry
+from pinfold.boundary.entries import Entry, Gate
 from pinfold.boundary.storage import Schema
 from pinfold.boundary.unboxed import Parts, UnboxedCall, UnboxedKernel
 from pinfold.diagnostics import Diagnostic
@@ -211,6 +211,12 @@ def compile_unboxed(route: Route, budget: Budget, unboxed: UnboxedCall) -> Calla
     tapes.write_entry(writer, "entry", unboxed, budget)
     arrays.recognise_arrays()
     return builtins.builtin(writer.unit, writer.unit.load(level_of(prepared)), "entry", "formula")  # type: ignore[no-any-return]
+
+
+def compile_gate(entry: Entry, gate: Gate) -> Callable[..., Any]:
+    unit = Unit(hosted=True)
+    gates.write_gate(unit, "gate", entry, gate)
+    return builtins.builtin(unit, unit.load(level=1), "gate", entry.name)  # type: ignore[no-any-return]
 
 
 def require_exact(prepared: Prepared) -> None:

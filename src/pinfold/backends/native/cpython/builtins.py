@@ -6,6 +6,7 @@ import ctypes
 import struct
 from typing import Any
 
+from pinfold.backends.native.llvm.builder import Body, Val
 from pinfold.backends.native.runtime.loader import Code
 from pinfold.backends.native.runtime.unit import Unit
 from pinfold.boundary.entries import Keeper
@@ -29,3 +30,8 @@ def builtin(unit: Unit, code: Code, symbol: str, name: str, doc: str = "", owner
     name_at, doc_at = (ctypes.cast(ctypes.c_char_p(string), ctypes.c_void_p).value for string in strings)
     definition = struct.pack("PPiP", name_at, code.addresses[symbol], _FASTCALL_WITH_KEYWORDS, doc_at)
     return _new_function(definition, Keeper((owner, definition, *strings, code.pages, tuple(unit.kept))), None)
+
+
+def hand_on(body: Body, function: Val) -> Val:
+    """Pass a builtin's arguments, untouched, to Python."""
+    return body.external("ptr", "PyObject_Vectorcall", function, *body.parameters[1:])

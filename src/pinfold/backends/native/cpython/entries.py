@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -32,7 +32,7 @@ def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget)
     slots = len(entry.parameters) + len(entry.without) + has_buffers
     owned, result = References(body.alloca(f"[{slots} x i64]")), Variable(body.constant("ptr", 0))
     body.zero(owned.slots.address, 8 * slots)
-    given = _arguments(body, entry, owned) if entry.fields is None else _fields(unit, body, entry, entry.fields, owned)
+    given = _arguments(body, entry, owned) if entry.fields is None else guards.fields(unit, body, entry, owned)
     operands = [guards.guard(unit, value, form) for value, form in zip(given, entry.parameters, strict=True)]
     buffer_bytes = writer.buffer_bytes(body, entry.function, operands)
     if has_buffers:
@@ -51,7 +51,7 @@ def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget)
         if writer.prepared.may_give_up:
             with body.when(context[Field.STATUS].eq(Status.GAVE_UP) & result.get().ne(0)):
                 resume = result.get()
-                result.set(_hand_on(body, resume))
+                result.set(builtins.hand_on(body, resume))
                 body.external("void", "Py_DecRef", resume)
     with body.when(fuel > -1):
         boxed = [
@@ -65,36 +65,17 @@ def write_entry(writer: ModuleWriter, symbol: str, entry: Entry, budget: Budget)
     body.jump(FAILED)
     for label, function in ((MISFIT, entry.otherwise), (UNHELD, entry.give_up)):
         body.place(label)
-        result.set(_hand_on(body, unit.object(body, function)))
+        result.set(builtins.hand_on(body, unit.object(body, function)))
         body.jump(FAILED)
     body.place(FAILED)  # The one exit, at which the result is still null if a guard failed.
     owned.release()
     body.ret(result.get())
 
 
-def _hand_on(body: Body, function: Val) -> Val:
-    """Pass a builtin's arguments, untouched, to Python."""
-    return body.external("ptr", "PyObject_Vectorcall", function, *body.parameters[1:])
-
-
 def _arguments(body: Body, entry: Entry, owned: References) -> list[Val]:
     """The arguments. One more reference to an array keeps a host function from resizing it."""
     given = guards.positional(body, len(entry.parameters))
     return [owned.hold(value) if form.is_buffer else value for value, form in zip(given, entry.parameters, strict=True)]
-
-
-def _fields(unit: Unit, body: Body, entry: Entry, keys: Sequence[str], owned: References) -> list[Val]:
-    """The values in the one argument, which must be a plain dict."""
-    (record,) = guards.positional(body, 1)
-    body.leave_if(~guards.is_exactly(unit, record, dict), MISFIT)
-    for key in entry.without:
-        body.leave_if(owned.own(guards.dict_item(record, unit.object(body, key))).ne(0), MISFIT)
-    values = [owned.own(guards.dict_item(record, unit.object(body, key))) for key in keys]
-    if entry.absent_is_none:
-        return [value.eq(0).select(unit.object(body, None), value) for value in values]
-    for value in values:
-        body.leave_if(value.eq(0), MISFIT)
-    return values
 
 
 def hold_small_pages(unit: Unit, budget: Budget, size: Val, writable: list[tuple[Val, Val]], owned: References) -> None:

@@ -11,7 +11,7 @@ from pinfold.backends.native.cpython import arrays, marshal
 from pinfold.backends.native.llvm.builder import RARELY, Body, Record, Val, Variable
 from pinfold.backends.native.lower.shapes import Parts, parts_of
 from pinfold.backends.native.runtime.unit import Unit, routine
-from pinfold.boundary.entries import Pinned
+from pinfold.boundary.entries import Entry, Pinned
 from pinfold.boundary.forms import Buffer, Form, Scalar, value_form
 from pinfold.packs.optionals import NONE
 from pinfold.packs.values.types import STR, TIME_RANGES
@@ -59,6 +59,41 @@ def positional(body: Body, count: int) -> list[Val]:
     # Called directly, the count's top bit is a flag.
     body.leave_if((given & (2**63 - 1)).ne(count) | keywords.ne(0), MISFIT)
     return [(arguments + 8 * index).load("ptr") for index in range(count)]
+
+
+def fields(unit: Unit, body: Body, entry: Entry, owned: References) -> list[Val]:
+    """The values in a builtin's one argument, which must be a plain dict or an instance of the entry's class."""
+    (record,) = positional(body, 1)
+    is_dict, none = is_exactly(unit, record, dict), unit.object(body, None)
+    is_instance = is_exactly(unit, record, entry.record_class) if entry.record_class else body.constant("i1", False)
+    body.leave_if(~(is_dict | is_instance), MISFIT)
+    with body.when(is_dict):
+        for key in entry.without:
+            body.leave_if(owned.own(dict_item(record, unit.object(body, key))).ne(0), MISFIT)
+    values = []
+    for key in entry.fields or ():
+        name, found = unit.object(body, key), Variable(body.constant("ptr", 0))
+        with body.when(is_dict):
+            found.set(dict_item(record, name))
+        if entry.record_class:
+            with body.when(is_instance):
+                found.set(_attribute(unit, record, name))
+        value = owned.own(found.get())
+        if not entry.absent_is_none:
+            body.leave_if(value.eq(0), MISFIT)
+        values.append(value.eq(0).select(none, value))
+    return values
+
+
+def _attribute(unit: Unit, instance: Val, name: Val) -> Val:
+    """A new reference to an attribute. An instance that lacks it is a misfit."""
+    body = instance.body
+    value = body.external("ptr", "PyObject_GetAttr", instance, name)
+    with body.when(value.eq(0), RARELY):
+        body.leave_if(body.external("i32", "PyErr_ExceptionMatches", unit.object(body, AttributeError)).eq(0), FAILED)
+        body.external("void", "PyErr_Clear")
+        body.jump(MISFIT)
+    return value
 
 
 def is_exactly(unit: Unit, value: Val, cls: type) -> Val:
