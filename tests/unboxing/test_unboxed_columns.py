@@ -190,3 +190,19 @@ def test_a_table_of_lookups_is_built_once_and_no_column_is_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.flatnonzero(found).tolist() == [0] and peak < 2 * len(found)
+
+
+@pytest.mark.parametrize(
+    ("text", "whole", "gaps"),
+    [
+        ("x is None or x.upper()", ["a"], [None]),
+        ("x is None or len(x)", [[1]], [None]),
+        ("x[0] is None", [["a"]], [[None]]),
+        ("x is None or x.name", [{"name": "a"}], [None]),
+    ],
+)
+def test_a_chunk_with_no_bitmap_is_read_beside_one_with_nulls(text, whole, gaps):
+    column = pa.chunked_array([pa.array(whole * 50), pa.array(gaps + whole)])
+    with counting_rows_in_bytecode() as rows:
+        found = pinfold.formula(f"str({text})", backend="native").columns({"x": column})
+    assert not rows and found == pinfold.formula(f"str({text})", backend="python").columns({"x": column})

@@ -42,6 +42,7 @@ class Column(Struct, is_keyed=True):
     nest: Any
     first: int
     validity: Bytes
+    """Empty for a chunk that has no null."""
     items: Bytes
     more: Any
     """The bytes of texts, or the views and then their other buffers."""
@@ -83,7 +84,7 @@ def value_at(column: object, index: int, is_owned: Any) -> Any:
     if not isinstance(column, Column):
         return column
     nest, at = column.nest, column.first + index
-    if nest.is_masked and not _bit(column.validity, at):
+    if nest.is_masked and len(column.validity) != 0 and not _bit(column.validity, at):
         return None
     if nest.kind in ("text", "list"):
         start, stop = _number(column, at), _number(column, at + 1)

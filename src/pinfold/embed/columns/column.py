@@ -11,6 +11,7 @@ import numpy as np
 
 from pinfold.boundary.forms import Scalar
 from pinfold.boundary.storage import Storage
+from pinfold.embed.columns.arrow_import import arrow_module
 from pinfold.embed.columns.sizes import size_of
 from pinfold.execution import Execution
 from pinfold.packs.bools import BOOL
@@ -25,6 +26,7 @@ from pinfold.semantics import Type
 
 _DTYPES: dict[Type, str] = {BOOL: "?", F32: "f4", F64: "f8", **{word: f"i{word.bits // 8}" for word in WORDS}}
 _TIMES = (np.datetime64, np.timedelta64)
+_MOST_COPIED_CHARACTERS = 1 << 22
 
 TypeOf = Callable[[Any], Type]
 """Gives the type that a formula sees one of the host's values as."""
@@ -73,7 +75,7 @@ class Column:
         return []
 
     def arrow_rows(self, start: int, stop: int) -> Any:
-        """Some rows as one such array."""
+        """Some rows as one such array, or a copy of Python's strings as one. Copying may raise one of `MISFITS`."""
         raise NotImplementedError
 
     def size(self) -> int:
@@ -141,6 +143,8 @@ class ListColumn(Column):
     def operand(self, start: int, stop: int, execution: Execution) -> Any:
         assert isinstance(self.storage, Storage)
         values, payload, vectors = self.values(start, stop, execution), payload_of(self.type), []
+        if payload is STR:
+            _require_short(values)
         if self.storage.masked:
             vectors.append(np.array([value is None for value in values]))
             values = [payload.zero if value is None else value for value in values]
@@ -153,8 +157,19 @@ class ListColumn(Column):
             )
         return vectors[0] if len(vectors) == 1 else tuple(vectors)
 
+    def arrow_rows(self, start: int, stop: int) -> Any:
+        texts, pa = self.items[start:stop], arrow_module().pa
+        _require_short(texts)
+        return pa.array(texts, pa.large_string())
+
     def size(self) -> int:
         return size_of(list(self.items), set())
+
+
+def _require_short(texts: Sequence[str | None]) -> None:
+    """Raise `OverflowError` for texts that are too long to copy. Many rows may share one object."""
+    if sum(map(len, filter(None, texts))) > _MOST_COPIED_CHARACTERS:
+        raise OverflowError("the texts are too long to copy")
 
 
 class SharedValue(Column):

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from pinfold.boundary.storage import ResultStorage
+from pinfold.embed.columns.arrow_import import arrow_module
 from pinfold.embed.columns.column import machine_dtype
-from pinfold.embed.columns.frames import arrow_module
 from pinfold.embed.columns.result_types import PLAIN, is_mixture, is_uuid, mixture_in
 from pinfold.errors import InputError
 from pinfold.packs.bools import BOOL

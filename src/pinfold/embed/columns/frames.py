@@ -3,30 +3,20 @@
 from __future__ import annotations
 
 import sys
-from functools import cache
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from pinfold.embed.columns.arrow_import import arrow_module
 from pinfold.embed.columns.column import Column, ListColumn, TypeOf, with_nones
 from pinfold.embed.columns.numpy import ArrayColumn, from_numpy
 from pinfold.packs.floats import F64
 from pinfold.packs.optionals import optional
 from pinfold.packs.values.pytypes import of
 from pinfold.packs.values.types import STR
-from pinfold.support.locks import importing
 
 _WITH_GAPS = of(F64)._replace(has_gaps=True)
 _NOT_IN_ARROW = ("Object", "Int128", "UInt128")
-
-
-@cache
-def arrow_module(name: str = "arrow") -> ModuleType:
-    """One of this package's modules that need pyarrow."""
-    with importing():
-        return import_module(f"pinfold.embed.columns.{name}")
 
 
 def _from_arrow(given: Any, nullable: bool = False) -> Column:

@@ -18,9 +18,9 @@ from pinfold.boundary.storage import ABSENT, BATCH_ROWS, Schema, Storage
 from pinfold.boundary.unboxed import Input
 from pinfold.diagnostics import Diagnostic
 from pinfold.embed.columns import unboxed
+from pinfold.embed.columns.arrow_import import arrow_module, has_arrow
 from pinfold.embed.columns.column import Column, Converted, ListColumn, SharedValue
 from pinfold.embed.columns.families import FAMILIES, NUMPY, Family
-from pinfold.embed.columns.frames import arrow_module
 from pinfold.embed.columns.result_types import PLAIN, as_structs
 from pinfold.embed.columns.results import Output, known_of, stored_as
 from pinfold.embed.columns.run import HostError, Overtaken, Run, raise_interruption
@@ -100,8 +100,8 @@ class Plan:
     def _schema(self, columns: Mapping[str, Column], absent: Sequence[str]) -> Schema | Diagnostic | None:
         """The schema of the kernel, or why there should be none, or None if only an unboxed one can read the table."""
         for name, column in columns.items():
-            if column.in_python and self.specialization.tiers.managed:
-                return Diagnostic("native.unprofitable", f"the column `{name}` holds Python objects")
+            if column.in_python and column.storage is None and self.specialization.tiers.managed:
+                return Diagnostic("native.column", f"the column `{name}` holds Python objects")
             if column.storage is not None:
                 self.read[name] = self._as_read(column.storage, payload_of(column.type))
         if USUALLY_INT in map(payload_of, self.types) and self.specialization.tiers.route.has_effects:
@@ -145,7 +145,7 @@ class Plan:
         given = tiers.route.lifted, FUNCTION, list(inputs.values()), wanted
         code = (
             unboxing("parts").unbox_in_parts(*given)
-            if may_split and unboxed.has_arrow()
+            if may_split and has_arrow()
             else unboxing("kernels").unbox_kernel(*given)
         )
         plain = [(name, _exact_times(self.read[name])) for name, each in inputs.items() if isinstance(each, Type)]

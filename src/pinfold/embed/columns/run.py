@@ -16,9 +16,9 @@ import numpy as np
 from pinfold.boundary.convert import MISFITS
 from pinfold.boundary.storage import BATCH_ROWS
 from pinfold.boundary.unboxed import Nest, Stop, reason_for
+from pinfold.embed.columns.arrow_import import arrow_module
 from pinfold.embed.columns.column import Column
 from pinfold.embed.columns.families import Family
-from pinfold.embed.columns.frames import arrow_module
 from pinfold.embed.columns.results import Output
 from pinfold.embed.columns.sizes import ResultMeter
 from pinfold.embed.columns.unboxed import TABLE, Operands, is_plain
@@ -160,13 +160,14 @@ class Run:
                 for name, column in self.columns.items()
                 if name not in absent and (not self.unboxed or is_plain(column))
             }
+            arrays = self.unboxed.arrays(offset, end) if self.unboxed else {}
         except MISFITS:
             return offset
         if self.unboxed:
-            parts = self._parts(kernel, offset, end, threads) if kernel.parts else []
+            parts = self._parts(kernel, arrays, offset, end, threads) if kernel.parts else []
             if parts is None:
                 return offset
-            operands, buffers = operands | self.unboxed.for_rows(offset, end, parts), (*buffers, self.deferred)
+            operands, buffers = operands | self.unboxed.for_rows(offset, arrays, parts), (*buffers, self.deferred)
 
         def sweep(start: int, stop: int) -> Stop | None:
             """The first row from `start` that the kernel could not finish."""
@@ -199,12 +200,14 @@ class Run:
             return row
         return end
 
-    def _parts(self, kernel: Kernel, start: int, stop: int, threads: int | None) -> list[tuple[Any, Nest]] | None:
+    def _parts(
+        self, kernel: Kernel, inputs: Mapping[str, Any], start: int, stop: int, threads: int | None
+    ) -> list[tuple[Any, Nest]] | None:
         """The columns that the kernel needs first, or None if they would cost too much. Stores bytecode's results."""
         assert kernel.parts
         module, columns, budget = arrow_module("parts"), list(self.columns.values()), self.tiers.budget
         arrays = [
-            module.search(columns[at].arrow_rows(start, stop), pattern, budget, threads)
+            module.search(inputs[list(self.columns)[at]], pattern, budget, threads)
             for at, pattern in kernel.parts.searches
         ]
         if any(each is None for each in arrays):

@@ -13,6 +13,7 @@ import numpy as np
 
 from pinfold.boundary.storage import ABSENT
 from pinfold.embed.columns import frames
+from pinfold.embed.columns.arrow_import import arrow_module
 from pinfold.embed.columns.column import Column, ListColumn, TypeOf
 from pinfold.embed.columns.numpy import from_numpy
 from pinfold.errors import Error, InputError
@@ -49,7 +50,7 @@ class Table:
             kinds = "a dict of arrays, or a pandas, Polars or Arrow table"
             raise InputError.of(TypeError, f"a table must be {kinds}, not a {type(source).__name__}")
         if is_stream:
-            source, self.family = frames.arrow_module().pa.table(source), "pyarrow"
+            source, self.family = arrow_module().pa.table(source), "pyarrow"
         self.source = source
         self.index: Any = source.index if self.family == "pandas" else None
         self.shape: tuple[int, ...] | None = None
@@ -108,7 +109,7 @@ class Table:
         if isinstance(source, Mapping) and self.family is None:
             return type(source).get
         streamed = {name for name, cls in classes.items() if hasattr(cls, "__arrow_c_array__")}
-        as_stream = frames.arrow_module().pa.chunked_array if streamed else None
+        as_stream = arrow_module().pa.chunked_array if streamed else None
 
         def in_mapping(table: Any, name: str, absent: Any) -> Any:
             found = table.get(name, absent)
@@ -164,7 +165,7 @@ def _column_of(name: str, given: Any, family: str | None, type_of: TypeOf) -> Co
     elif family == "polars" and hasattr(given, "dtype"):
         column = frames.from_polars(given, type_of)
     elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
-        column = frames.arrow_module().from_arrow(given)
+        column = arrow_module().from_arrow(given)
         column.is_operand &= family == "pyarrow"
     elif isinstance(given, list | tuple | range):
         column = ListColumn.of(given, type_of)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
-import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -14,9 +12,9 @@ from pinfold.boundary.forms import Scalar
 from pinfold.boundary.shapes import Shape, shape_of
 from pinfold.boundary.storage import ResultStorage, Schema, Storage
 from pinfold.boundary.unboxed import Input, Instant, Nest, UnboxedKernel, Wanted
-from pinfold.embed.columns.column import Column, SharedValue
+from pinfold.embed.columns.arrow_import import arrow_module, has_arrow
+from pinfold.embed.columns.column import Column, ListColumn, SharedValue
 from pinfold.embed.columns.families import Family
-from pinfold.embed.columns.frames import arrow_module
 from pinfold.embed.columns.result_types import MOST_DIGITS, PLAIN, as_plain, column_type, scale_of
 from pinfold.embed.columns.results import stored_as
 from pinfold.errors import CompileError
@@ -53,13 +51,11 @@ def input_of(column: Column, keys: Set[str], reads_any_key: bool) -> Input | Non
         except CompileError:
             return None
         return None if shape.is_array else shape
+    if isinstance(column, ListColumn) and payload_of(column.type) is STR and not column.convert and has_arrow():
+        return Nest("text", "i8", is_masked=column.type is not STR)
     chunks = column.arrow_chunks()
     nest: Nest | None = arrow_module("nests").nest_of(chunks, None if reads_any_key else keys) if chunks else None
     return nest and nest.directly()
-
-
-def has_arrow() -> bool:
-    return "pyarrow" in sys.modules or importlib.util.find_spec("pyarrow") is not None
 
 
 def wanted_of(type: Type, inferred: PyType, family: Family) -> Wanted:
@@ -100,7 +96,7 @@ class Operands:
 
     def __init__(self, kernel: Kernel, inputs: Mapping[str, Input | None], columns: Mapping[str, Column]) -> None:
         assert kernel.unboxed and kernel.pack
-        self.nests = [(columns[name], each) for name, each in inputs.items() if isinstance(each, Nest)]
+        self.columns, self.nests = columns, {name: each for name, each in inputs.items() if isinstance(each, Nest)}
         shared = [
             elapsed(value) // MICROSECOND if isinstance(each, Instant) else value
             for name, each in inputs.items()
@@ -111,13 +107,16 @@ class Operands:
         """None if the shared values do not fit the kernel after all."""
         self.held: list[Any] = []
 
-    def for_rows(self, start: int, stop: int, parts: Sequence[tuple[Any, Nest]]) -> dict[str, Any]:
-        """The table and the direct words, by name. `parts` are the arrays that were computed for these rows."""
+    def arrays(self, start: int, stop: int) -> dict[str, Any]:
+        """Some rows of each column that the kernel reads as Arrow's."""
+        return {name: self.columns[name].arrow_rows(start, stop) for name in self.nests}
+
+    def for_rows(self, start: int, inputs: Mapping[str, Any], parts: Sequence[tuple[Any, Nest]]) -> dict[str, Any]:
+        """The table and the direct words, by name, of those arrays and of the `parts` that were computed for them."""
         direct: list[Any] = []
         words: list[int] = []
         buffers: list[Any] = [None, None]
-        arrays = [*((column.arrow_rows(start, stop), nest) for column, nest in self.nests), *parts]
-        for array, nest in arrays:
+        for array, nest in [*((inputs[name], nest) for name, nest in self.nests.items()), *parts]:
             if nest.is_direct:
                 direct += arrow_module("nests").direct_operands(array, nest)
             else:
