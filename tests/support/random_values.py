@@ -93,7 +93,7 @@ _OF_ZONED = """Z; Z.hour; Z.day; Z.minute + Z.weekday(); Z.date(); Z - Z; (Z - Z
     Z.date() == Z.date(); Z.isoformat(); str(Z); Z.strftime('%d %H:%M'); Z.utcoffset(); Z.timestamp(); Z.fold
     Z.astimezone(ZoneInfo('America/New_York')).hour; S if Z.hour < 3 else S; M * Z.hour"""
 _CHOICES = "X if B else X; X or X; X and X; where(S, X, X)"
-_HOLE = re.compile(r"\b[IFBSMDTPLWKZ]\b")
+_HOLE = re.compile(r"(?<!%)\b[IFBSMDTPLWKZ]\b")
 _FIELD = re.compile(rf"""(?<![\w.'%!])\b({"|".join(FIELDS)})\b(?!['"])""")
 
 
