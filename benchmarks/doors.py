@@ -14,7 +14,7 @@ from benchmarks.report import duration, table
 from benchmarks.timing import agree, race
 from benchmarks.values import orders
 
-ROWS, CALLS = (30_000, 300_000), 2000
+ROWS, CALLS, WARM_CALLS = (30_000, 300_000), 2000, 400_000
 TYPES = {"n": int, "x": float, "y": float, "country": str, "last": str, "price": Decimal, "tax": Decimal, "day": date}
 FORMULAS = {
     "numbers": "x * y + n // 7",
@@ -33,6 +33,14 @@ def rate(tier: int) -> float:
     return 0.01 * tier
 
 
+def warmed(doors, formulas, rounds):
+    for door in [*doors.values()] * rounds:
+        door()
+        for formula in formulas:
+            formula.explain()  # It waits for any compile.
+    return doors
+
+
 def single_doors(text, source):
     """Functions that give a list of results, of a call for each row."""
     types = {name: TYPES[name] for name in pinfold.formula(text, functions={"rate": rate}).inputs}
@@ -40,11 +48,12 @@ def single_doors(text, source):
     cls = dataclasses.make_dataclass("Order", types.items())
     on_objects = pinfold.formula(text, cls, functions={"rate": rate})
     columns, objects = source.select(types).to_pydict().values(), [cls(**each) for each in records]
-    return {
+    doors = {
         "call": lambda: list(map(formula, *columns)),
         "record": lambda: list(map(formula.row, records)),
         "object": lambda: list(map(on_objects.row, objects)),
     }
+    return warmed(doors, [formula, on_objects], WARM_CALLS // CALLS)
 
 
 def table_doors(text, source):
@@ -53,7 +62,8 @@ def table_doors(text, source):
     tables |= {"Polars": pl.from_arrow(source), "Arrow": source}
     doors = {name: partial(formula.columns, each) for name, each in tables.items()}
     parts = dask.dataframe.from_pandas(frame[list(formula.inputs)], npartitions=2).persist()
-    return doors | {"Dask": parts.map_partitions(formula.columns, meta=formula.columns(frame[:1])).compute}
+    doors["Dask"] = parts.map_partitions(formula.columns, meta=formula.columns(frame[:1])).compute
+    return warmed(doors, [formula], 2)
 
 
 def timed(text, doors, rows):
