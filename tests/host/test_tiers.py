@@ -1,10 +1,12 @@
 """The tier chooser: what goes native and when, what gives up, and that `explain()` says what really runs."""
 
+import re
 import sys
 import threading
 from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 from support.outcomes import trapped
 
@@ -130,10 +132,10 @@ def test_a_program_too_large_for_llvms_time_goes_straight_to_bytecode(monkeypatc
 
 
 def test_explain_follows_the_last_table():
-    double, numbers = pinfold.formula("x * 2"), {"x": np.ones(50_000)}
-    for table, tier in [(numbers, "native"), (numbers, "native"), ({"x": [1.0]}, "python"), (numbers, "native")]:
+    double, plain, objects = pinfold.formula("x + x"), {"x": np.ones(50_000, "m8[s]")}, {"x": [pd.Timedelta(1, "ns")]}
+    for table, tier in [(plain, "native"), (plain, "native"), (objects, "python"), (plain, "native")]:
         double.columns(table)
-        assert f"{tier} for columns" in double.explain()
+        assert re.findall(r"in use: (\w+) for columns", double.explain()) == [tier]
 
 
 def test_explain_says_when_rules_run_one_by_one():
