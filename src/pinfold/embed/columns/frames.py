@@ -63,8 +63,8 @@ def from_pandas(name: str, series: Any, type_of: TypeOf) -> Column:
         column.detail = _WITH_GAPS if dtype.kind == "f" else column.detail
         return column
     items = getattr(series, "array", series)
-    values, mask = getattr(items, "_data", None), getattr(items, "_mask", None)
-    if dtype.kind in "biuf" and isinstance(values, np.ndarray) and isinstance(mask, np.ndarray):
+    mask = getattr(items, "_mask", None) if dtype.kind in "biuf" else None
+    if isinstance(mask, np.ndarray) and isinstance(values := getattr(items, "_data", None), np.ndarray):
         return ArrayColumn(values, mask)  # Each public way to a masked array's two halves takes longer than a formula.
     if _suits_arrow(dtype):
         pa = arrow_module().pa
