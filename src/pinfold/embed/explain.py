@@ -51,15 +51,16 @@ def _specialization_lines(specializer: Specializer, specialization: Specializati
     specialization.settle()
     refusal = tiers.native_refusal() if tiers.may_be_native and "native" not in tiers.in_use.values() else None
     refusals = dict(tiers.refusals)
-    entries, parameters = specialization.entries, list(map(specializer.form_of, specialization.types.values()))
+    parameters = list(map(specializer.form_of, specialization.types.values()))
     results = [specializer.form_of(of(each)) for each in specialization.results]
-    for_entries = entries.refusal_of(parameters, results) if tiers.may_be_native and not refusal else None
+    when_hot = specialization.entries.when_hot(parameters, results) if tiers.may_be_native and not refusal else None
+    for_entries = when_hot if isinstance(when_hot, Diagnostic) else None
     is_refused = refusals and refusals.keys() >= tiers.in_use.keys() and "native" not in tiers.in_use.values()
     is_native = tiers.may_be_native and not refusal and not is_refused
     if tiers.managed is None or not is_native:
         yield f"back end: {tiers.managed or 'native'}"
     else:
-        count = HOT_CALLS // tiers.haste + VERY_HOT_CALLS * entries.unboxes_when_very_hot(parameters)
+        count = HOT_CALLS // tiers.haste + (0 if when_hot else VERY_HOT_CALLS)
         hot = f"{HOT_SECONDS:g} seconds of" if tiers.may_be_long() else f"{count:,}"
         calls = "" if for_entries else f"{hot} calls or "
         yield f"back end: {tiers.managed} at first, native after {calls}{HOT_ROWS // tiers.haste:,} rows"

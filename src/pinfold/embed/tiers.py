@@ -154,6 +154,15 @@ class Tiers:
                 raise CompileError([loss])
         return prepared
 
+    def prepare_unless_boxed(self) -> Prepared | None:
+        """The same, or None if it has Python's objects in it. Any other refusal is raised."""
+        try:
+            return self.prepare_formula()
+        except CompileError as error:
+            if not error.diagnostics[0].code.startswith(_NO_ROUTE) or self.route.has_effects:
+                raise
+            return None
+
     def require_native(self) -> None:
         """Raise `CompileError` if there can be no machine code, whatever the values are. LLVM is not needed to say."""
         with self.compiling():
@@ -279,14 +288,7 @@ class Tiers:
         return frozenset(filter(None, found))
 
     def needs_unboxing(self) -> bool:
-        """Whether it has Python's objects in it. Any other refusal is raised."""
-        try:
-            self.prepare_formula()
-        except CompileError as error:
-            if not error.diagnostics[0].code.startswith(_NO_ROUTE) or self.route.has_effects:
-                raise
-            return True
-        return False
+        return self.prepare_unless_boxed() is None
 
     def calls_host(self) -> bool:
         functions = self.route.source.functions.values() if self.options.functions else ()
