@@ -11,7 +11,12 @@ from pinfold.support.locks import importing
 
 
 def has_arrow() -> bool:
-    return "pyarrow" in sys.modules or importlib.util.find_spec("pyarrow") is not None
+    return "pyarrow" in sys.modules or _is_installed()
+
+
+@cache
+def _is_installed() -> bool:
+    return importlib.util.find_spec("pyarrow") is not None
 
 
 @cache
