@@ -164,7 +164,7 @@ class Execution:
 
     def refill(self) -> None:
         """Take the next portion of fuel from the reserve, and look at the clock."""
-        fuel = self.reserve + self.portion
+        fuel = self.fuel
         if fuel < 0:
             raise self.exceeded("fuel")
         self.portion = min(fuel, self.portion_size)

@@ -129,14 +129,14 @@ class ScriptFunction(Linkable):
         inner = outer.lend(Execution, Budget(specializer.options.limits, declared=outer.declared))
         inner.patterns = specializer.budget.patterns
         inner.provided = {OUTPUT: outer.provide(OUTPUT)}
-        fuel, memory = inner.portion + inner.reserve, inner.memory
+        fuel, memory = inner.fuel, inner.memory
         try:
             return function(inner, *values.values())
         finally:
             if arrays := arrays_of(inner):
                 outer.provide(ARRAYS).counted.update(arrays.counted)
             outer.memory -= memory - inner.memory
-            outer.portion -= fuel - inner.portion - inner.reserve + _STEPS_TO_ENTER
+            outer.portion -= fuel - inner.fuel + _STEPS_TO_ENTER
 
     def is_pure(self) -> bool:
         return self._script.is_pure

@@ -64,7 +64,7 @@ class _Restart(BaseException):
     """Ends a call in bytecode that machine code is ready for. No `except` of the tenant's sees it."""
 
     def __init__(self, execution: Execution) -> None:
-        self.deadline, self.fuel = execution.deadline, execution.portion + execution.reserve
+        self.deadline, self.fuel = execution.deadline, execution.fuel
 
 
 _FIRST_SEEN = Provider("first seen", lambda execution: [])

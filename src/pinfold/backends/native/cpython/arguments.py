@@ -9,7 +9,7 @@ from decimal import Decimal
 from types import NoneType
 
 from pinfold.backends.native.cpython import arrays
-from pinfold.backends.native.cpython.guards import MISFIT, References, is_exactly
+from pinfold.backends.native.cpython.guards import MISFIT, References, is_exactly, read_integer
 from pinfold.backends.native.llvm.builder import RARELY, Body, Record, Val, Variable
 from pinfold.backends.native.lower.shapes import Parts
 from pinfold.backends.native.runtime import meters
@@ -187,9 +187,8 @@ class Tape:
         self.body.external("void", "Py_DecRef", reference)
 
     def _integer(self, value: Val) -> Val:
-        overflow = self.body.alloca("i32")
-        number = self.body.external("i64", "PyLong_AsLongLongAndOverflow", value, overflow)
-        self.body.leave_if(overflow.load("i32").ne(0), MISFIT)
+        number, is_outside = read_integer(value)
+        self.body.leave_if(is_outside, MISFIT)
         return number
 
     def _ticks(self, value: Val, cls: type) -> Val:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pinfold.backends.native.cpython import failures
-from pinfold.backends.native.cpython.guards import is_exactly
+from pinfold.backends.native.cpython.guards import is_exactly, read_integer
 from pinfold.backends.native.cpython.marshal import SCALARS, box, can_box, unbox
 from pinfold.backends.native.llvm.builder import RARELY, USUALLY, Body, Record, Val, Variable
 from pinfold.backends.native.lower.functions import FunctionWriter
@@ -126,9 +126,7 @@ def _is_plain(unit: Unit, type: Type, value: Val) -> Val:
         is_plain.set(is_exactly(unit, value, float if payload is F64 else bool))
     elif isinstance(payload, Word):
         with body.when(is_exactly(unit, value, int)):
-            overflow = body.alloca("i32")
-            number = body.external("i64", "PyLong_AsLongLongAndOverflow", value, overflow)
-            is_plain.set(overflow.load("i32").eq(0) & ~(number < payload.low) & ~(number > payload.high))
+            is_plain.set(~read_integer(value, payload.low, payload.high)[1])
     return is_plain.get() | value.eq(unit.object(body, None)) if payload is not type or type is NONE else is_plain.get()
 
 

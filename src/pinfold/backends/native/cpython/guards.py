@@ -215,10 +215,16 @@ def _integer(value: Val, form: Scalar) -> Val:
             body.external("void", "PyErr_Clear")
             body.jump(MISFIT)
         return number
-    overflow = body.alloca("i32")
-    number = body.external("i64", "PyLong_AsLongLongAndOverflow", value, overflow)
-    body.leave_if(overflow.load("i32").ne(0) | (number < form.low) | (number > form.high), MISFIT)
+    number, is_outside = read_integer(value, form.low, form.high)
+    body.leave_if(is_outside, MISFIT)
     return number
+
+
+def read_integer(value: Val, low: int = W64.low, high: int = W64.high) -> tuple[Val, Val]:
+    """An `int` as a word, and whether it lies outside a signed range."""
+    overflow = value.body.alloca("i32")
+    number = value.body.external("i64", "PyLong_AsLongLongAndOverflow", value, overflow)
+    return number, overflow.load("i32").ne(0) | (number < low) | (number > high)
 
 
 def _buffer(unit: Unit, value: Val, form: Buffer) -> Parts:
